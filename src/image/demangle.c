@@ -62,7 +62,7 @@ static bool expand(const char *name, GString *text)
 
 char *demangle(const char *raw_name)
 {
-    g_autofree char *name = g_strndup(raw_name, DEMANGLE_MAX_BYTES);
+    g_autofree char *name = g_strndup(raw_name, strnlen(raw_name, DEMANGLE_MAX_BYTES));
     if (*name)
         strip_clone_suffixes(name);
     g_autoptr(GString) text = g_string_new(NULL);

@@ -202,7 +202,7 @@ static char *spell_name(Node node, int depth)
     const char *name = node_name(named);
     if (!name)
         return NULL;
-    char *spelled = g_strndup(name, DEMANGLE_MAX_BYTES);
+    char *spelled = g_strndup(name, strnlen(name, DEMANGLE_MAX_BYTES));
     Node scope = unit_node(named.unit, named.entry->parent);
     if (named.entry->is_external && scope.entry->kind != ENTRY_RECORD)
         return spelled;
