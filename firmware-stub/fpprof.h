@@ -14,8 +14,13 @@
 extern "C" {
 #endif
 
-#define FPPROF_UNTRACED __attribute__((no_instrument_function))
-#define FPPROF_NAKED __attribute__((naked, noinline, no_instrument_function))
+/* A stack protector would put its canary into the caller's frame, if the function is naked. */
+#if defined(__clang__) || __GNUC__ >= 11
+#define FPPROF_UNTRACED __attribute__((no_instrument_function, no_stack_protector))
+#else
+#define FPPROF_UNTRACED __attribute__((no_instrument_function, optimize("no-stack-protector")))
+#endif
+#define FPPROF_NAKED __attribute__((naked, noinline)) FPPROF_UNTRACED
 
 /* As the first line of a reset handler written in C, ends the chain of frame records there. It
  * serves code that keeps frame pointers, where r7 points at the handler's own record. */
@@ -214,8 +219,9 @@ FPPROF_UNTRACED static inline uint32_t fpprof_words_above(const volatile FpprofR
 {
     uint32_t end = ((sp - 1) | (FPPROF_MEMORY_GRAIN - 1)) + 1;
     for (const volatile FpprofRange *range = ranges; range < ranges + FPPROF_RANGE_COUNT; range++) {
-        if (sp <= range->high && sp >= range->low) {
-            end = range->high;
+        uint32_t high = range->high; /* once, since the host may be changing it */
+        if (sp <= high && sp >= range->low) {
+            end = high;
             break;
         }
     }

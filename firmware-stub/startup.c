@@ -4,7 +4,12 @@
  * With -DFPPROF_ZERO_REGISTERS it zeroes r0 to r12, whose values after a reset are unknown.
  */
 
-void Reset_Handler(void);
+/* A stack protector would write its canary above the top of the stack. */
+#if defined(__clang__) || __GNUC__ >= 11
+__attribute__((no_stack_protector)) void Reset_Handler(void);
+#else
+__attribute__((optimize("no-stack-protector"))) void Reset_Handler(void);
+#endif
 
 /* In assembly because a compiler would save r7 before the body could clear it. */
 __attribute__((naked, noreturn, no_instrument_function)) void Reset_Handler(void)

@@ -20,6 +20,8 @@ def test_parts_need_nothing_and_are_never_instrumented(compiler, cpu, opt, tmp_p
         run([*DRIVERS[compiler], *options, *flags], cwd=tmp_path)
         code.append(run(["arm-none-eabi-objdump", "-dr", *sorted(tmp_path.glob("*.o"))]).stdout)
     assert code[0] == code[1]
+    run([*DRIVERS[compiler], *options, "-fstack-protector-all"], cwd=tmp_path)
+    assert "__stack_chk" not in run(["arm-none-eabi-nm", *tmp_path.glob("*.o")]).stdout
     needed = run(["arm-none-eabi-nm", "--undefined-only", *tmp_path.glob("fpprof_*.o")]).stdout
     assert " U " not in needed
 
@@ -64,6 +66,22 @@ def test_backtrace_stops_on_a_corrupt_chain(compiler):
     report, words = stub.run_and_read(elf, "m0", "depths", 12, "--boot", 1500000)
     assert_no_fault(report)
     assert words == [3, 2, 2, 2, 2, 2, 2, 2, 1, 0, 0, 1000]
+
+
+PROTECTED = """
+#include "stub/work.h"
+uintptr_t __stack_chk_guard = 0x12345678;
+void __stack_chk_fail(void) { __builtin_trap(); }
+NOINLINE static void work(void) { SPIN(100); }
+int main(void) { for (;;) work(); }
+"""
+
+
+def test_firmware_with_a_stack_protector_boots_and_is_traced():
+    elf = stub.build(firmware.source_file(PROTECTED), "trace", flags=["-fstack-protector-all"])
+    traced = stub.trace(elf, "--events", 50, "--duration", "1m")
+    assert ("Reset_Handler", "main", "work") in traced.stacks
+    assert_no_fault(traced.report)
 
 
 def test_paint_fills_the_unused_stack():
