@@ -1,7 +1,7 @@
 """A part of `make accuracy`'s matrix, in which each compiler, core and option appears."""
 
 import pytest
-from harness.unwinding import Build, exact_share, judge_build
+from harness.unwinding import Build, avoidably_truncated_share, judge_build
 
 SAMPLES = 6000
 
@@ -35,5 +35,5 @@ def test_c_is_exact_where_the_other_methods_are_not(build):
 )
 def test_cpp_is_exact_until_a_throw_overwrites_the_return_address(build):
     result = judge_build(build, SAMPLES)
-    assert result["auto"]["wrong"] == 0 and exact_share(result) >= 0.999
+    assert result["auto"]["wrong"] == 0 and avoidably_truncated_share(result) <= 0.001
     assert 0 < result["auto"]["never_saved"] < 0.03 * SAMPLES

@@ -86,5 +86,10 @@ def judge_build(variant: Build, samples: int, program: Path = JUDGE) -> dict[str
 
 
 def exact_share(result: dict[str, Any]) -> float:
-    """Of `auto`. A stack that is right up to a return address that is nowhere counts as exact."""
-    return float(result["auto"]["exact"] + result["auto"]["never_saved"]) / int(result["samples"])
+    """The share of `auto`'s stacks that a user sees whole."""
+    return float(result["auto"]["exact"]) / int(result["samples"])
+
+
+def avoidably_truncated_share(result: dict[str, Any]) -> float:
+    """The share of `auto`'s stacks that end although the next return address was there."""
+    return float(result["auto"]["truncated"]) / int(result["samples"])

@@ -1,6 +1,7 @@
 """Judges every build of the matrix, and rewrites the tables in the Markdown file that it is given.
 
-Fails if `auto` is ever wrong, or exact in less than 99.9% of a build's samples.
+Fails if `auto` is ever wrong, or if in more than 0.1% of a build's samples it stops short of a
+return address that was there to be found.
 """
 
 import collections
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.paths import BUILD
-from harness.unwinding import MATRIX, Build, exact_share, judge_build
+from harness.unwinding import MATRIX, Build, avoidably_truncated_share, exact_share, judge_build
 
 SAMPLES = 12000
 METHODS = ("fp", "dwarf", "auto")
@@ -38,23 +39,32 @@ def verdicts(results: list[Result], method: str) -> str:
         return sum(result[method][key] for result in results for key in keys)
 
     samples = sum(result["samples"] for result in results)
-    counts = [total("exact", "never_saved"), total("truncated"), total("wrong")]
+    counts = [total("exact"), total("truncated", "never_saved"), total("wrong")]
     return " / ".join(percent(count, samples) for count in counts)
 
 
-def summary(results: Results) -> str:
-    groups = collections.defaultdict(list)
-    for build, result in results.items():
-        groups[f"`{build.source}`"].append(result)
-    groups["All"] = list(results.values())
-    rows = [
-        [name, str(len(group)), f"{sum(result['samples'] for result in group):,}"]
-        + [verdicts(group, method) for method in METHODS]
-        + [f"{min(exact_share(result) for result in group) * 100:.2f}"]
-        for name, group in groups.items()
+def summary_row(name: str, group: Results) -> list[str]:
+    results = list(group.values())
+    with_cfi = [result for build, result in group.items() if build.debug]
+    return [
+        name,
+        str(len(results)),
+        f"{sum(result['samples'] for result in results):,}",
+        verdicts(results, "fp"),
+        verdicts(with_cfi, "dwarf"),
+        verdicts(results, "auto"),
+        f"{min(exact_share(result) for result in results) * 100:.2f}",
     ]
-    methods = [f"`{method}`" for method in METHODS]
-    return table(["Workload", "Builds", "Samples", *methods, "`auto` exact, worst build"], rows)
+
+
+def summary(results: Results) -> str:
+    groups: dict[str, Results] = collections.defaultdict(dict)
+    for build, result in results.items():
+        groups[f"`{build.source}`"][build] = result
+    groups["All"] = results
+    methods = ["`fp`", "`dwarf`, builds with CFI", "`auto`"]
+    head = ["Workload", "Builds", "Samples", *methods, "`auto` exact, worst build"]
+    return table(head, [summary_row(name, group) for name, group in groups.items()])
 
 
 def misses(results: Results) -> str:
@@ -94,7 +104,11 @@ def main() -> None:
         text = re.sub(marks, rf"\1\n{make(results)}\n\2", text, flags=re.DOTALL)
     page.write_text(text)
     print(summary(results))
-    failed = [b for b, r in results.items() if r["auto"]["wrong"] or exact_share(r) < 0.999]
+    failed = [
+        build
+        for build, result in results.items()
+        if result["auto"]["wrong"] or avoidably_truncated_share(result) > 0.001
+    ]
     if failed:
         sys.exit(f"auto misses its goal in {failed}")
 

@@ -107,7 +107,7 @@ def percentile(halts: list[dict[str, Any]], field: str, fraction: float) -> floa
 
 class Result(NamedTuple):
     halts: list[dict[str, Any]]
-    untrue: Optional[int]
+    inexact: Optional[int]  # Samples that are wrong, missing or one too many.
 
 
 def measure(method: Method, source: str, probe: str) -> Result:
@@ -116,16 +116,19 @@ def measure(method: Method, source: str, probe: str) -> Result:
         folded = method.run(board, elf, method.samples)
     # Any before these were part of attaching.
     halts = board.report["halts"][-method.samples:]
+    if len(halts) < method.samples:
+        raise RuntimeError(f"{method.name} made {len(halts)} halts for {method.samples} samples")
     if folded is None:
         return Result(halts, None)
-    wrong = by_address(parse_folded(folded), elf) - by_address(true_stacks(board.report), elf)
-    return Result(halts, wrong.total())
+    found = by_address(parse_folded(folded), elf)
+    exact = (found & by_address(true_stacks(board.report), elf)).total()
+    return Result(halts, min(max(method.samples, found.total()) - exact, method.samples))
 
 
 def describe(method: Method, result: Result) -> str:
     counts = [percentile(result.halts, field, 0.5) for field in ("waits", "packets", "transfers")]
     times = [percentile(result.halts, "microseconds", fraction) / 1000 for fraction in (0.5, 0.99)]
-    exact = "" if result.untrue is None else f"{method.samples - result.untrue}/{method.samples}"
+    exact = "" if result.inexact is None else f"{method.samples - result.inexact}/{method.samples}"
     cells = [*(f"{count:.0f}" for count in counts), *(f"{time:.2f} ms" for time in times), exact]
     return f"| {method.name} | {' | '.join(cells)} |"
 
@@ -137,7 +140,9 @@ def pcs_in_a_round_trip() -> float:
     waits = []
     for samples in counts:
         with Board(elf) as board:
-            run_fpprof(board, elf, samples, "--mode", "pc")
+            taken = parse_folded(run_fpprof(board, elf, samples, "--mode", "pc")).total()
+        if taken != samples:
+            raise RuntimeError(f"--mode pc gave {taken} of {samples} samples")
         waits.append(int(board.report["waits"]))
     return (counts[1] - counts[0]) / (waits[1] - waits[0])
 
@@ -152,7 +157,7 @@ def main() -> int:
             result = measure(method, source, probe)
             print(describe(method, result), flush=True)
             median = percentile(result.halts, "microseconds", 0.5) / 1000
-            if result.untrue or (method.run is run_fpprof and median > goal):
+            if result.inexact or (method.run is run_fpprof and median > goal):
                 misses.append(f"{method.name} on {source} with {probe} (the goal is {goal} ms)")
     pcs = pcs_in_a_round_trip()
     print(f"\n--mode pc, packets of 64 x 6: {pcs:.0f} samples a round trip")

@@ -23,7 +23,7 @@ def main() -> int:
     print(f"{sum(stacks.values()):,} samples in {seconds:.1f} s (the goal is {GOAL_SECONDS} s)")
     print(", ".join(f"{loop} {part:.1%}" for loop, part in shares.items()))
     is_even = all(abs(part - 1 / 3) < TOLERANCE for part in shares.values())
-    return 0 if is_even and seconds < GOAL_SECONDS else 1
+    return 0 if stacks.total() == SAMPLES and is_even and seconds < GOAL_SECONDS else 1
 
 
 if __name__ == "__main__":

@@ -1,0 +1,39 @@
+"""The benchmarks' own arithmetic: a published figure counts what the user sees."""
+
+import importlib.util
+
+import pytest
+from harness.paths import ROOT
+from harness.unwinding import Build
+
+
+def load(path):
+    specification = importlib.util.spec_from_file_location("tool", ROOT / "tools" / path)
+    module = importlib.util.module_from_spec(specification)
+    specification.loader.exec_module(module)
+    return module
+
+
+@pytest.mark.parametrize("kept", [0, 1])
+def test_stacks_that_are_missing_are_not_exact(kept):
+    halts = load("bench/halts.py")
+
+    def lose_output(board, elf, samples):
+        stack = halts.run_fpprof(board, elf, samples).split(" ")[0]
+        return f"{stack} 1\n" * kept
+
+    method = halts.Method("lossy", 20, lose_output)
+    row = halts.describe(method, halts.measure(method, "shallow.c", "debugprobe"))
+    assert row.endswith(f"| {kept}/20 |")
+
+
+def test_never_saved_is_truncated_and_dwarf_is_judged_where_it_has_cfi():
+    def result(dwarf_exact):
+        auto = {"exact": 90, "never_saved": 10, "truncated": 0, "wrong": 0}
+        dwarf = {**auto, "exact": dwarf_exact, "never_saved": 0, "truncated": 100 - dwarf_exact}
+        return {"samples": 100, "fp": auto, "dwarf": dwarf, "auto": auto}
+
+    build = Build("varied.c", "gcc", "m0", "-O2")
+    results = {build: result(80), build._replace(debug=False): result(0)}
+    total = load("accuracy/matrix.py").summary(results).splitlines()[-1]
+    assert total.endswith("| 80.00 / 20.00 / 0 | 90.00 / 10.00 / 0 | 90.00 |")
