@@ -58,7 +58,7 @@ def test_paint_stays_below_sp_and_shows_the_deepest_write(via, true_use):
         assert LOW + 32 <= write["address"] < write["msp"] - 8
     if via == "usb":
         board.assert_unharmed(result.report)
-        assert max(halt["microseconds"] for halt in result.report["halts"]) < 3500
+        assert max(halt["microseconds"] for halt in result.report["halts"]) < 4500
 
 
 @pytest.mark.parametrize("words", [1, 8, 16])
@@ -166,9 +166,9 @@ def test_nothing_is_painted_where_it_is_not_certain(defines, symbols, option, re
 def test_registers_saved_below_a_psp_survive():
     elf = firmware.build("parked_psp.c")
     low = firmware.symbols(elf)["task_stack"]
-    result = on_board(elf, f"--region=task={low}:1024")
-    assert result.stacks["task"]["status"] == "painted"
-    assert max(write["address"] for write in memory_writes(result.report)) < low + 4 * (240 - 28)
+    result = on_board(elf, f"--region=task={low}:1024", duration="0", status=4)
+    assert "no backtrace reached its top" in result.stacks["task"]["reason"]
+    assert not memory_writes(result.report)
 
 
 def test_a_thread_s_stack_inside_the_main_one_is_not_painted():

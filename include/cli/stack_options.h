@@ -22,5 +22,7 @@ bool stack_parse_limits(char *const *texts, GArray *limits, GError **error);
 /* Fails if a limit names none of `marks`. */
 bool stack_limits_match(const GArray *limits, const GPtrArray *marks, GError **error);
 
-/* Fails with FAILURE_GATE if a stack is over a limit, and else if one cannot be judged. */
-bool stack_limits_hold(const GArray *limits, const GPtrArray *marks, GError **error);
+/* Fails with FAILURE_GATE if a stack is over a limit, and else if one cannot be judged. A limit
+ * on every stack cannot be if `marks` lacks some. */
+bool stack_limits_hold(const GArray *limits, const GPtrArray *marks, bool lacks_some,
+                       GError **error);

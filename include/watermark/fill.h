@@ -10,6 +10,9 @@ enum { FILL_SPARED_BYTES = 32 };
  * sets `mark->fill`. Memory that cannot be read bars `mark`. */
 bool fill_find(Target *target, Mark *mark, uint32_t usual_pattern, GError **error);
 
+/* Takes over the window that an earlier run painted in a large stack, if there is one. */
+bool fill_find_window(Target *target, Mark *mark, uint32_t pattern, GError **error);
+
 /* Takes over the fill that firmware-stub's fpprof_paint.c made at boot, if it did. */
 bool fill_find_stub(Target *target, const Image *image, Mark *mark, GError **error);
 

@@ -1,4 +1,4 @@
-/* Finds, while the cores are halted, the stack pointer below which a stack holds nothing. */
+/* Finds, while the cores are halted, the stack pointer that belongs to a stack. */
 #pragma once
 
 #include "control/cores.h"
@@ -15,6 +15,9 @@ typedef struct {
     uint32_t value; /* 0 if it is not certain, and then the Mark says why */
     /* It is a PSP that is not in use. A switch may have saved registers below it. */
     bool is_parked;
+    bool is_saved; /* by a task switch; otherwise it is in this register of this core: */
+    CpuRegister source;
+    size_t core;
 } OwnSp;
 
 bool own_sp_find(HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error);

@@ -1,16 +1,27 @@
-/* Fills the unused part of a stack: a short chunk in each halt of all the cores, and only below a
- * stack pointer that is certain in that halt. */
+/* Fills the unused part of a stack: a short chunk in each halt of all the cores, and only what is
+ * proven dead in that halt. */
 #pragma once
 
-#include "control/cores.h"
+#include "unwind/frame_size.h"
 #include "watermark/layout.h"
+#include "watermark/pacer.h"
+
+/* All that it points to must outlive the painter. */
+typedef struct {
+    Pacer *pacer;       /* with the cores */
+    const Image *image; /* may be NULL */
+    const Unwinder *unwinder;
+    const Rtos *rtos; /* may be NULL */
+    const Heap *heap;
+    FrameSizes frames;
+    bool paints_whole; /* even a large stack */
+} PainterSetup;
 
 typedef struct Painter Painter;
 
-/* `rtos` may be NULL. The arguments must outlive the result. */
-Painter *painter_new(const Cores *cores, const Rtos *rtos, const Heap *heap);
+Painter *painter_new(const PainterSetup *setup);
 void painter_free(Painter *painter);
 
 /* Extends `mark->fill` upwards to just below the stack's sp, or leaves the reason why not in
- * `mark`. It gives up after `patience` halts that show no such sp. */
+ * `mark`. It gives up after `patience` halts in a row that prove nothing. */
 bool painter_paint(Painter *painter, Mark *mark, unsigned patience, GError **error);

@@ -13,10 +13,19 @@ typedef struct {
     bool is_whole;     /* the last look found as many tasks as the kernel counts */
     bool kernel_fills; /* it has been seen to fill new stacks */
     uint32_t changes;  /* the kernel's word, at the last look */
+    uint32_t entered;  /* how many tasks have been seen */
+    bool has_looked;
+    uint32_t earlier_changes; /* those that came before the first look */
 } Roster;
 
 /* Looks at the kernel's lists, unless no task has come or gone. The core may be running. */
 bool roster_update(Roster *roster, GError **error);
+
+/* Whether the kernel has created or deleted more tasks than were seen to come and go. */
+bool roster_missed_tasks(const Roster *roster);
+
+/* Whether another task has been seen in the memory of `mark`. */
+bool roster_shares_memory(const Roster *roster, const Mark *mark);
 
 /* The mark of `task`, which is alive now. NULL if there are too many. */
 Mark *roster_enter(Roster *roster, const Task *task);

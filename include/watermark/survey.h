@@ -8,11 +8,15 @@
 /* All that it points to must outlive the survey. */
 typedef struct {
     const Cores *cores;
-    const Image *image; /* may be NULL */
-    const Rtos *rtos;   /* may be NULL */
-    GPtrArray *regions; /* of Mark; if empty, stacks come from the ELF and the kernel */
+    const Image *image;       /* may be NULL */
+    const Unwinder *unwinder; /* that goes through interrupts */
+    const Rtos *rtos;         /* may be NULL */
+    GPtrArray *regions;       /* of Mark; if empty, stacks come from the ELF and the kernel */
     uint32_t pattern;
-    bool repaint; /* erase the marks in a fill that is there already */
+    bool repaint;    /* erase the marks in a fill that is there already, and paint stacks whole */
+    bool is_instant; /* the firmware will not be watched, so an earlier run's paint is wanted */
+    bool is_gate;    /* a limit will be judged by the result */
+    bool is_paced;   /* keep the halts to a small share of the time */
 } SurveySetup;
 
 typedef struct Survey Survey;
@@ -36,5 +40,5 @@ bool survey_end(Survey *survey, GError **error);
  * else the regions. */
 GPtrArray *survey_marks(const Survey *survey);
 
-/* NULL, or why some stacks may be missing or out of date. */
+/* NULL, or why some stacks may be missing. */
 const char *survey_caveat(const Survey *survey);

@@ -135,21 +135,35 @@ static void judge(const StackLimit *limit, const Mark *mark, GString *over, GStr
     int64_t deepest = MAX(mark_used(mark), mark_sampled(mark));
     bool has_bound = !limit->is_percent || mark_size(mark) >= 0;
     double most = limit->is_percent ? limit->most * (double)mark_size(mark) / 100 : limit->most;
-    bool is_over = mark->is_full || (has_bound && (double)deepest > most);
-    if (!is_over && mark_used(mark) >= 0)
+    bool seems_over = mark->is_full || (has_bound && (double)deepest > most);
+    int64_t possible = mark_possible(mark);
+    bool may_be_over = possible >= 0 && ((double)possible > most || possible == mark_size(mark));
+    if (!seems_over && !may_be_over && mark_used(mark) >= 0)
         return;
+    bool is_over = seems_over && !mark->fill.is_leftover;
     GString *text = is_over ? over : undecided;
     g_string_append_printf(text, "\n  %s", mark->name);
     if (mark->is_full)
         g_string_append(text, " is full or overflowed");
-    else if (is_over)
+    else if (seems_over)
         g_string_append_printf(text, " %s %" PRId64 " bytes",
                                deepest > mark_used(mark) ? "was sampled at a depth of" : "used",
                                deepest);
+    if (seems_over && !is_over)
+        g_string_append(text, ", by an earlier run's paint");
     g_string_append_printf(text, " (--limit %s)", limit->text);
 }
 
-bool stack_limits_hold(const GArray *limits, const GPtrArray *marks, GError **error)
+static void note_missing(const StackLimit *limit, const GPtrArray *marks, GString *undecided)
+{
+    for (guint i = 0; i < marks->len && limit->name_length; i++)
+        if (applies(limit, marks->pdata[i]))
+            return;
+    g_string_append_printf(undecided, "\n  stacks that are not listed (--limit %s)", limit->text);
+}
+
+bool stack_limits_hold(const GArray *limits, const GPtrArray *marks, bool lacks_some,
+                       GError **error)
 {
     g_autoptr(GString) over = g_string_new(NULL);
     g_autoptr(GString) undecided = g_string_new(NULL);
@@ -159,7 +173,9 @@ bool stack_limits_hold(const GArray *limits, const GPtrArray *marks, GError **er
                 judge(&g_array_index(limits, StackLimit, j), marks->pdata[i], over, undecided);
     if (over->len)
         return fail(error, FAILURE_GATE, "over the limit:%s", over->str);
-    return stack_limits_match(limits, marks, error) &&
+    for (guint i = 0; i < limits->len && lacks_some; i++)
+        note_missing(&g_array_index(limits, StackLimit, i), marks, undecided);
+    return (lacks_some || stack_limits_match(limits, marks, error)) &&
            (!undecided->len || fail(error, FAILURE_NO_DATA,
                                     "these stacks could not be measured, and so not checked:%s\n"
                                     "hint: the notes under the table say why",

@@ -121,6 +121,9 @@ static void add_notes(Table *table, const Mark *mark)
                    mark->lowest_sp && mark->lowest_sp < mark->low
                        ? "its sp was seen below its low end"
                        : "no pattern is left at its low end");
+    else if (mark_possible(mark) > mark_used(mark))
+        table_note(table, "%s may have used up to %s bytes: %s.", mark->name,
+                   number_grouped((double)mark_possible(mark)).text, mark->doubt_reason);
     else if (mark_sampled(mark) > mark_used(mark) + ALIGNMENT_SLACK)
         table_note(table, "%s needs at least %s bytes: its sp went further than its writes.",
                    mark->name, number_grouped((double)mark_sampled(mark)).text);

@@ -66,7 +66,7 @@ static void add_options(StackRun *run, Options *options)
         { "pattern", 0, 0, G_OPTION_ARG_STRING, &arguments->pattern,
           "Paint with this word (default: 0xDEADBEEF)", "WORD" },
         { "repaint", 0, 0, G_OPTION_ARG_NONE, &arguments->repaint,
-          "Erase the marks in a fill that is there already", NULL },
+          "Erase the marks in a fill, and paint large stacks whole", NULL },
         { "rate", 0, 0, G_OPTION_ARG_STRING, &arguments->rate,
           "Samples of sp a second, or max (default: 100; max on QEMU)", "HZ" },
         { 0 },
@@ -86,6 +86,9 @@ static bool parse_values(StackRun *run, GError **error)
         .samples = UINT64_MAX,
     };
     run->setup.repaint = arguments->repaint;
+    run->setup.is_instant = is_instant;
+    run->setup.is_gate = arguments->limits;
+    run->setup.is_paced = !arguments->rate;
     return (is_instant ||
             value_duration("--duration", arguments->duration, &run->length.duration, error)) &&
            value_rate("--rate", arguments->rate, &run->length.rate, error) &&
@@ -108,6 +111,7 @@ static bool prepare(StackRun *run, GError **error)
     run->setup.rtos = session_rtos(run->session);
     run->unwind = (UnwindOptions){ image ? UNWIND_AUTO : UNWIND_FP, .through_interrupts = true };
     run->unwinder = unwinder_new(image, run->unwind);
+    run->setup.unwinder = run->unwinder;
     return true;
 }
 
@@ -189,7 +193,8 @@ static bool report(StackRun *run, bool watched, GError **error)
     if (survey_caveat(run->survey))
         table_note(table, "%s", survey_caveat(run->survey));
     bool written = outputs_write_table(run->outputs, table, error);
-    return watched && written && stack_limits_hold(run->limits, marks, error) &&
+    return watched && written &&
+           stack_limits_hold(run->limits, marks, survey_caveat(run->survey), error) &&
            measured_any(marks, error);
 }
 

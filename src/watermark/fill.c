@@ -3,11 +3,11 @@
 #include "fpprof.h"
 #include "image/symbols.h"
 #include "target/memory.h"
+#include "watermark/window.h"
 
 enum { SCAN_WORDS = 128, SPARED_WORDS = FILL_SPARED_BYTES / 4, LONGEST_CANARY = 64 };
 
-/* Ours, FreeRTOS's and cortex-m-rt's. */
-static const uint32_t KNOWN_PATTERNS[] = { FPPROF_PAINT_PATTERN, 0xA5A5A5A5, 0xCCCCCCCC };
+static const uint32_t FREERTOS_FILL = 0xA5A5A5A5, CORTEX_M_RT_FILL = 0xCCCCCCCC;
 
 bool fill_scan(Target *target, Fill fill, uint32_t *end, GError **error)
 {
@@ -32,9 +32,8 @@ bool fill_scan(Target *target, Fill fill, uint32_t *end, GError **error)
 static bool is_deliberate(Target *target, const Mark *mark, uint32_t pattern, uint32_t usual,
                           bool *deliberate, GError **error)
 {
-    *deliberate = pattern == usual;
-    for (size_t i = 0; i < G_N_ELEMENTS(KNOWN_PATTERNS); i++)
-        *deliberate |= pattern == KNOWN_PATTERNS[i];
+    *deliberate = pattern == usual || pattern == FPPROF_PAINT_PATTERN || pattern == FREERTOS_FILL ||
+                  pattern == CORTEX_M_RT_FILL;
     if (*deliberate || pattern == 0)
         return true;
     uint32_t below = 0;
@@ -42,6 +41,23 @@ static bool is_deliberate(Target *target, const Mark *mark, uint32_t pattern, ui
     if (!target_read_word(target, mark->low - 4, &below, &readable, error))
         return false;
     *deliberate = below != pattern;
+    return true;
+}
+
+/* Firmware fills a stack from its very end. Our paint spares that end, or else it runs on below the
+ * stack because it was made for a larger one. */
+static bool is_leftover(Target *target, const Mark *mark, Fill found, uint32_t usual,
+                        bool *leftover, GError **error)
+{
+    uint32_t below = 0;
+    bool is_ours = found.pattern == usual || found.pattern == FPPROF_PAINT_PATTERN;
+    bool is_firmware_s = found.pattern == FREERTOS_FILL || found.pattern == CORTEX_M_RT_FILL;
+    bool readable;
+    if (is_ours && found.low == mark->low &&
+        !target_read_word(target, mark->low - 4, &below, &readable, error))
+        return false;
+    *leftover = (is_ours && below == found.pattern) ||
+                (found.low == mark->low + FILL_SPARED_BYTES && (is_ours || !is_firmware_s));
     return true;
 }
 
@@ -56,7 +72,7 @@ bool fill_find(Target *target, Mark *mark, uint32_t usual_pattern, GError **erro
         return true;
     }
     uint32_t start = mark->low + FILL_SPARED_BYTES;
-    Fill run = { FILL_FOUND, bottom[SPARED_WORDS], start, mark->low + LONGEST_CANARY + 4 };
+    Fill run = { FILL_FOUND, bottom[SPARED_WORDS], start, .high = mark->low + LONGEST_CANARY + 4 };
     uint32_t end = start;
     bool deliberate;
     if (!is_deliberate(target, mark, run.pattern, usual_pattern, &deliberate, error) ||
@@ -65,13 +81,27 @@ bool fill_find(Target *target, Mark *mark, uint32_t usual_pattern, GError **erro
     if (end < run.high) {
         bool is_canary = end > start && bottom[SPARED_WORDS - 1] == run.pattern;
         start = is_canary ? end : start;
-        mark->fill = (Fill){ FILL_NONE, usual_pattern, start, start };
+        mark->fill = (Fill){ FILL_NONE, usual_pattern, start, .high = start };
         return true;
     }
     for (size_t i = SPARED_WORDS; i-- > 0 && bottom[i] == run.pattern;)
         run.low -= 4;
     run.high = mark->high ? mark->high : mark->task.stack_high;
     mark->fill = run;
+    return is_leftover(target, mark, run, usual_pattern, &mark->fill.is_leftover, error);
+}
+
+bool fill_find_window(Target *target, Mark *mark, uint32_t pattern, GError **error)
+{
+    for (int64_t size = WINDOW_MIN_BYTES; 2 * size < mark_size(mark); size *= 2) {
+        Fill window = { FILL_FOUND, pattern, mark->high - size, mark->high, true, true };
+        uint32_t word = 0;
+        bool readable;
+        if (!target_read_word(target, window.low, &word, &readable, error))
+            return false;
+        if (readable && word == pattern)
+            mark->fill = window;
+    }
     return true;
 }
 
@@ -94,6 +124,6 @@ bool fill_find_stub(Target *target, const Image *image, Mark *mark, GError **err
         mark->low = paint.low;
         mark->is_barred = false;
     }
-    mark->fill = (Fill){ FILL_FOUND, paint.pattern, MAX(paint.low, mark->low), paint.high };
+    mark->fill = (Fill){ FILL_FOUND, paint.pattern, MAX(paint.low, mark->low), .high = paint.high };
     return true;
 }

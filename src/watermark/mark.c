@@ -37,6 +37,14 @@ void mark_bar(Mark *mark, const char *format, ...)
     mark->is_barred = true;
 }
 
+void mark_doubt(Mark *mark, uint32_t address, const char *reason)
+{
+    if (mark->doubt && mark->doubt <= address)
+        return;
+    mark->doubt = address;
+    mark->doubt_reason = reason;
+}
+
 bool mark_check_task(const Mark *mark, const Rtos *rtos, Target *target, Task *task, bool *lives,
                      GError **error)
 {
@@ -73,6 +81,11 @@ int64_t mark_used(const Mark *mark)
 int64_t mark_unused(const Mark *mark)
 {
     return mark->is_full ? 0 : distance(mark->low, mark->reach);
+}
+
+int64_t mark_possible(const Mark *mark)
+{
+    return mark->doubt < mark->reach && !mark->is_full ? distance(mark->doubt, mark->high) : -1;
 }
 
 int64_t mark_sampled(const Mark *mark)

@@ -1,11 +1,5 @@
 #include "watermark/own_sp.h"
 
-typedef struct {
-    size_t core;
-    CpuRegister number;
-    OwnSp sp;
-} Candidate;
-
 /* Where a core shows MSP or PSP, sp is one of them, so it comes last. */
 static const CpuRegister POINTERS[] = { CPU_MSP, CPU_PSP, CPU_SP };
 
@@ -13,7 +7,7 @@ enum { MAX_CANDIDATES = CORES_MAX * G_N_ELEMENTS(POINTERS) };
 
 /* The distinct stack pointers that lie above `low` and not above `high`, the lowest first. */
 static size_t find_candidates(const HaltedCores *halted, uint32_t low, uint32_t high,
-                              Candidate *candidates)
+                              OwnSp *candidates)
 {
     size_t count = 0;
     for (size_t core = 0; core < halted->cores->count; core++) {
@@ -22,14 +16,14 @@ static size_t find_candidates(const HaltedCores *halted, uint32_t low, uint32_t 
             uint32_t sp = registers->value[POINTERS[i]];
             bool is_new = registers_has(registers, POINTERS[i]) && sp > low && sp <= high;
             for (size_t j = 0; j < count; j++)
-                is_new &= candidates[j].sp.value != sp;
+                is_new &= candidates[j].value != sp;
             if (!is_new)
                 continue;
             size_t place = count++;
-            for (; place > 0 && candidates[place - 1].sp.value > sp; place--)
+            for (; place > 0 && candidates[place - 1].value > sp; place--)
                 candidates[place] = candidates[place - 1];
             bool is_parked = POINTERS[i] == CPU_PSP && sp != registers->value[CPU_SP];
-            candidates[place] = (Candidate){ core, POINTERS[i], { sp, is_parked } };
+            candidates[place] = (OwnSp){ sp, is_parked, false, POINTERS[i], core };
         }
     }
     return count;
@@ -37,7 +31,7 @@ static size_t find_candidates(const HaltedCores *halted, uint32_t low, uint32_t 
 
 static OwnSp find_in_registers(const HaltedCores *halted, Mark *mark)
 {
-    Candidate candidates[MAX_CANDIDATES];
+    OwnSp candidates[MAX_CANDIDATES];
     size_t count = find_candidates(halted, mark->low, mark->high, candidates);
     if (count == 0) {
         mark_defer(mark, "%s",
@@ -47,16 +41,16 @@ static OwnSp find_in_registers(const HaltedCores *halted, Mark *mark)
         return (OwnSp){ 0 };
     }
     /* Under a thread's stack may lie those of other threads, whose pointers nobody shows. */
-    const Candidate *lowest = &candidates[0];
+    const OwnSp *lowest = &candidates[0];
     for (size_t i = 1; i < count; i++) {
-        if (candidates[i].sp.value < mark->high &&
-            (lowest->number != CPU_MSP || candidates[i].core != lowest->core)) {
+        if (candidates[i].value < mark->high &&
+            (lowest->source != CPU_MSP || candidates[i].core != lowest->core)) {
             mark_bar(mark, "it holds two stacks, at 0x%08x and 0x%08x; name each with --region",
-                     lowest->sp.value, candidates[i].sp.value);
+                     lowest->value, candidates[i].value);
             return (OwnSp){ 0 };
         }
     }
-    return lowest->sp;
+    return *lowest;
 }
 
 static Target *first_target(const HaltedCores *halted)
@@ -71,7 +65,7 @@ static bool look_for_kernel(HaltedCores *halted, const uint32_t *current, GError
     bool found = true;
     for (unsigned core = 0; core < rtos->core_count && found; core++) {
         Task task;
-        Candidate candidates[MAX_CANDIDATES];
+        OwnSp candidates[MAX_CANDIDATES];
         if (!rtos->ops->read_task(rtos, first_target(halted), current[core], &task, error))
             return false;
         /* A core that the kernel has given no task runs none. */
@@ -86,9 +80,9 @@ static bool look_for_kernel(HaltedCores *halted, const uint32_t *current, GError
 static OwnSp choose_for_task(const HaltedCores *halted, Mark *mark, const Task *task,
                              bool is_current)
 {
-    Candidate candidates[MAX_CANDIDATES];
+    OwnSp candidates[MAX_CANDIDATES];
     if (find_candidates(halted, mark->low, mark->high, candidates) > 0) {
-        OwnSp sp = candidates[0].sp;
+        OwnSp sp = candidates[0];
         if (sp.is_parked && mark_holds(mark, task->saved_sp))
             sp.value = MIN(sp.value, task->saved_sp);
         return sp;
@@ -98,7 +92,7 @@ static OwnSp choose_for_task(const HaltedCores *halted, Mark *mark, const Task *
     else if (!mark_holds(mark, task->saved_sp))
         mark_defer(mark, "its task's saved sp, 0x%08x, is outside it", task->saved_sp);
     else
-        return (OwnSp){ task->saved_sp, false };
+        return (OwnSp){ task->saved_sp, .is_saved = true };
     return (OwnSp){ 0 };
 }
 

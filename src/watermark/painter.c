@@ -1,10 +1,14 @@
 #include "watermark/painter.h"
 
+#include <math.h>
+
 #include "base/stop.h"
-#include "watermark/own_sp.h"
+#include "watermark/proof.h"
+#include "watermark/window.h"
 
 enum {
     CHUNK_WORDS = 64,
+    SIMULATOR_CHUNK_WORDS = 4096,
     /* An exception may overwrite anything below sp, so no code keeps anything there. A wider guard
      * would only blur the mark. */
     GUARD_BYTES = 8,
@@ -12,35 +16,39 @@ enum {
     PARKED_GUARD_BYTES = 160
 };
 
-/* For how long the firmware runs between two halts, on average. */
+/* For how long the firmware runs between two halts at least, on average. */
 static const double BREATHER = 0.002;
 
 struct Painter {
+    PainterSetup setup;
     HaltedCores halted;
-    const Heap *heap;
+    Prover *prover;
+    bool feels_halts; /* a simulator's firmware does not, and would run on unwatched */
     Outcome outcomes[CORES_MAX];
     Snapshot snapshot;
 };
 
 typedef enum { STROKE_MORE, STROKE_LAST, STROKE_UNSURE } Stroke;
 
-Painter *painter_new(const Cores *cores, const Rtos *rtos, const Heap *heap)
+Painter *painter_new(const PainterSetup *setup)
 {
     Painter *painter = g_new0(Painter, 1);
-    painter->halted = (HaltedCores){ .cores = cores, .rtos = rtos };
-    painter->heap = heap;
+    painter->setup = *setup;
+    painter->halted = (HaltedCores){ .cores = setup->pacer->cores, .rtos = setup->rtos };
+    painter->prover = prover_new(setup->image, setup->unwinder, setup->rtos);
+    painter->feels_halts = !setup->pacer->cores->core[0].target->ops->now;
     return painter;
 }
 
 void painter_free(Painter *painter)
 {
+    prover_free(painter->prover);
     g_free(painter);
 }
 
 static bool halt_cores(Painter *painter, bool *all_halted, GError **error)
 {
-    const Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_SP) |
-                                     REGISTER_BIT(CPU_MSP) | REGISTER_BIT(CPU_PSP) };
+    const Plan plan = { .registers = prover_registers(painter->prover) };
     const Cores *cores = painter->halted.cores;
     *all_halted = true;
     for (size_t i = 0; i < cores->count; i++) {
@@ -72,13 +80,18 @@ static bool resume_cores(Painter *painter, GError **error)
     return true;
 }
 
-static bool paint_below(Target *target, Mark *mark, OwnSp sp, Stroke *stroke, GError **error)
+static bool paint_below(const Painter *painter, Mark *mark, OwnSp sp, Stroke *stroke,
+                        GError **error)
 {
+    Target *target = painter->halted.cores->core[0].target;
     Fill *fill = &mark->fill;
+    if (fill->high == fill->low && painter->feels_halts && !painter->setup.paints_whole)
+        window_place(mark, sp.value, painter->setup.frames);
     uint32_t limit = (sp.value & ~3u) - (sp.is_parked ? PARKED_GUARD_BYTES : GUARD_BYTES);
     uint32_t room = limit > fill->high && limit < sp.value ? (limit - fill->high) / 4 : 0;
-    Span span = { fill->high, MIN(room, CHUNK_WORDS) };
-    uint32_t words[CHUNK_WORDS];
+    Span span = { fill->high,
+                  MIN(room, painter->feels_halts ? CHUNK_WORDS : SIMULATOR_CHUNK_WORDS) };
+    uint32_t words[SIMULATOR_CHUNK_WORDS];
     for (uint32_t i = 0; i < span.count; i++)
         words[i] = fill->pattern;
     if (span.count > 0 && !target->ops->write(target, span, words, error))
@@ -94,25 +107,31 @@ static bool paint_below(Target *target, Mark *mark, OwnSp sp, Stroke *stroke, GE
     return true;
 }
 
+static bool find_dead_part(Painter *painter, Mark *mark, OwnSp *sp, GError **error)
+{
+    Target *target = painter->halted.cores->core[0].target;
+    return heap_check(painter->setup.heap, target, mark, error) &&
+           (mark->is_barred || own_sp_find(&painter->halted, mark, sp, error)) &&
+           (!sp->value || prover_check(painter->prover, &painter->halted, mark, sp, error));
+}
+
 /* After a failure the cores stay halted until their targets are closed. */
 static bool paint_chunk(Painter *painter, Mark *mark, Stroke *stroke, GError **error)
 {
-    Target *target = painter->halted.cores->core[0].target;
     OwnSp sp = { 0 };
     bool all_halted;
     *stroke = STROKE_UNSURE;
-    if (!halt_cores(painter, &all_halted, error))
-        return false;
-    if (all_halted && (!heap_check(painter->heap, target, mark, error) ||
-                       (!mark->is_barred && !own_sp_find(&painter->halted, mark, &sp, error))))
-        return false;
-    return (!sp.value || paint_below(target, mark, sp, stroke, error)) &&
+    return halt_cores(painter, &all_halted, error) &&
+           (!all_halted || find_dead_part(painter, mark, &sp, error)) &&
+           (!sp.value || paint_below(painter, mark, sp, stroke, error)) &&
            resume_cores(painter, error);
 }
 
-static bool let_run(const Cores *cores, GError **error)
+static bool let_run(const Painter *painter, GError **error)
 {
-    double time = cores_now(cores) + g_random_double_range(BREATHER / 2, 3 * BREATHER / 2);
+    const Cores *cores = painter->halted.cores;
+    double time = cores_now(cores) + fmax(pacer_take_debt(painter->setup.pacer), BREATHER / 2) +
+                  g_random_double_range(0, BREATHER);
     for (bool arrived = false; !arrived && !stop_requested() && !cores_ended(cores);)
         if (!cores_run_towards(cores, time, &arrived, error))
             return false;
@@ -122,18 +141,17 @@ static bool let_run(const Cores *cores, GError **error)
 bool painter_paint(Painter *painter, Mark *mark, unsigned patience, GError **error)
 {
     const Cores *cores = painter->halted.cores;
-    /* A simulator's firmware does not feel a halt, and would run on unwatched. */
-    bool feels_halts = !cores->core[0].target->ops->now;
-    while (patience > 0 && !stop_requested() && !cores_ended(cores)) {
-        Stroke stroke;
+    Stroke stroke = STROKE_UNSURE;
+    for (unsigned left = patience; left > 0 && !stop_requested() && !cores_ended(cores);) {
         if (!paint_chunk(painter, mark, &stroke, error))
             return false;
-        bool is_over = stroke == STROKE_LAST || mark->is_barred ||
-                       (stroke == STROKE_UNSURE && --patience == 0);
-        if ((feels_halts || (stroke == STROKE_UNSURE && !is_over)) && !let_run(cores, error))
+        left = stroke == STROKE_LAST || mark->is_barred ? 0
+               : stroke == STROKE_MORE                  ? patience
+                                                        : left - 1;
+        if ((painter->feels_halts || (stroke == STROKE_UNSURE && left)) && !let_run(painter, error))
             return false;
-        if (is_over)
-            break;
     }
+    if (stroke != STROKE_LAST && mark->fill.kind == FILL_PAINTED)
+        mark_doubt(mark, mark->fill.high, "the paint could not be brought up to its sp");
     return true;
 }

@@ -22,6 +22,8 @@ static void hand_over(Mark *mark, const Task *task)
     mark->fill = (Fill){ 0 };
     mark->has_ended = mark->is_barred = false;
     mark->is_recurring = true;
+    mark->doubt = 0;
+    mark_doubt(mark, mark->low, "tasks of this name come and go, and are not watched to their end");
 }
 
 Mark *roster_enter(Roster *roster, const Task *task)
@@ -47,6 +49,7 @@ Mark *roster_enter(Roster *roster, const Task *task)
     } else {
         return NULL;
     }
+    roster->entered++;
     vacant->task = *task;
     vacant->is_second_hand = is_second_hand;
     vacant->changes = roster->changes;
@@ -86,6 +89,31 @@ static bool enter_handle(Roster *roster, uint32_t handle, GError **error)
     return true;
 }
 
+/* The kernel counts a change for each task that is created, and for each that is deleted. */
+static uint32_t unseen_changes(const Roster *roster)
+{
+    uint32_t seen = 2 * roster->entered;
+    for (guint i = 0; i < roster->marks->len; i++)
+        seen -= !((const Mark *)roster->marks->pdata[i])->has_ended;
+    return roster->changes - seen;
+}
+
+bool roster_missed_tasks(const Roster *roster)
+{
+    return (int32_t)(unseen_changes(roster) - roster->earlier_changes) > 0;
+}
+
+bool roster_shares_memory(const Roster *roster, const Mark *mark)
+{
+    for (guint i = 0; i < roster->marks->len; i++) {
+        const Mark *other = roster->marks->pdata[i];
+        if (other != mark && other->low < mark->task.stack_high &&
+            mark->low < other->task.stack_high)
+            return true;
+    }
+    return false;
+}
+
 bool roster_update(Roster *roster, GError **error)
 {
     uint32_t before = roster->changes;
@@ -100,6 +128,9 @@ bool roster_update(Roster *roster, GError **error)
     for (guint i = 0; i < handles->len; i++)
         if (!enter_handle(roster, g_array_index(handles, uint32_t, i), error))
             return false;
+    if (!roster->has_looked)
+        roster->earlier_changes = unseen_changes(roster);
+    roster->has_looked = true;
     return true;
 }
 

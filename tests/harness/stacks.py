@@ -33,7 +33,9 @@ def on_qemu(elf, *arguments: Any, duration: str = "50ms", status: int = 0) -> Me
 
 
 def on_board(elf, *arguments: Any, duration: str = "0.2", **options: Any) -> Measured:
-    command = ("stack", "--duration", duration, *JSON, *arguments)
+    """With a rate, so that painting does not pause between its halts."""
+    rate = () if "--rate" in arguments else ("--rate", 100)
+    command = ("stack", "--duration", duration, *JSON, *rate, *arguments)
     return parse(*board.on_board(elf, *command, **options))
 
 

@@ -1,0 +1,93 @@
+"""`fpprof stack` paints only what is dead and needed, and its gate says only what it knows."""
+
+import time
+
+import pytest
+from harness import board, firmware, rtos
+from harness.stacks import JSON, MACHINE, memory_writes, on_board, on_qemu, parse, watch
+
+SMALL = firmware.Layout(stack_size=2048)
+LARGE = firmware.Layout(stack_size=120 * 1024)
+TOP = 0x20020000
+
+
+def excursion(depth, repeats, *flags, layout=LARGE):
+    flags = [f"-DBYTES={depth}", f"-DREPEATS={repeats:d}", *flags]
+    return firmware.build("excursion.c", cpu="m3", flags=flags, layout=layout)
+
+
+@pytest.mark.parametrize("flags", [[], ["-DFRESH_CONTEXT"]])
+def test_the_frames_below_a_coroutine_are_not_painted(flags):
+    elf = firmware.build("coroutines.c", flags=flags, layout=SMALL)
+    result = on_board(elf, duration="0", status=4)
+    assert "coroutine" in result.stacks["main"]["reason"]
+    assert not memory_writes(result.report)
+
+
+@pytest.mark.parametrize("defines", [["IN_TASK=0"], ["IN_TASK=9999", "FRESH_CONTEXT"]])
+def test_nor_are_those_below_a_task_s_coroutine(defines):
+    result = on_board(rtos.build("coroutines.c", None, *defines, layout=SMALL), duration="0")
+    assert "coroutine" in result.stacks["parent"]["reason"]
+    assert result.stacks["IDLE"]["status"] == "painted"
+
+
+@pytest.mark.parametrize("defines, status", [([], "painted"), (["BY_POINTER"], "unmeasured")])
+def test_locals_that_a_kernel_s_start_abandons_are_not_painted(defines, status):
+    result = on_board(rtos.build("rtos/main_locals.c", None, *defines, layout=SMALL))
+    assert result.stacks["main"]["status"] == status
+    assert max(write["address"] for write in memory_writes(result.report)) < TOP - 4 * 132
+
+
+@pytest.mark.parametrize("pattern", [[], ["--pattern=0x600DF00D"]])
+def test_an_earlier_run_s_marks_fail_no_limit(pattern):
+    elf = excursion(1200, False, *(["-DPAINT=0x600DF00D"] if pattern else []), layout=SMALL)
+    command = ("stack", "--elf", elf, "--rate=100", "--limit=50%", *JSON)
+    with board.Board(elf) as powered:
+        powered.fpprof(*command, *pattern, "--duration=0.1", status=1)
+        earlier = powered.fpprof(*command, "--duration=0", status=4)
+        again = parse(powered.fpprof(*command, "--duration=0.1").stdout)
+    assert parse(earlier.stdout).stacks["main"]["used"] > 1200
+    assert "by an earlier run's paint" in earlier.stderr
+    assert again.stacks["main"]["used"] < 32
+
+
+def test_paint_that_was_never_watched_passes_no_limit():
+    result = on_board(excursion(0, False, layout=SMALL), "--limit=50%", duration="0", status=4)
+    assert "not watched" in result.notes
+
+
+@pytest.mark.parametrize("recurs", [0, 1])
+def test_a_task_that_ran_before_it_was_painted_passes_only_a_limit_that_it_cannot_exceed(recurs):
+    elf = rtos.build("rtos/brief_depths.c", MACHINE, f"RECURS={recurs}")
+    if recurs:
+        assert "come and go" in on_qemu(elf, "--limit=job=90%", status=4).notes
+    else:
+        assert "job" in on_qemu(elf, "--limit=job=500", status=4).stderr
+        on_qemu(elf, "--limit=90%")
+
+
+def test_a_thread_on_an_unknown_stack_leaves_a_limit_on_all_stacks_undecided():
+    elf = excursion(0, False, "-DOWN_THREAD", layout=SMALL._replace(flash=0))
+    assert "a stack that is not listed" in on_qemu(elf, "--limit=80%", status=4).notes
+    on_qemu(elf, "--limit=main=80%")
+
+
+def test_a_large_stack_is_painted_only_near_its_top():
+    result = on_board(excursion(2400, True), "--limit=50%", board=watch((TOP - 8192, 8192)))
+    assert result.stacks["main"]["used"] == result.report["watched"][0]["used"] > 2400
+    assert len(memory_writes(result.report)) <= 4096
+
+
+def test_a_stack_that_outgrew_its_paint_once_passes_no_limit():
+    result = on_board(excursion(20000, False), "--limit=main=18000", duration="1ms", status=4)
+    assert result.stacks["main"]["status"] == "painted"
+    assert "beyond the part that was painted" in result.notes
+
+
+def test_painting_halts_the_core_for_a_tenth_of_the_time_at_most():
+    elf = excursion(0, False, layout=SMALL)
+    with board.Board(elf) as powered:
+        start = time.monotonic()
+        powered.fpprof("stack", "--elf", elf, "--duration=0")
+        seconds = time.monotonic() - start
+    assert sum(halt["microseconds"] for halt in powered.report["halts"]) / 1e6 < seconds / 10
