@@ -5,6 +5,7 @@ import json
 import re
 import resource
 import shutil
+import zlib
 
 import pytest
 from harness.firmware import build_for_qemu
@@ -79,6 +80,20 @@ def test_a_cut_off_recording_opens_up_to_its_last_whole_sample(tail):
         assert "cut off" in warning
 
 
+@pytest.mark.parametrize("form", ["plain", "gzipped", "joined"])
+def test_a_recording_opens_wherever_it_is_cut(form, tmp_path):
+    whole = V1.read_bytes()
+    content = gzip.compress(whole) if form == "gzipped" else whole
+    samples = 0
+    # It takes two bytes to tell gzip.
+    for size in range(2, len(content)):
+        cut = content[:size] + (whole if form == "joined" else b"")
+        (tmp_path / str(size)).write_bytes(cut)
+        text = zlib.decompressobj(wbits=31).decompress(cut) if form == "gzipped" else cut
+        samples += len(re.findall(rb"^[sb] [\d. ]*\n", text, re.M))
+    assert parse_folded(fpprof("report", *tmp_path.iterdir()).stdout).total() == samples > 0
+
+
 def test_a_full_disk_keeps_the_start_of_the_recording_and_the_other_outputs(tmp_path):
     source = write_recording(tmp_path / "in", ["a", "b"] * 2000)
 
@@ -145,8 +160,6 @@ def test_names_cannot_break_a_folded_line():
         (b"a" * (5 << 20), "in:1: the line is longer than"),
         (gzip.compress(V1_FOLDED.encode())[:-12], "gzip data is damaged"),
         (b"#fpprof recording v99\n", "use a newer fpprof"),
-        (b"#fpprof rec", "cut off in its first line"),
-        (b"#fpprof recording v1", "cut off in its first line"),
         (V1.read_bytes().replace(b"s 1 1", b"s 9 1"), "in:12: the recording is damaged"),
         (V1.read_bytes().replace(b"stack 0 1 4", b"stack 0 99"), "in:11: the recording is damaged"),
     ],
@@ -169,6 +182,8 @@ def test_bad_input_is_named_and_spoils_no_output(tmp_path, content, message):
         (FOLDED.encode("latin-1"), "not UTF-8"),
         (b"a 1 2\nb 3 4\n", "two numbers"),
         (b"", "no samples"),
+        (b"#fpprof rec", "cut off in its first line"),
+        (b"#fpprof recording v1", "cut off in its first line"),
     ],
 )
 def test_doubtful_input_gets_a_warning(content, warning):

@@ -1,5 +1,5 @@
 /* A file that is claimed before a run and written after it, so that a bad path costs no samples
- * and a run that never starts destroys nothing. */
+ * and a run that fails destroys nothing. */
 #pragma once
 
 #include <stdio.h>
@@ -11,17 +11,23 @@ typedef struct OutputFile OutputFile;
 /* Makes sure that `path` can be written, and leaves its content alone. "-" is stdout. */
 OutputFile *output_file_claim(const char *path, GError **error);
 
-/* Removes the file if claiming created it and it was never begun. */
+/* A file that was never finished stays as it was. */
 void output_file_free(OutputFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
 
 /* Whether `path`, or stdout for "-", is this same file and would be spoiled by writing to it. */
 bool output_file_is(const OutputFile *file, const char *path);
 
-/* Empties the file and lends its stream. Errors of writing are left to output_file_finish(). */
+/* If the file has content, discards whatever is written to it, and lends its path. Else NULL. */
+const char *output_file_keep(OutputFile *file);
+
+/* Lends a stream for the new content. Errors of writing are left to output_file_finish(). */
 FILE *output_file_begin(OutputFile *file);
 
-/* Fails, with FAILURE_INPUT, unless everything written has reached the file. It adds to
+/* The same for a file that is written during the run; see atomic_file_begin_log(). */
+FILE *output_file_begin_log(OutputFile *file);
+
+/* Replaces the file; or fails, with FAILURE_INPUT, and leaves it as it was. It adds to
  * an `error` that is set already. */
 bool output_file_finish(OutputFile *file, GError **error);
 

@@ -11,14 +11,13 @@ typedef struct {
     unsigned columns;
 } ScreenSize;
 
-/* stdout must be a terminal. It takes over Ctrl-Z, so call it after stop_catch_signals(). */
+/* stdout must be a terminal. It is given back while the program is suspended. */
 Screen *screen_new(void);
 
 /* Gives the terminal back as it was, and shows what was held back. */
 void screen_free(Screen *screen);
 
-/* Follows resizing and job control, and is true if the screen needs drawing for that. It may
- * suspend the program, so call it only while the core runs. */
+/* Follows resizing and job control, and is true if the screen needs drawing for that. */
 bool screen_poll(Screen *screen);
 
 ScreenSize screen_size(const Screen *screen);

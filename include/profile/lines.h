@@ -10,6 +10,7 @@ typedef enum {
     LINE_WHOLE,
     LINE_UNENDED, /* the last one, with no line break */
     LINE_BINARY,  /* what came before a NUL byte; reading goes no further */
+    LINE_CUT,     /* the start of one, perhaps empty, at which gzip data is cut off */
     LINE_NONE,    /* the end of the file */
     LINE_FAILED   /* see the error */
 } LineKind;

@@ -1,89 +1,90 @@
 #include "cli/output_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#include "base/atomic_file.h"
 
 struct OutputFile {
     char *path;
-    FILE *stream;
-    struct stat identity;
-    bool created;
-    bool begun;
+    AtomicFile *atomic;
+    bool is_kept;
     int failure; /* the first errno */
 };
 
-static bool is_stdout(const char *path)
+static const char *hint_for(int number)
 {
-    return g_str_equal(path, "-");
+    return number == ENOENT ? "create its directory first"
+           : number == ENOSPC || number == EFBIG || number == EDQUOT
+               ? "make room, or write elsewhere"
+           : number == EPIPE ? "see why the program that reads it ended"
+           : number == EBADF ? "it is closed; to discard an output, send it to /dev/null"
+                             : "name a file that you may write";
 }
 
-static FILE *open_untouched(const char *path, bool *created)
+/* `draft`, if any, has the start of what could not be written. */
+static void explain_failure(const char *path, int number, const char *draft, GError **error)
 {
-    int descriptor = open(path, O_WRONLY | O_CLOEXEC | O_CREAT | O_EXCL, 0666);
-    *created = descriptor >= 0;
-    if (!*created && errno == EEXIST)
-        descriptor = open(path, O_WRONLY | O_CLOEXEC | O_CREAT, 0666);
-    return descriptor < 0 ? NULL : fdopen(descriptor, "w");
-}
-
-static void explain_failure(const char *path, int number, GError **error)
-{
-    const char *hint = number == ENOENT                      ? "create its directory first"
-                       : number == ENOSPC || number == EFBIG ? "make room, or write elsewhere"
-                       : number == EPIPE ? "see why the program that reads it ended"
-                                         : "name a file that you may write";
     g_autoptr(GError) failure = NULL;
-    error_set(&failure, FAILURE_INPUT, "cannot write %s: %s\nhint: %s",
-              is_stdout(path) ? "standard output" : path, g_strerror(number), hint);
+    error_set(&failure, FAILURE_INPUT, "cannot write %s: %s%s%s\nhint: %s",
+              g_str_equal(path, "-") ? "standard output" : path, g_strerror(number),
+              draft ? "; it is left as it was, and what could be written is in " : "",
+              draft ? draft : "", hint_for(number));
     error_add(error, failure);
 }
 
 OutputFile *output_file_claim(const char *path, GError **error)
 {
-    /* Makes a limit on the size of files an error like a full disk. */
-    signal(SIGXFSZ, SIG_IGN);
-    g_autoptr(OutputFile) file = g_new0(OutputFile, 1);
-    file->path = g_strdup(path);
-    file->stream = is_stdout(path) ? stdout : open_untouched(path, &file->created);
-    if (!file->stream || fstat(fileno(file->stream), &file->identity) != 0) {
-        explain_failure(path, errno, error);
+    AtomicFile *atomic;
+    int failure = atomic_file_open(path, &atomic);
+    if (failure) {
+        explain_failure(path, failure, NULL, error);
         return NULL;
     }
-    return g_steal_pointer(&file);
+    OutputFile *file = g_new(OutputFile, 1);
+    *file = (OutputFile){ .path = g_strdup(path), .atomic = atomic };
+    return file;
 }
 
 void output_file_free(OutputFile *file)
 {
     if (!file)
         return;
-    if (file->stream && file->stream != stdout)
-        fclose(file->stream);
-    if (file->created && !file->begun)
-        unlink(file->path);
+    atomic_file_free(file->atomic);
     g_free(file->path);
     g_free(file);
 }
 
 bool output_file_is(const OutputFile *file, const char *path)
 {
-    struct stat other;
-    if ((is_stdout(path) ? fstat(STDOUT_FILENO, &other) : stat(path, &other)) != 0)
-        return false;
-    /* A terminal or /dev/null takes any number of outputs. */
-    return !S_ISCHR(other.st_mode) && other.st_dev == file->identity.st_dev &&
-           other.st_ino == file->identity.st_ino;
+    return atomic_file_is(file->atomic, path);
+}
+
+const char *output_file_keep(OutputFile *file)
+{
+    file->is_kept = atomic_file_has_content(file->atomic);
+    return file->is_kept ? file->path : NULL;
+}
+
+static FILE *begin(OutputFile *file, int (*open_stream)(AtomicFile *, FILE **))
+{
+    /* So that writers need not check. */
+    static FILE *discard;
+    FILE *stream = NULL;
+    if (!file->is_kept)
+        output_file_blame(file, open_stream(file->atomic, &stream));
+    if (!stream && !discard)
+        discard = fopen("/dev/null", "we");
+    return stream ? stream : discard;
 }
 
 FILE *output_file_begin(OutputFile *file)
 {
-    file->begun = true;
-    if (file->stream != stdout && S_ISREG(file->identity.st_mode) &&
-        ftruncate(fileno(file->stream), 0) != 0)
-        output_file_blame(file, errno);
-    return file->stream;
+    return begin(file, atomic_file_begin);
+}
+
+FILE *output_file_begin_log(OutputFile *file)
+{
+    return begin(file, atomic_file_begin_log);
 }
 
 void output_file_blame(OutputFile *file, int number)
@@ -94,9 +95,9 @@ void output_file_blame(OutputFile *file, int number)
 
 bool output_file_finish(OutputFile *file, GError **error)
 {
-    if (fflush(file->stream) != 0 || ferror(file->stream))
-        output_file_blame(file, errno ? errno : EIO);
+    if (!file->failure && !file->is_kept)
+        file->failure = atomic_file_commit(file->atomic);
     if (file->failure)
-        explain_failure(file->path, file->failure, error);
+        explain_failure(file->path, file->failure, atomic_file_abandon(file->atomic), error);
     return !file->failure;
 }

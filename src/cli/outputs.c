@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/stop.h"
 #include "base/text.h"
 #include "cli/command.h"
 
@@ -169,6 +170,24 @@ bool outputs_spare(const Outputs *outputs, const char *path, GError **error)
     return true;
 }
 
+bool outputs_keep_old(Outputs *outputs, GError **error)
+{
+    g_autoptr(GString) paths = g_string_new(NULL);
+    for (guint i = 0; i < outputs->claimed->len; i++) {
+        const char *path = output_file_keep(output_at(outputs, i)->file);
+        if (path)
+            g_string_append_printf(paths, "%s%s", paths->len ? ", " : "", path);
+    }
+    g_autoptr(GError) failure = NULL;
+    if (paths->len)
+        error_set(&failure, FAILURE_NO_DATA,
+                  "there is no data, so the older %s was not replaced\n"
+                  "hint: run for longer, or see the messages above",
+                  paths->str);
+    error_add(error, failure);
+    return !failure;
+}
+
 bool outputs_include(const Outputs *outputs, Format format)
 {
     for (guint i = 0; i < outputs->claimed->len; i++)
@@ -180,6 +199,7 @@ bool outputs_include(const Outputs *outputs, Format format)
 bool outputs_write(Outputs *outputs, OutputWriter writer, void *data, GError **error)
 {
     bool written = true;
+    stop_allow_suspend();
     for (guint i = 0; i < outputs->claimed->len; i++) {
         const Output *output = output_at(outputs, i);
         if (output->format == FORMAT_NONE)

@@ -69,7 +69,7 @@ static bool claim_if_named(ProfileOutputs *outputs, const char *path, OutputFile
 static FILE *begin_recording(void *data)
 {
     const ProfileOutputs *outputs = data;
-    return outputs->deferred ? outputs->deferred : output_file_begin(outputs->recording);
+    return outputs->deferred ? outputs->deferred : output_file_begin_log(outputs->recording);
 }
 
 bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **error)
@@ -140,7 +140,7 @@ static bool finish_recording(const ProfileOutputs *outputs, GError **error)
 {
     output_file_blame(outputs->recording, recorder_finish(outputs->recorder));
     if (outputs->deferred)
-        scratch_copy(outputs->deferred, output_file_begin(outputs->recording));
+        scratch_copy(outputs->deferred, output_file_begin_log(outputs->recording));
     return output_file_finish(outputs->recording, error);
 }
 
@@ -151,9 +151,18 @@ static bool write_stats(const ProfileOutputs *outputs, GError **error)
     return output_file_finish(outputs->stats, error);
 }
 
+static bool has_data(const Profile *profile)
+{
+    const Run *run = profile_run(profile);
+    /* A trace counts its calls even where it cannot time them. */
+    return profile_weight(profile) > 0 || run->costed_passes > 0 ||
+           (run->mode == MODE_TRACE && profile_stack_count(profile) > 0);
+}
+
 bool profile_outputs_write(ProfileOutputs *outputs, GError **error)
 {
-    bool written = !outputs->recorder || finish_recording(outputs, error);
+    bool written = has_data(outputs->profile) || outputs_keep_old(outputs->files, error);
+    written &= !outputs->recorder || finish_recording(outputs, error);
     written &= outputs_write(outputs->files, write_format, outputs, error);
     written &= !outputs->stats || write_stats(outputs, error);
     g_autoptr(GError) lost = NULL;

@@ -1,7 +1,6 @@
 #include "cli/screen.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -9,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/scratch.h"
+#include "base/stop.h"
 
 /* The alternate screen, with no cursor and with long lines cut off. */
 static const char ENTER[] = "\033[?1049h\033[?25l\033[?7l";
@@ -21,18 +21,9 @@ struct Screen {
     bool has_keys;
     struct termios found;
     ScreenSize size;
-    struct sigaction earlier_suspend;
     FILE *held; /* stands in for stderr; NULL if that is not the terminal */
     int real_stderr;
 };
-
-static volatile sig_atomic_t suspend_wanted;
-
-static void note_suspend(int number)
-{
-    (void)number;
-    suspend_wanted = 1;
-}
 
 static void hold_stderr(Screen *screen)
 {
@@ -85,11 +76,18 @@ static void hide(Screen *screen)
     screen->shown = screen->has_keys = false;
 }
 
+/* The next poll shows it again. */
+static bool hide_for_suspend(void *screen, GError **error G_GNUC_UNUSED)
+{
+    hide(screen);
+    return true;
+}
+
 Screen *screen_new(void)
 {
+    static const SuspendHook hook = { .before = hide_for_suspend };
     Screen *screen = g_new0(Screen, 1);
-    struct sigaction action = { .sa_handler = note_suspend, .sa_flags = SA_RESTART };
-    sigaction(SIGTSTP, &action, &screen->earlier_suspend);
+    stop_add_hook(&hook, screen);
     return screen;
 }
 
@@ -98,7 +96,7 @@ void screen_free(Screen *screen)
     if (!screen)
         return;
     hide(screen);
-    sigaction(SIGTSTP, &screen->earlier_suspend, NULL);
+    stop_remove_hook(screen);
     g_free(screen);
 }
 
@@ -118,11 +116,6 @@ static ScreenSize measure(void)
 
 bool screen_poll(Screen *screen)
 {
-    if (suspend_wanted) {
-        suspend_wanted = 0;
-        hide(screen);
-        raise(SIGSTOP);
-    }
     if (is_in_background()) {
         hide(screen);
         return false;

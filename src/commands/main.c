@@ -1,6 +1,7 @@
 #include <locale.h>
 #include <stdio.h>
 
+#include "base/descriptors.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/help.h"
@@ -58,6 +59,7 @@ static bool dispatch(int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
+    descriptors_reserve_standard();
     /* Only the character set: numbers keep their decimal point in every locale. */
     setlocale(LC_CTYPE, "");
     if (argc < 2) {

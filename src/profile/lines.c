@@ -18,6 +18,7 @@ struct Lines {
     size_t start; /* of the part of the buffer that was not handed out yet */
     bool after_carriage_return;
     bool ended;
+    bool is_cut;
 };
 
 static bool fail_to_read(const Lines *lines, const char *cause, GError **error)
@@ -68,7 +69,8 @@ static bool read_more(Lines *lines, GError **error)
 
     int status;
     gzerror(lines->file, &status);
-    if (lines->ended && status != Z_OK)
+    lines->is_cut = status == Z_BUF_ERROR;
+    if (lines->ended && status != Z_OK && !lines->is_cut)
         return fail_to_read(
             lines, status == Z_ERRNO ? g_strerror(number) : "its gzip data is damaged", error);
     return true;
@@ -102,7 +104,7 @@ LineKind lines_next(Lines *lines, char **line, GError **error)
         }
         if (lines->ended) {
             *line = hand_out(lines, length, 0);
-            return length ? LINE_UNENDED : LINE_NONE;
+            return lines->is_cut ? LINE_CUT : length ? LINE_UNENDED : LINE_NONE;
         }
         if (!read_more(lines, error))
             return LINE_FAILED;

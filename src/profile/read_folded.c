@@ -119,13 +119,22 @@ static bool refuse_binary(GError **error)
         "hint: if it is text, as from PowerShell's >, convert it: iconv -f UTF-16 -t UTF-8");
 }
 
+static bool refuse_cut(GError **error)
+{
+    return fail(error, FAILURE_INPUT,
+                "its gzip data is damaged: it ends early, so some stacks are missing\n"
+                "hint: copy or compress the file again");
+}
+
 bool folded_read(Reader *reader, Lines *lines, LineKind kind, char *line, GError **error)
 {
     g_autoptr(GHashTable) known = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     FoldedReader folded = { .reader = reader, .lines = lines, .known = known };
     bool good = reader_begin_run(reader, &folded.run, error);
     while (good && kind != LINE_NONE) {
-        good = kind == LINE_BINARY ? refuse_binary(error) : read_line(&folded, line, error);
+        good = kind == LINE_BINARY ? refuse_binary(error)
+               : kind == LINE_CUT  ? refuse_cut(error)
+                                   : read_line(&folded, line, error);
         if (good && (kind = lines_next(lines, &line, error)) == LINE_FAILED)
             return false;
     }

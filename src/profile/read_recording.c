@@ -193,6 +193,18 @@ static void close_cut_off_run(RecordingReader *recording, const Lines *lines)
     recording->run.seconds = recording->seconds;
     if (recording->expectation == EXPECT_RECORDS)
         reader_end_run(recording->reader, &recording->run);
+    recording->expectation = EXPECT_MAGIC;
+}
+
+/* Where `cat` has joined a recording to one that was cut off, it may begin in any column. */
+static char *skip_cut_off_run(RecordingReader *recording, const Lines *lines, char *line)
+{
+    char *magic = strrchr(line, *RECORDING_MAGIC);
+    if (!magic || !g_str_has_prefix(magic, RECORDING_MAGIC) || strchr(magic, '"'))
+        return line;
+    if (magic != line || recording->expectation != EXPECT_MAGIC)
+        close_cut_off_run(recording, lines);
+    return magic;
 }
 
 static bool read_lines(RecordingReader *recording, Lines *lines, char *first, GError **error)
@@ -201,7 +213,7 @@ static bool read_lines(RecordingReader *recording, Lines *lines, char *first, GE
     char *next = NULL;
     /* A power cut can leave NUL bytes where the last writes should be. */
     for (char *line = first; kind == LINE_WHOLE; line = next) {
-        if (!read_line(recording, line, error)) {
+        if (!read_line(recording, skip_cut_off_run(recording, lines, line), error)) {
             lines_locate_error(lines, error);
             return false;
         }

@@ -7,6 +7,16 @@
 /* A double counts exactly up to nine times this. */
 static const double HEAVIEST_SAMPLE = 1e15;
 
+/* The start of a recording would otherwise pass for a comment in an empty folded file. */
+static bool is_cut_first_line(LineKind kind, const char *line)
+{
+    /* One character before a NUL is more likely UTF-16. */
+    bool is_cut =
+        kind == LINE_UNENDED || kind == LINE_CUT || (kind == LINE_BINARY && strlen(line) > 1);
+    return is_cut &&
+           (g_str_has_prefix(RECORDING_MAGIC, line) || g_str_has_prefix(line, RECORDING_MAGIC));
+}
+
 bool reader_read(Reader *reader, const char *path, GError **error)
 {
     g_autoptr(Lines) lines = lines_open(path, error);
@@ -16,17 +26,16 @@ bool reader_read(Reader *reader, const char *path, GError **error)
     LineKind kind = lines_next(lines, &line, error);
     if (kind == LINE_FAILED)
         return false;
-    /* Or else the start of a recording would pass for a comment in an empty folded file. */
-    if (kind == LINE_UNENDED &&
-        (g_str_has_prefix(RECORDING_MAGIC, line) || g_str_has_prefix(line, RECORDING_MAGIC)))
-        return fail(error, FAILURE_INPUT, "%s was cut off in its first line\nhint: record it again",
-                    lines_name(lines));
+    if (is_cut_first_line(kind, line)) {
+        reader->warn("%s is cut off in its first line, and has no samples", lines_name(lines));
+        return true;
+    }
     if (kind == LINE_BINARY && g_str_has_prefix(line, "\177ELF"))
         return fail(error, FAILURE_INPUT,
                     "%s is firmware, not a profile\n"
                     "hint: record one with `fpprof sample --elf FILE --save run.fpprof`",
                     lines_name(lines));
-    if (g_str_has_prefix(line, RECORDING_MAGIC))
+    if (line[0] == *RECORDING_MAGIC && strstr(line, RECORDING_MAGIC))
         return recording_read(reader, lines, line, error);
     return folded_read(reader, lines, kind, line, error);
 }

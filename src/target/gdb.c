@@ -213,11 +213,9 @@ static bool gdb_run_until(Target *target, double seconds, GError **error)
     Gdb *gdb = gdb_of(target);
     if (!gdb->halted_itself && !gdb_resume(target, error))
         return false;
-    while (is_running(gdb) && !stop_requested() && clock_now() < seconds) {
-        stop_sleep(0);
-        if (!watch(gdb, MIN(seconds, clock_now() + LONGEST_WAIT), error))
+    while (is_running(gdb) && !stop_requested() && target_now(target) < seconds)
+        if (!watch(gdb, clock_now() + MIN(seconds - target_now(target), LONGEST_WAIT), error))
             return false;
-    }
     return true;
 }
 

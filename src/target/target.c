@@ -3,17 +3,20 @@
 #include "base/clock.h"
 #include "base/stop.h"
 
+/* The host's clock stands still during Ctrl-Z, so that the run has the rest of its time after it.
+ */
 double target_now(Target *target)
 {
-    return target->ops->now ? target->ops->now(target) : clock_now();
+    return target->ops->now ? target->ops->now(target) : clock_now() - stop_suspended_seconds();
 }
 
 bool target_run_until(Target *target, double seconds, GError **error)
 {
-    if (target->ops->run_until)
-        return target->ops->run_until(target, seconds, error);
-    stop_sleep(seconds - clock_now());
-    return true;
+    if (!target->ops->run_until)
+        stop_sleep(seconds - target_now(target));
+    else if (!target->ops->run_until(target, seconds, error))
+        return false;
+    return stop_suspend_if_asked(error);
 }
 
 static bool read_span(Target *target, Span span, Snapshot *snapshot, Outcome *outcome,
