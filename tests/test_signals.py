@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from harness.board import Board, assert_unharmed, on_board, untrue
-from harness.firmware import build
+from harness.firmware import build, symbols
 from harness.paths import FPPROF
 from harness.run import TIMEOUT_SECONDS, fpprof, parse_folded
 
@@ -16,6 +16,7 @@ FOREVER = ["sample", "--duration", "inf", "--rate", "max", "--no-inline"]
 # A probe that takes one packet at a time, so that fpprof gets to run while the core is halted.
 SLOW_PROBE = ["--probe", "daplink"]
 MID_HALT = 25
+PASSES = ["--from", "frame", "--until", "idle"]
 
 
 def strike(number, resumes, transfers):
@@ -35,6 +36,22 @@ def test_a_signal_ends_the_run_cleanly(number, via, seed):
     if via == "usb":
         assert stacks.total() == len(result.report["halts"])
         assert_unharmed(result.report)
+
+
+@pytest.mark.parametrize("name", ["USR1", "ALRM", "XCPU", "ABRT", "RTMAX"])
+def test_any_other_signal_in_a_halt_ends_the_run_as_cleanly(name):
+    board = [*SLOW_PROBE, *strike(getattr(signal, f"SIG{name}"), 5, 8)]
+    result = on_board(build("shallow.c"), *FOREVER, board=board)
+    assert parse_folded(result.stdout).total() == len(result.report["halts"]) >= 5
+    assert_unharmed(result.report)
+
+
+def test_nohup_holds():
+    elf = build("shallow.c")
+    with Board(elf, *strike(signal.SIGHUP, 3, 8)) as board:
+        command = ["nohup", FPPROF, *FOREVER, "--samples", 20, "--elf", elf]
+        result = board.run(board.signalled(command))
+    assert board.report["faults_injected"] == 1 and parse_folded(result.stdout).total() == 20
 
 
 @pytest.mark.parametrize("transfers", range(0, 300, 43))
@@ -90,6 +107,37 @@ def test_after_sigkill_the_next_run_says_what_it_found_and_resume_mends_it(tmp_p
     assert board.report["cores"][0]["state"] == "running"
     saved = parse_folded(fpprof("report", recording).stdout)
     assert saved.total() >= 9 and not untrue(saved, board.report)
+
+
+def breakpoints(report, when="after"):
+    return {name: value for name, value in report[f"registers_{when}"].items() if "FP_" in name}
+
+
+@pytest.mark.parametrize(
+    "way_out, cpu, transfers",
+    [("--resume", "m4f", 3), ("--reset", "m33", 3), ("--reset", "m4f", 30)],
+)
+def test_after_sigkill_in_a_pass_only_our_breakpoint_is_cleared(way_out, cpu, transfers):
+    elf = build("passes.c", cpu=cpu)
+    debuggers = ["--poke", "0xe0002000:3", "--poke", "0xe0002008:0x48100001"] * (cpu == "m33")
+    with Board(elf, "--cpu", cpu, *debuggers, *strike(signal.SIGKILL, 6, transfers)) as board:
+        board.fpprof(*FOREVER, *PASSES, "--elf", elf, status=-signal.SIGKILL)
+        result = board.fpprof("sample", "--elf", elf, way_out, "--samples", 20, "--duration", 60)
+    assert parse_folded(result.stdout).total() == 20
+    assert board.report["cores"][0]["state"] == "running"
+    assert breakpoints(board.report) == breakpoints(board.report, "before")
+
+
+@pytest.mark.parametrize("way_out", ["--resume", "--reset"])
+def test_the_way_out_also_clears_a_debuggers_breakpoint_that_holds_the_core(way_out):
+    elf = build("passes.c", cpu="m33")
+    pokes = {0xE000EDF0: 0xA05F0001, 0xE0002000: 3, 0xE0002008: symbols(elf)["frame"] | 1}
+    debugger = [word for item in pokes.items() for word in ("--poke", "%#x:%#x" % item)]
+    with Board(elf, "--cpu", "m33", "--gap", 20_000, *debugger) as board:
+        assert way_out in board.fpprof("sample", "--elf", elf, status=3).stderr
+        result = board.fpprof("sample", "--elf", elf, way_out, "--samples", 5, "--duration", 20)
+    assert parse_folded(result.stdout).total() == 5
+    assert board.report["cores"][0]["state"] == "running"
 
 
 @pytest.mark.parametrize("stream", ["stdout", "stderr"])

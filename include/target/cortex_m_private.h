@@ -31,6 +31,7 @@ typedef struct {
     uint32_t found[MOST_COMPARATORS];
     uint32_t ours[MOST_COMPARATORS]; /* 0 where we have none */
     uint32_t touched;                /* a bit for each */
+    bool has_foreign;                /* breakpoints, when we attached */
 } Breakpoints;
 
 typedef struct {
@@ -87,6 +88,14 @@ bool cortex_m_undo_tweaks(CortexM *core, GError **error);
 
 bool cortex_m_breakpoint(Target *target, uint32_t address, bool set, GError **error);
 bool cortex_m_restore_breakpoints(CortexM *core, GError **error);
+
+/* On attaching: removes the breakpoints of a run that was killed. */
+bool cortex_m_clear_stale_breakpoints(CortexM *core, GError **error);
+
+/* Before starting a core that we did not halt: removes another's breakpoint at its pc for good,
+ * since the core would never get past it. */
+bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error);
+
 bool cortex_m_step(Target *target, GError **error);
 
 /* cortex_m_halt.c */

@@ -157,7 +157,8 @@ static bool attach(CortexM *core, GError **error)
     const Access batch[] = { access_read(DHCSR, 1, &found->dhcsr),
                              access_read(DCRDR, 1, &found->dcrdr),
                              access_read(DFSR, 1, &found->dfsr) };
-    if (!cortex_m_insist(core, batch, G_N_ELEMENTS(batch), NULL, error))
+    if (!cortex_m_insist(core, batch, G_N_ELEMENTS(batch), NULL, error) ||
+        !cortex_m_clear_stale_breakpoints(core, error))
         return false;
     core->hold = found->dhcsr & DHCSR_S_HALT ? HOLD_THEIRS : HOLD_NONE;
     core->registers = found->dhcsr & DHCSR_S_SDE ? registers_named() : EVERY_CORES_REGISTERS;

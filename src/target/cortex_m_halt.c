@@ -34,7 +34,8 @@ bool cortex_m_resume(Target *target, GError **error)
     resume.into = &timestamp;
     core->disturbed = true;
     /* Another debugger may have left interrupts masked, which can change only during a halt. */
-    if (core->hold == HOLD_THEIRS && !cortex_m_insist(core, &halt, 1, NULL, error))
+    if (core->hold == HOLD_THEIRS && !(cortex_m_insist(core, &halt, 1, NULL, error) &&
+                                       cortex_m_clear_blocking_breakpoint(core, error)))
         return false;
     core->hold = HOLD_OURS;
     if (!cortex_m_insist(core, &resume, 1, NULL, error))

@@ -64,5 +64,10 @@ bool cortex_m_reset(Target *target, GError **error)
     /* This sets C_DEBUGEN, without which a semihosting call early in the start-up would fault. */
     if (core->hold == HOLD_NONE && !cortex_m_resume(target, error))
         return false;
+    /* A step that was cut short leaves interrupts masked, and a reset does not change that. */
+    Access unmask = access_write(DHCSR, DHCSR_HALT);
+    if (core->hold == HOLD_THEIRS && !(cortex_m_insist(core, &unmask, 1, NULL, error) &&
+                                       cortex_m_clear_blocking_breakpoint(core, error)))
+        return false;
     return core->resets_alone ? reset_each_core(core, error) : reset_core(core, error);
 }
