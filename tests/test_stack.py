@@ -132,14 +132,39 @@ def test_the_marks_are_written_after_the_firmware_has_failed():
         {"__StackTop": TOP, "__StackBottom": LOW, "__StackLimit": LOW - 0x1000},
         {"_stack_start": TOP, "_stack_end": LOW},
         {"_stack_start": TOP, "__sheap": LOW},
+        {"STACK$$Limit": TOP, "STACK$$Base": LOW},
+        {"CSTACK$$Limit": TOP, "CSTACK$$Base": LOW},
+        {"_estack": TOP, "_sstack": LOW},
+        {"_vStackTop": TOP, "_vStackBase": LOW},
+        {"__STACK_END": TOP, "__stack": LOW},
+        {"__stack": TOP, "__stack_size": SIZE},
     ],
-    ids=["STM32Cube", "pico-sdk", "cortex-m-rt", "old cortex-m-rt"],
+    ids=" ".join,
 )
 def test_each_linker_script_gives_the_stack(symbols, true_use, tmp_path):
     elf = with_symbols(build(PLAIN), tmp_path, **symbols)
     main = on_qemu(elf).stacks["main"]
     assert (main["address"], main["size"]) == (LOW, SIZE)
     assert abs(main["used"] - true_use) <= 8
+
+
+def test_a_stack_that_flip_link_put_below_the_data_starts_with_the_ram(true_use, tmp_path):
+    elf = with_symbols(build(PLAIN), tmp_path, _stack_start=TOP, __sdata=TOP, __sheap=TOP + 64)
+    main = on_qemu(elf).stacks["main"]
+    assert main["address"] == 0x20000000 and abs(main["used"] - true_use) <= 8
+
+
+def test_zephyr_s_main_stack_is_an_array(true_use, tmp_path):
+    array = tmp_path / "array.s"
+    array.write_text(f".global z_main_stack\n.type z_main_stack, %object\n"
+                     f".set z_main_stack, {LOW}\n.size z_main_stack, {SIZE}\n")
+    main = on_qemu(with_symbols(build(PLAIN, more=[array]), tmp_path)).stacks["main"]
+    assert main["size"] == SIZE and abs(main["used"] - true_use) <= 8
+
+
+def test_an_mpu_guard_hides_nothing_on_qemu(true_use):
+    main = on_qemu(build(PLAIN, "MPU_GUARD", size=1024)).stacks["main"]
+    assert main["status"] == "painted" and abs(main["used"] - true_use) <= 8
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from harness import board, firmware, rtos
+from harness.chips import CHIPS
 from harness.run import run
 from harness.stacks import MACHINE, memory_writes, on_board, on_qemu, watch
 
@@ -86,6 +87,19 @@ def test_no_task_is_painted_while_another_core_could_run_it():
     result = on_board(elf, duration="0")
     assert "--core all" in result.stacks["radio"]["reason"]
     assert result.stacks["main"]["status"] == "painted"
+
+
+def test_tasks_on_two_cores_are_painted_with_both_halted():
+    layout = LAYOUT._replace(flash=CHIPS["rp2040"].flash)
+    elf = rtos.build("rtos/pinned.c", None, "configNUMBER_OF_CORES=2", cpu="m0plus", layout=layout)
+    symbols = firmware.symbols(elf)
+    names = ("first", "second")
+    options = ["--chip", "rp2040", *watch(*((symbols[f"{name}_stack"], 512) for name in names))]
+    result = on_board(elf, "--core", "all", board=options)
+    board.assert_unharmed(result.report)
+    for name, seen in zip(names, result.report["watched"]):
+        assert result.stacks[name]["status"] == "painted"
+        assert abs(result.stacks[name]["used"] - seen["used"]) <= 8
 
 
 def test_a_region_may_be_a_task_s_stack_but_not_two():

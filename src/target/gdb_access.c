@@ -1,6 +1,7 @@
 /* Registers and memory through a GDB server. Like the target, the host is little-endian. */
 
 #include "target/gdb_private.h"
+#include "target/memory.h"
 
 /* `all` is the reply to `g`, which may stop short of the rarer registers. */
 static bool read_one(GdbClient *client, const char *all, const GdbRegister *source, uint32_t *value,
@@ -70,8 +71,8 @@ bool gdb_client_write_register(GdbClient *client, CpuRegister number, uint32_t v
            gdb_expect_ok(client, "write a register", error);
 }
 
-bool gdb_client_read(GdbClient *client, uint32_t address, void *bytes, size_t size, bool *readable,
-                     GError **error)
+static bool read_memory(GdbClient *client, uint32_t address, void *bytes, size_t size,
+                        bool *readable, GError **error)
 {
     *readable = true;
     for (size_t done = 0; done < size && *readable;) {
@@ -87,16 +88,73 @@ bool gdb_client_read(GdbClient *client, uint32_t address, void *bytes, size_t si
     return true;
 }
 
-bool gdb_client_write(GdbClient *client, uint32_t address, const void *bytes, size_t size,
-                      GError **error)
+static bool write_memory(GdbClient *client, uint32_t address, const void *bytes, size_t size,
+                         bool *written, GError **error)
 {
-    for (size_t done = 0; done < size; done += client->max_transfer) {
+    *written = true;
+    for (size_t done = 0; done < size && *written; done += client->max_transfer) {
         size_t part = MIN(size - done, client->max_transfer);
         g_autoptr(GString) hex = g_string_new(NULL);
         gdb_hex_append(hex, (const char *)bytes + done, part);
-        if (!gdb_ask(client, error, "M%x,%zx:%s", (uint32_t)(address + done), part, hex->str) ||
-            !gdb_expect_ok(client, "write memory", error))
+        if (!gdb_ask(client, error, "M%x,%zx:%s", (uint32_t)(address + done), part, hex->str))
             return false;
+        *written = g_str_equal(client->reply->str, "OK");
     }
     return true;
+}
+
+static bool use_physical_addresses(GdbClient *client, bool physical, GError **error)
+{
+    return gdb_ask(client, error, "Qqemu.PhyMemMode:%d", physical);
+}
+
+/* Unlike a probe, QEMU obeys the MPU, and refuses a whole page if its first byte is guarded. Its
+ * physical mode does not, but reads zeros where there is no memory, and on some machines lacks the
+ * core's own memories. So that mode serves only with the MPU on, and if it shows the code. */
+static bool can_bypass_mpu(GdbClient *client, uint32_t address, bool *can, GError **error)
+{
+    const uint32_t mpu_ctrl = 0xE000ED94, mpu_ctrl_enable = 1;
+    uint32_t control = 0;
+    bool is_privileged;
+    *can = false;
+    if (!client->is_qemu || is_device_address(address))
+        return true;
+    if (!read_memory(client, mpu_ctrl, &control, sizeof control, &is_privileged, error))
+        return false;
+    if (is_privileged && !(control & mpu_ctrl_enable))
+        return true;
+    Registers registers = { 0 };
+    uint32_t code = 0;
+    if (!gdb_client_read_registers(client, REGISTER_BIT(CPU_PC), &registers, error) ||
+        !use_physical_addresses(client, true, error) ||
+        !read_memory(client, registers.value[CPU_PC], &code, sizeof code, can, error))
+        return false;
+    *can = *can && code != 0;
+    return use_physical_addresses(client, false, error);
+}
+
+bool gdb_client_read(GdbClient *client, uint32_t address, void *bytes, size_t size, bool *readable,
+                     GError **error)
+{
+    bool bypasses = false;
+    if (!read_memory(client, address, bytes, size, readable, error) ||
+        (!*readable && !can_bypass_mpu(client, address, &bypasses, error)))
+        return false;
+    return !bypasses || (use_physical_addresses(client, true, error) &&
+                         read_memory(client, address, bytes, size, readable, error) &&
+                         use_physical_addresses(client, false, error));
+}
+
+bool gdb_client_write(GdbClient *client, uint32_t address, const void *bytes, size_t size,
+                      GError **error)
+{
+    bool written, bypasses = false;
+    if (!write_memory(client, address, bytes, size, &written, error) ||
+        (!written && !can_bypass_mpu(client, address, &bypasses, error)))
+        return false;
+    if (bypasses && !(use_physical_addresses(client, true, error) &&
+                      write_memory(client, address, bytes, size, &written, error) &&
+                      use_physical_addresses(client, false, error)))
+        return false;
+    return written || fail(error, FAILURE_TARGET, "it refuses to write memory at 0x%08x", address);
 }

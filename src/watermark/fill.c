@@ -7,7 +7,11 @@
 
 enum { SCAN_WORDS = 128, SPARED_WORDS = FILL_SPARED_BYTES / 4, LONGEST_CANARY = 64 };
 
-static const uint32_t FREERTOS_FILL = 0xA5A5A5A5, CORTEX_M_RT_FILL = 0xCCCCCCCC;
+/* FreeRTOS's, cortex-m-rt's and Zephyr's. */
+static bool is_firmware_pattern(uint32_t pattern)
+{
+    return pattern == 0xA5A5A5A5 || pattern == 0xCCCCCCCC || pattern == 0xAAAAAAAA;
+}
 
 bool fill_scan(Target *target, Fill fill, uint32_t *end, GError **error)
 {
@@ -32,8 +36,8 @@ bool fill_scan(Target *target, Fill fill, uint32_t *end, GError **error)
 static bool is_deliberate(Target *target, const Mark *mark, uint32_t pattern, uint32_t usual,
                           bool *deliberate, GError **error)
 {
-    *deliberate = pattern == usual || pattern == FPPROF_PAINT_PATTERN || pattern == FREERTOS_FILL ||
-                  pattern == CORTEX_M_RT_FILL;
+    *deliberate =
+        pattern == usual || pattern == FPPROF_PAINT_PATTERN || is_firmware_pattern(pattern);
     if (*deliberate || pattern == 0)
         return true;
     uint32_t below = 0;
@@ -51,13 +55,13 @@ static bool is_leftover(Target *target, const Mark *mark, Fill found, uint32_t u
 {
     uint32_t below = 0;
     bool is_ours = found.pattern == usual || found.pattern == FPPROF_PAINT_PATTERN;
-    bool is_firmware_s = found.pattern == FREERTOS_FILL || found.pattern == CORTEX_M_RT_FILL;
     bool readable;
     if (is_ours && found.low == mark->low &&
         !target_read_word(target, mark->low - 4, &below, &readable, error))
         return false;
-    *leftover = (is_ours && below == found.pattern) ||
-                (found.low == mark->low + FILL_SPARED_BYTES && (is_ours || !is_firmware_s));
+    *leftover =
+        (is_ours && below == found.pattern) || (found.low == mark->low + FILL_SPARED_BYTES &&
+                                                (is_ours || !is_firmware_pattern(found.pattern)));
     return true;
 }
 

@@ -52,6 +52,17 @@ NOINLINE static void reserve_much(void)
 }
 #endif
 
+#ifdef MPU_GUARD
+/* Closes the lowest 32 bytes of the stack. */
+__attribute__((constructor)) static void guard(void)
+{
+    enum { RBAR_VALID = 1 << 4, RASR_32_BYTES = 4 << 1 | 1, CTRL_ON_WITH_DEFAULT_MAP = 5 };
+    REGISTER(0xE000ED9C) = (uintptr_t)__StackLimit | RBAR_VALID;
+    REGISTER(0xE000EDA0) = RASR_32_BYTES;
+    REGISTER(0xE000ED94) = CTRL_ON_WITH_DEFAULT_MAP;
+}
+#endif
+
 int main(void)
 {
 #ifdef OWN_FILL
