@@ -1,5 +1,6 @@
 #include "capture/collector.h"
 #include "capture/handler_code.h"
+#include "capture/pc_sleep.h"
 #include "capture/sleep.h"
 #include "capture/tasks.h"
 #include "image/symbols.h"
@@ -15,22 +16,30 @@ static const char TASK_UNSURE[] = "?";
 typedef struct {
     Collector base;
     Stack stack;
+    PcSleep sleep;
+    bool doubted;             /* this core has withdrawn the run's CPU load */
     Tasks *tasks;             /* NULL without an RTOS */
     GHashTable *handler_code; /* goes with `tasks` */
 } PcCollector;
 
 /* What PCSR reads in sleep is up to the chip: the WFI, the instruction after it, or no pc. */
-static StackId name_pc(PcCollector *collector, uint32_t pc, CoreState state, StackContext context)
+static bool shows_sleep(const Image *image, uint32_t pc, CoreState state)
+{
+    if (pc == NO_PC)
+        return true;
+    if (!image || !image_is_code(image, pc & ~1u))
+        return state == CORE_SLEEPING;
+    return sleep_starts_at(image, pc & ~1u) || sleep_ends_at(image, pc & ~1u);
+}
+
+static StackId name_pc(PcCollector *collector, uint32_t pc, StackContext context)
 {
     const CollectorSetup *setup = &collector->base.setup;
     Stack *stack = &collector->stack;
     stack->end = END_ROOT;
-    stack->depth = pc != NO_PC;
+    stack->depth = pc != NO_PC || !context.asleep;
     stack->frames[0] = (StackFrame){ .kind = FRAME_HALTED, .address = pc & ~1u };
     context.core = setup->core;
-    context.asleep = pc == NO_PC || sleep_starts_at(setup->image, pc & ~1u) ||
-                     sleep_ends_at(setup->image, pc & ~1u) ||
-                     (!setup->image && state == CORE_SLEEPING);
     return namer_stack(setup->namer, stack, context);
 }
 
@@ -61,12 +70,17 @@ static bool read_with_tasks(PcCollector *collector, uint32_t *pcs, StackContext 
     PcContext seen[BURST_WITH_TASKS];
     uint32_t started;
     bool changed;
-    if (!tasks_refresh(collector->tasks, &changed, error) ||
+    /* First, since a read of memory may wait for the core to wake. */
+    CoreState before;
+    if (!target->ops->state(target, &before, error) ||
+        !tasks_refresh(collector->tasks, &changed, error) ||
         !rtos_read_word(target, setup->rtos->started, &started, error) ||
         !target->ops->sample_pcs_in_context(target,
                                             rtos_current_word(setup->rtos, setup->core_number), pcs,
                                             seen, count, found, error))
         return false;
+    if (!collector->sleep.is_readable && !core_is_stopped(before) && !core_is_stopped(*found))
+        *found = before;
     for (size_t i = 0; i < count && (started || !setup->rtos->started); i++) {
         if (!find_root(collector, pcs[i], seen[i], &roots[i], error))
             return false;
@@ -81,6 +95,31 @@ static bool read_with_tasks(PcCollector *collector, uint32_t *pcs, StackContext 
     return true;
 }
 
+static void add_samples(PcCollector *collector, const uint32_t *pcs, StackContext *roots,
+                        size_t count, CoreState state, double time)
+{
+    const CollectorSetup *setup = &collector->base.setup;
+    bool asleep[BURST];
+    for (size_t i = 0; i < count; i++)
+        asleep[i] = roots[i].asleep = shows_sleep(setup->image, pcs[i], state);
+    pc_sleep_add_burst(&collector->sleep, state == CORE_SLEEPING, asleep, count);
+    PcSleepVerdict verdict = pc_sleep_verdict(&collector->sleep);
+    bool was_doubted = collector->doubted;
+    collector->doubted = verdict != PC_SLEEP_AGREES;
+    if (collector->doubted || was_doubted)
+        profile_edit_run(setup->profile)->sleep_visible = !collector->doubted;
+
+    size_t added = 0;
+    for (size_t i = 0; i < count; i++) {
+        /* The few reads that get through would pass for the whole of the sleep. */
+        if (asleep[i] && verdict == PC_SLEEP_HIDDEN)
+            continue;
+        roots[i].asleep &= verdict != PC_SLEEP_OVERSTATED;
+        StackId stack = name_pc(collector, pcs[i], roots[i]);
+        profile_add_sample(setup->profile, (ProfileSample){ stack, time, 1, added++ > 0 });
+    }
+}
+
 static bool collect(Collector *base, double time, size_t count, CoreState *found, GError **error)
 {
     PcCollector *collector = (PcCollector *)base;
@@ -91,10 +130,8 @@ static bool collect(Collector *base, double time, size_t count, CoreState *found
     if (!(collector->tasks ? read_with_tasks(collector, pcs, roots, count, found, names, error)
                            : target->ops->sample_pcs(target, pcs, count, found, error)))
         return false;
-    for (size_t i = 0; i < count && !core_is_stopped(*found); i++) {
-        StackId stack = name_pc(collector, pcs[i], *found, roots[i]);
-        profile_add_sample(base->setup.profile, (ProfileSample){ stack, time, 1, i > 0 });
-    }
+    if (!core_is_stopped(*found))
+        add_samples(collector, pcs, roots, count, *found, time);
     return true;
 }
 

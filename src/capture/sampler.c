@@ -2,6 +2,7 @@
 
 #include "capture/continuation.h"
 #include "capture/opening.h"
+#include "capture/sleep_detector.h"
 
 enum { MOST_ATTEMPTS = 3, LARGEST_WINDOW = 1024 };
 
@@ -22,6 +23,7 @@ struct Sampler {
     StackMap map;
     History history;
     Guesses *guesses; /* NULL if the target has no use for them */
+    SleepDetector *sleep;
     Sample sample;
     Halt held; /* by sampler_hold() */
 };
@@ -35,6 +37,7 @@ Sampler *sampler_new(Target *target, const Image *image, const Unwinder *unwinde
     sampler->walks_stay_on_one_stack =
         !options.through_interrupts && image && image_file_count(image) == 1;
     sampler->map = stack_map_new(image);
+    sampler->sleep = sleep_detector_new(target, image);
     if (target->costs.max_guards > 0)
         sampler->guesses = guesses_new(image, unwinder);
     return sampler;
@@ -42,8 +45,10 @@ Sampler *sampler_new(Target *target, const Image *image, const Unwinder *unwinde
 
 void sampler_free(Sampler *sampler)
 {
-    if (sampler)
-        guesses_free(sampler->guesses);
+    if (!sampler)
+        return;
+    guesses_free(sampler->guesses);
+    sleep_detector_free(sampler->sleep);
     g_free(sampler);
 }
 
@@ -73,6 +78,9 @@ static Plan first_plan(const Sampler *sampler, const Halt *halt)
                         unwinder_registers(sampler->unwinder), &plan);
     for (size_t i = 0; i < sampler->extras.span_count; i++)
         plan.spans[plan.span_count++] = sampler->extras.spans[i];
+    Span for_sleep = sleep_detector_span(sampler->sleep);
+    if (for_sleep.count > 0)
+        plan.spans[plan.span_count++] = for_sleep;
     return plan;
 }
 
@@ -160,6 +168,11 @@ static void doubt_main_top(Sampler *sampler, const Plan *plan)
         sampler->map.main_top = 0;
 }
 
+static HaltView view_of(const Sampler *sampler, const Halt *halt)
+{
+    return (HaltView){ halt->outcome.found, &sampler->sample.snapshot, &sampler->sample.stack };
+}
+
 static bool read_stack(Sampler *sampler, Halt *halt, GError **error)
 {
     Target *target = sampler->target;
@@ -180,6 +193,7 @@ static bool read_stack(Sampler *sampler, Halt *halt, GError **error)
             doubt_main_top(sampler, &halt->plan);
         unwinder_walk(sampler->unwinder, &sample->snapshot, &sample->stack);
     } while (plan_onwards(sampler, halt));
+    sample->found = sleep_detector_judge(sampler->sleep, view_of(sampler, halt));
     return true;
 }
 
@@ -201,11 +215,18 @@ static void learn(Sampler *sampler, const Halt *halt)
 static bool finish(Sampler *sampler, const Halt *halt, GError **error)
 {
     Target *target = sampler->target;
-    const Sample *sample = &sampler->sample;
+    Sample *sample = &sampler->sample;
+    if (sample_is_usable(sample) &&
+        !sleep_detector_read_code(sampler->sleep, view_of(sampler, halt), error))
+        return false;
     if (halt->outcome.halted && sample->found != CORE_HALTED && !target->ops->resume(target, error))
         return false;
-    if (sample_is_usable(sample))
-        learn(sampler, halt);
+    if (!sample_is_usable(sample))
+        return true;
+    learn(sampler, halt);
+    if (!sleep_detector_learn(sampler->sleep, view_of(sampler, halt), error))
+        return false;
+    sample->found = sleep_detector_judge(sampler->sleep, view_of(sampler, halt));
     return true;
 }
 

@@ -8,24 +8,29 @@ static uint16_t halfword_at(const Image *image, uint32_t address)
     return image && image_read(image, address, &halfword, sizeof halfword) ? halfword : 0;
 }
 
-static bool is_narrow_sleep(const Image *image, uint32_t address)
+static bool is_narrow_sleep(uint16_t code)
 {
-    uint16_t code = halfword_at(image, address);
     return code == WFI || code == WFE;
 }
 
-static bool is_wide_sleep(const Image *image, uint32_t address)
+static bool is_wide_sleep(uint16_t first, uint16_t second)
 {
-    uint16_t second = halfword_at(image, address + 2);
-    return halfword_at(image, address) == WIDE_HINT && (second == WIDE_WFI || second == WIDE_WFE);
+    return first == WIDE_HINT && (second == WIDE_WFI || second == WIDE_WFE);
 }
 
 bool sleep_starts_at(const Image *image, uint32_t address)
 {
-    return is_narrow_sleep(image, address) || is_wide_sleep(image, address);
+    uint16_t first = halfword_at(image, address);
+    return is_narrow_sleep(first) || is_wide_sleep(first, halfword_at(image, address + 2));
+}
+
+bool sleep_ends_with(const uint16_t code[2])
+{
+    return is_narrow_sleep(code[1]) || is_wide_sleep(code[0], code[1]);
 }
 
 bool sleep_ends_at(const Image *image, uint32_t address)
 {
-    return is_narrow_sleep(image, address - 2) || is_wide_sleep(image, address - 4);
+    return sleep_ends_with(
+        (uint16_t[]){ halfword_at(image, address - 4), halfword_at(image, address - 2) });
 }

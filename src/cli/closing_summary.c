@@ -4,11 +4,11 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "capture/halt_budget.h"
 #include "cli/command.h"
 #include "output/number.h"
 
 static const double ENOUGH_OF_THE_RATE = 0.9;
-static const double TOO_MUCH_HALTED = 0.1;
 static const double TOO_MANY_TRUNCATED = 0.05;
 
 /* With fewer samples than this, the random gaps alone can make a rate look missed. */
@@ -50,6 +50,10 @@ static void print_time(const Profile *profile, const Observations *observations)
     if (profile_cpu_load(profile, &load))
         fprintf(stderr, "fpprof: CPU load %.1f%%%s\n", 100 * load,
                 run->from ? " within the passes" : "");
+    else if (run->mode == MODE_PC && run->samples > 0)
+        fputs("fpprof: no CPU load, since this chip's pc does not show when it sleeps; "
+              "--mode halt gives one\n",
+              stderr);
     if (run->unit == UNIT_INSTRUCTIONS) {
         fputs("fpprof: shares are of executed instructions, not of cycles; sleep has none\n",
               stderr);
@@ -76,7 +80,7 @@ static void warn_of_cost(const Run *run, const Observations *observations)
         command_warn("the rate reached is %.0f Hz, not the %.0f Hz asked for\n"
                      "hint: the shares are still right; for more samples, run for longer",
                      rate, run->rate);
-    if (run->unit != UNIT_INSTRUCTIONS && halted > TOO_MUCH_HALTED)
+    if (run->unit != UNIT_INSTRUCTIONS && halted > MAX_HALTED_SHARE)
         command_warn("halts took %.0f%% of the time, which can change what the firmware does\n"
                      "hint: lower --rate, or use --mode pc or --mode stub, which never halt",
                      100 * halted);

@@ -61,6 +61,7 @@ static bool verify_block(Target *target, const Image *image, const Segment *segm
     uint8_t bytes[BLOCK_BYTES] = { 0 };
     uint32_t size = MIN(BLOCK_BYTES, segment->range.size - offset);
     uint32_t differs_at = 0;
+    bool has_slept = false;
     for (int look = 0; look < MOST_LOOKS && differs_at < size; look++) {
         bool readable;
         g_autoptr(GError) failure = NULL;
@@ -75,10 +76,10 @@ static bool verify_block(Target *target, const Image *image, const Segment *segm
             return segment->file > 0 ||
                    fail_different(image, segment, offset, "cannot be read", error);
         differs_at = first_difference(image, segment, offset, bytes, size, false);
-        if (differs_at < size && is_asleep(target) &&
-            first_difference(image, segment, offset, bytes, size, true) == size)
-            return true;
+        has_slept |= differs_at < size && is_asleep(target);
     }
+    if (has_slept)
+        differs_at = first_difference(image, segment, offset, bytes, size, true);
     return differs_at == size ||
            fail_different(image, segment, offset + differs_at, "differs", error);
 }

@@ -4,6 +4,8 @@
 
 #define EXC_RETURN_PREFIX 0xFFFFFFE1u
 
+enum { SCR_SLEEPONEXIT = BIT(1) };
+
 enum { EXC_RETURN_PSP = BIT(2), EXC_RETURN_THREAD = BIT(3), EXC_RETURN_NO_FLOATS = BIT(4) };
 enum { HFSR_FORCED = BIT(30) };
 enum { THREAD_PRIORITY = 256 };
@@ -241,4 +243,5 @@ void exception_return(Cpu *cpu, uint32_t exc_return)
         registers->control |= CONTROL_SPSEL;
     pop_frame(cpu, sp, !(exc_return & EXC_RETURN_NO_FLOATS));
     cpu->event = true;
+    cpu->sleeping = exc_return & EXC_RETURN_THREAD && cpu->system.scr & SCR_SLEEPONEXIT;
 }
