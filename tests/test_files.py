@@ -87,6 +87,13 @@ def test_a_run_with_no_sample_replaces_nothing(tmp_path):
     assert set(contents(tmp_path).values()) == {OLD}
 
 
+def test_a_stack_run_that_measures_nothing_replaces_nothing(tmp_path):
+    [table] = old_files(tmp_path, "old.json")
+    nowhere = ["--region", "gone=0x90000000:256", "--duration", 0]
+    result = on_board(build("shallow.c"), "stack", *nowhere, "-o", table, status=4)
+    assert table.read_text() == OLD and "gone" in result.stderr
+
+
 def test_an_empty_input_replaces_nothing(tmp_path):
     recording, svg = old_files(tmp_path, "old", "old.svg")
     fpprof("report", "--save", recording, "-o", svg, input="", status=4)

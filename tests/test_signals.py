@@ -1,10 +1,12 @@
 """Whatever ends or stops fpprof, and whenever, the core runs on and the samples are kept."""
 
+import contextlib
 import json
 import os
 import random
 import signal
 import subprocess
+import time
 
 import pytest
 from harness.board import Board, assert_unharmed, on_board, untrue
@@ -67,32 +69,68 @@ def test_an_impatient_second_ctrl_c_does_not_strand_the_core():
     assert_unharmed(result.report)
 
 
-def test_ctrl_z_waits_until_the_core_runs():
-    elf = build("shallow.c")
-    with Board(elf, *SLOW_PROBE, *strike(signal.SIGTSTP, 10, MID_HALT)) as board:
-        # A process group of its own with a parent outside it, as a shell's job has.
-        with subprocess.Popen(
-            board.signalled([FPPROF, *FOREVER, "--elf", elf]),
-            env=board.environment, stdout=subprocess.DEVNULL, process_group=0,
-        ) as process:
-            _, status = os.waitpid(process.pid, os.WUNTRACED)
+@contextlib.contextmanager
+def suspended(board, *arguments):
+    """A run that the board's signal has suspended, in a process group of its own as a job is."""
+    with subprocess.Popen(
+        board.signalled([FPPROF, *arguments]),
+        env=board.environment, stdout=subprocess.PIPE, text=True, process_group=0,
+    ) as process:
+        try:
+            assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+            yield process
+        finally:
             process.kill()
-    assert os.WIFSTOPPED(status)
+
+
+def foreground(process):
+    process.send_signal(signal.SIGCONT)
+    output, _ = process.communicate(timeout=TIMEOUT_SECONDS)
+    assert process.returncode == 0
+    return parse_folded(output)
+
+
+@pytest.mark.parametrize("number", [signal.SIGTSTP, signal.SIGTTIN])
+def test_ctrl_z_waits_until_the_core_runs(number):
+    elf = build("shallow.c")
+    with Board(elf, *SLOW_PROBE, *strike(number, 10, 8)) as board:
+        with suspended(board, *FOREVER, "--elf", elf):
+            pass
     assert board.report["cores"][0]["state"] == "running"
 
 
-def test_after_ctrl_z_the_run_goes_on():
-    elf = build("shallow.c")
-    arguments = ["sample", "--samples", 30, "--rate", "max", "--elf", elf]
-    with Board(elf, *SLOW_PROBE, *strike(signal.SIGTSTP, 10, MID_HALT)) as board:
-        with subprocess.Popen(
-            board.signalled([FPPROF, *arguments]),
-            env=board.environment, stdout=subprocess.PIPE, text=True, process_group=0,
-        ) as process:
-            os.waitpid(process.pid, os.WUNTRACED)
-            process.send_signal(signal.SIGCONT)
-            output, _ = process.communicate(timeout=TIMEOUT_SECONDS)
-    assert (process.returncode, parse_folded(output).total()) == (0, 30)
+def test_after_ctrl_z_the_run_has_the_rest_of_its_time():
+    elf, seconds = build("shallow.c"), 2
+    arguments = ["sample", "--samples", 10, "--duration", seconds, "--rate", "max", "--elf", elf]
+    with Board(elf, *SLOW_PROBE, *strike(signal.SIGTSTP, 2, 8)) as board:
+        with suspended(board, *arguments) as process:
+            time.sleep(seconds)
+            assert foreground(process).total() == 10
+    assert_unharmed(board.report)
+
+
+@pytest.mark.parametrize("transfers", [0, 9, 20])
+def test_ctrl_z_in_a_pass_leaves_no_breakpoint(transfers):
+    elf = build("passes.c")
+    with Board(elf, *strike(signal.SIGTSTP, 6, transfers)) as board:
+        with suspended(board, *FOREVER, *PASSES, "--elf", elf):
+            pass
+    assert board.report["cores"][0]["state"] == "running"
+    assert not any(value & 1 for name, value in breakpoints(board.report).items() if "COMP" in name)
+
+
+@pytest.mark.parametrize("resumes", [2, 3])
+def test_the_pass_that_ctrl_z_cuts_is_not_counted(resumes, tmp_path):
+    elf, recording = build("passes.c"), tmp_path / "run.fpprof"
+    arguments = ["sample", *PASSES, "--passes", 6, "--rate", 0.01, "--save", recording]
+    with Board(elf, "--gap", 3000, *strike(signal.SIGTSTP, resumes, 2)) as board:
+        with suspended(board, *arguments, "--elf", elf) as process:
+            foreground(process)
+    lines = recording.read_text().splitlines()
+    costs = {int(line.split()[1]) for line in lines if line.startswith("pass ")}
+    stops = "".join(halt["stack"][0]["function"][0] for halt in board.report["halts"])
+    assert json.loads(lines[-1].removeprefix("end "))["passes"] == stops.count("fi") == 6
+    assert len(costs) == 1 and 0 < costs.pop() - 2 * (6000 + 3000 + 1000) < 40
     assert_unharmed(board.report)
 
 

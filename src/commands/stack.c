@@ -192,10 +192,15 @@ static bool report(StackRun *run, bool watched, GError **error)
     g_autoptr(Table) table = stack_table_new(marks, run->profile, run->setup.rtos);
     if (survey_caveat(run->survey))
         table_note(table, "%s", survey_caveat(run->survey));
-    bool written = outputs_write_table(run->outputs, table, error);
-    return watched && written &&
-           stack_limits_hold(run->limits, marks, survey_caveat(run->survey), error) &&
-           measured_any(marks, error);
+    g_autoptr(GError) stale = NULL;
+    /* The table's notes say why nothing was measured, so they must go somewhere. */
+    if (!measured_any(marks, NULL) && !outputs_keep_old(run->outputs, &stale))
+        table_write(table, FORMAT_TABLE, stderr);
+    bool passed = outputs_write_table(run->outputs, table, error) && watched &&
+                  stack_limits_hold(run->limits, marks, survey_caveat(run->survey), error) &&
+                  measured_any(marks, error);
+    error_add(error, stale);
+    return passed;
 }
 
 static bool run_stack(int argc, char **argv, GError **error)
