@@ -72,6 +72,11 @@ def test_a_thread_on_an_unknown_stack_leaves_a_limit_on_all_stacks_undecided():
     on_qemu(elf, "--limit=main=80%")
 
 
+def test_a_coroutine_on_a_stack_of_its_own_is_no_overflow():
+    elf = firmware.build_for_qemu("coroutines.c", MACHINE, flags=["-DSTATIC_STACK"])
+    assert on_qemu(elf, "--limit=80%", status=4).stacks["main"]["status"] == "painted"
+
+
 def test_a_large_stack_is_painted_only_near_its_top():
     result = on_board(excursion(2400, True), "--limit=50%", board=watch((TOP - 8192, 8192)))
     assert result.stacks["main"]["used"] == result.report["watched"][0]["used"] > 2400

@@ -16,3 +16,6 @@ FrameSizes unwinder_frame_sizes(const Unwinder *unwinder);
 /* The most stack that `function` and its callees hold when one of them writes MSP or CONTROL, as a
  * kernel's start does. False if no direct calls lead there, or a frame on the way varies. */
 bool unwinder_depth_at_stack_switch(const Unwinder *unwinder, uint32_t function, uint32_t *bytes);
+
+/* Whether any function but the entry function writes MSP. */
+bool image_resets_msp(const Image *image);

@@ -112,3 +112,25 @@ bool unwinder_depth_at_stack_switch(const Unwinder *unwinder, uint32_t function,
     *bytes = depth;
     return true;
 }
+
+static bool writes_msp(const Sweep *sweep)
+{
+    enum { SYSM_OFFSET = 2, SYSM_MSP = 8 };
+    uint8_t sysm;
+    return sweep->instruction.operation == THUMB_SELECT_STACK &&
+           image_read(sweep->image, sweep->address + SYSM_OFFSET, &sysm, 1) && sysm == SYSM_MSP;
+}
+
+bool image_resets_msp(const Image *image)
+{
+    size_t count;
+    const Symbol *functions = image_functions(image, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (functions[i].range.address == image_file(image, functions[i].file)->entry)
+            continue;
+        for (Sweep sweep = sweep_new(image, sweep_own_range(image, i)); sweep_next(&sweep);)
+            if (writes_msp(&sweep))
+                return true;
+    }
+    return false;
+}

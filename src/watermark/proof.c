@@ -30,7 +30,8 @@ static void measure_start_up(Prover *prover, const Rtos *rtos)
     uint32_t from_entry = 0, from_main = 0;
     bool by_entry = unwinder_depth_at_stack_switch(prover->unwinder, prover->entry, &from_entry);
     bool by_main = unwinder_depth_at_stack_switch(prover->unwinder, prover->main, &from_main);
-    prover->knows_start_up = by_main || (by_entry && !(rtos && prover->main));
+    prover->knows_start_up =
+        by_main || (by_entry && !(rtos && prover->main)) || !image_resets_msp(prover->image);
     prover->start_up_bytes = from_entry >= from_main ? from_entry : from_main + LIBRARY_START_BYTES;
 }
 

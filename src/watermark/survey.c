@@ -368,6 +368,20 @@ static void note_if_stray(Survey *survey, uint32_t sp)
                                          sp);
 }
 
+/* Whether sp got below the stack in one step of no fixed size: a switch to another stack, or else
+ * an alloca that overflowed. */
+static bool leaps_out(const Survey *survey, const Mark *mark, const Stack *stack, size_t depth)
+{
+    uint32_t size;
+    for (size_t i = 1; i < depth; i++) {
+        const StackFrame *inner = &stack->frames[i - 1], *outer = &stack->frames[i];
+        if (inner->sp && inner->sp < mark->low && outer->sp >= mark->low)
+            return outer->kind == FRAME_CALLER &&
+                   !unwinder_frame_size(survey->setup.unwinder, inner, &size);
+    }
+    return false;
+}
+
 void survey_observe(void *data, const Stack *stack, StackId named, const Task *task)
 {
     Survey *survey = data;
@@ -382,7 +396,9 @@ void survey_observe(void *data, const Stack *stack, StackId named, const Task *t
         if (survey->roster.marks->len > known)
             survey->next_look = 0;
     }
-    if (mark)
+    if (mark && leaps_out(survey, mark, stack, depth))
+        mark_doubt(mark, mark->low, "its sp leapt out of it, to another stack or by an overflow");
+    else if (mark)
         note_sp(mark, stack->frames[0].sp, named);
     else if (process || !task)
         note_if_stray(survey, stack->frames[0].sp);

@@ -54,7 +54,10 @@ NOINLINE static void schedule(void *top)
 static void parent(void *argument)
 {
     (void)argument;
-    uint64_t stack[64];
+#ifdef STATIC_STACK
+    static
+#endif
+        uint64_t stack[64];
     schedule(stack + 64);
 }
 
