@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-/* Under 10%, with room for halts that are timed too short. */
-static const double HALTED_SHARE = 0.08;
+#include "capture/halt_budget.h"
 
 double pacer_take_debt(Pacer *pacer)
 {
@@ -12,5 +11,6 @@ double pacer_take_debt(Pacer *pacer)
     for (size_t i = 0; i < pacer->cores->count; i++)
         pacer->halted_seconds =
             fmax(pacer->halted_seconds, pacer->cores->core[i].target->counts.halted_seconds);
-    return pacer->is_on ? (pacer->halted_seconds - before) * (1 / HALTED_SHARE - 1) : 0;
+    double halted = pacer->halted_seconds - before;
+    return pacer->is_on ? halt_budget_seconds(halted) - halted : 0;
 }
