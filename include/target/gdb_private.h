@@ -13,6 +13,8 @@ struct GdbClient {
     size_t max_transfer;
     GdbState state;
     int exit_status;
+    double stop_seconds;  /* the longest that one interrupt took to stop the core; 0 at first */
+    bool spare_interrupt; /* one was sent twice, and the server may be keeping the second */
     bool is_qemu;
     bool names_core; /* the server has several cores, and at each stop may turn to another */
 };

@@ -95,14 +95,33 @@ static bool list_targets(OpenocdLink *openocd, GError **error)
     return names;
 }
 
-/* A poll that saw one of our halts would read every register, and report it to GDB. */
-static bool stop_polling(OpenocdLink *openocd, GError **error)
+/* No command tells whether a GDB is attached. But OpenOCD warns, only if one is, when it has been
+ * too busy for a second to keep it alive. A GDB whose core is halted waits for no stop. */
+static const char GDB_WAITS[] =
+    "set waits 0; set exposed 0;"
+    "foreach t [target names] {"
+    "  if {[$t curstate] eq {running} && [$t cget -gdb-port] ne {disabled}} {set exposed 1}};"
+    "if {$exposed} {"
+    "  set level [regexp -inline {[-0-9]+} [debug_level]]; debug_level 1;"
+    "  set waits [string match {*GDB alive*} [capture {after 1020; sleep 1}]];"
+    "  debug_level $level};";
+
+/* A poll that saw one of our halts would read every register, and report it to GDB. So does the one
+ * poll that we need for reading registers, which is why a GDB that waits for a stop is refused. */
+static bool stop_polling(OpenocdLink *openocd, bool is_shared, GError **error)
 {
-    const char *was_off = openocd_server_run(
-        openocd->server, error, "catch poll state; poll off; string match {*polling: off*} $state");
-    if (was_off && !g_str_equal(was_off, "1"))
+    const char *found =
+        openocd_server_run(openocd->server, error,
+                           "%s if {$waits} {list gdb} else "
+                           "{catch poll state; poll off; string match {*polling: off*} $state}",
+                           is_shared ? GDB_WAITS : "set waits 0;");
+    if (found && g_str_equal(found, "gdb"))
+        return fail(error, FAILURE_TARGET,
+                    "a GDB is running the firmware through this OpenOCD, and would take fpprof's "
+                    "halts for stops\nhint: type Ctrl-C, `monitor resume` and `disconnect` in GDB");
+    if (found && !g_str_equal(found, "1"))
         g_string_append(openocd->undo, "poll on;");
-    return was_off;
+    return found;
 }
 
 static bool set_speed(OpenocdLink *openocd, unsigned khz, GError **error)
@@ -130,7 +149,8 @@ Link *openocd_link_open(const OpenocdOptions *options, GError **error)
         .undo = g_string_new(NULL),
     };
     if (check_version(openocd, error) && list_targets(openocd, error) &&
-        stop_polling(openocd, error) && (!options->khz || set_speed(openocd, options->khz, error)))
+        stop_polling(openocd, !options->arguments, error) &&
+        (!options->khz || set_speed(openocd, options->khz, error)))
         return &openocd->link;
     close_link(&openocd->link);
     return NULL;

@@ -7,6 +7,8 @@ enum { SIGNAL_TRAP = 5, GDB_EACCES = 13, LAST_CONSOLE_DESCRIPTOR = 2 };
 enum { DEFAULT_PACKET_BYTES = 256, MAX_PACKET_BYTES = 16384, PACKET_OVERHEAD = 32 };
 enum { MAX_DOCUMENT_BYTES = 1 << 20, MAX_PRINT_BYTES = 1 << 16, MAX_CORES = 64 };
 static const double REPLY_SECONDS = 10;
+static const double FIRST_RETRY_SECONDS = 0.5;
+static const double MIN_RETRY_SECONDS = 0.02;
 
 static bool is_coded(const GString *packet, const char *letters, uint8_t *code)
 {
@@ -95,6 +97,12 @@ static bool select_core(GdbClient *client, GError **error)
                                    gdb_expect_ok(client, "select the core", error));
 }
 
+static double retry_seconds(const GdbClient *client)
+{
+    double usual = MIN_RETRY_SECONDS + 4 * client->stop_seconds;
+    return client->stop_seconds ? MIN(usual, REPLY_SECONDS / 4) : FIRST_RETRY_SECONDS;
+}
+
 static bool take_event(GdbClient *client, bool stopping, GError **error)
 {
     GString *event = client->reply;
@@ -102,6 +110,12 @@ static bool take_event(GdbClient *client, bool stopping, GError **error)
         return false;
     uint8_t code;
     if (is_coded(event, "ST", &code)) {
+        if (code != SIGNAL_TRAP && !stopping && client->spare_interrupt) {
+            /* The server was slow, not deaf. */
+            client->spare_interrupt = false;
+            client->stop_seconds = retry_seconds(client);
+            return gdb_client_continue(client, error);
+        }
         client->state = code == SIGNAL_TRAP ? GDB_TRAPPED : GDB_STOPPED;
         return select_core(client, error);
     }
@@ -139,15 +153,31 @@ static bool expect_stop(GdbClient *client, GError **error)
            (client->state != GDB_RUNNING || fail(error, FAILURE_TARGET, "the core does not stop"));
 }
 
+/* pyOCD and others drop an interrupt that comes right behind a `c`, so it is sent until it works.
+ */
+static bool interrupt(GdbClient *client, GError **error)
+{
+    double deadline = clock_now() + REPLY_SECONDS;
+    for (double timeout = retry_seconds(client); clock_now() < deadline; timeout *= 2) {
+        double sent = clock_now();
+        /* If the server has just exited this fails, and its last packet says why. */
+        gdb_link_interrupt(client->link, NULL);
+        if (!wait_for_stop(client, MIN(sent + timeout, deadline), true, error))
+            return false;
+        if (client->state != GDB_RUNNING) {
+            client->stop_seconds = MAX(client->stop_seconds, clock_now() - sent);
+            return true;
+        }
+        /* OpenOCD, if it was only slow, acts on the second at the next `c`. QEMU forgets it. */
+        client->spare_interrupt = !client->is_qemu;
+    }
+    return fail(error, FAILURE_TARGET, "the core does not stop");
+}
+
 bool gdb_client_stop(GdbClient *client, GError **error)
 {
-    if (!wait_for_stop(client, 0, false, error))
-        return false;
-    if (client->state != GDB_RUNNING)
-        return true;
-    /* If the server has just exited this fails, and its last packet says why. */
-    gdb_link_interrupt(client->link, NULL);
-    return expect_stop(client, error);
+    return wait_for_stop(client, 0, false, error) &&
+           (client->state != GDB_RUNNING || interrupt(client, error));
 }
 
 /* Sends a request whose answer is a stop. */
@@ -331,6 +361,10 @@ void gdb_client_free(GdbClient *client)
 {
     if (!client)
         return;
+    /* A spare interrupt must not stop the core after we have left. */
+    if (client->spare_interrupt)
+        gdb_client_wait(client, clock_now() + MAX(FIRST_RETRY_SECONDS, retry_seconds(client)),
+                        NULL);
     gdb_link_free(client->link);
     gdb_layout_free(client->layout);
     g_string_free(client->reply, TRUE);

@@ -82,6 +82,9 @@ class Board:
     ) -> Iterator["OpenOcd"]:
         """Runs the real OpenOCD on free loopback ports."""
         ports = ["tcl_port 0", f"gdb_port {0 if gdb else 'disabled'}", "telnet_port disabled"]
+        if not gdb:
+            # Said of each target, this spares fpprof the second that it takes to look for a GDB.
+            ports.append("foreach name [target names] {$name configure -gdb-port disabled}")
         command = ["openocd", *openocd_options([*OPENOCD_ADAPTER, *target, *ports, "init"], "-c")]
         log = self.folder / "openocd.log"
         with log.open("w") as file:
