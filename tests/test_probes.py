@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness.board import Board, assert_unharmed, sample, true_stacks
+from harness.board import Board, assert_unharmed, sample, true_stacks, untrue
 from harness.chips import PROBES, build_for_chip
 from harness.firmware import build
 
@@ -72,3 +72,31 @@ def test_the_host_estimates_the_halts_for_a_probe_that_cannot_time_them(probe):
 def test_a_clock_that_wraps_early_adds_no_hours_to_the_halts():
     result = sample(build("shallow.c"), 50, board=["--probe", "daplink-false-size"])
     assert result.stats["halts_timed"] and 0 < result.stats["halted_seconds"] < 1000
+
+
+def test_guards_are_used_and_exact_on_a_probe_that_counts_a_failed_transfer():
+    result = sample(build("twin_paths.c"), 80, board=["--probe", "dap-rs"])
+    assert result.stacks == true_stacks(result.report)
+    # Fewer than it takes to read through the frames.
+    assert min(halt["transfers"] for halt in result.report["halts"]) < 60
+
+
+@pytest.mark.parametrize("probe", ["orbtrace", "free-dap"])
+def test_a_probe_whose_matches_are_broken_works_without_guards(probe):
+    result = sample(build("twin_paths.c"), 20, board=["--probe", probe])
+    assert result.stacks == true_stacks(result.report)
+    assert_unharmed(result.report)
+
+
+def test_a_clock_that_is_only_claimed_is_not_used():
+    result = sample(build("shallow.c"), 5, board=["--probe", "false-clock"])
+    assert result.stacks == true_stacks(result.report) and not result.stats["halts_timed"]
+
+
+@pytest.mark.parametrize("probe", ["dap-rs", "orbtrace"])
+@pytest.mark.parametrize("kind", ["fault", "parity", "lost-ack"])
+def test_a_probe_that_counts_otherwise_survives_faults_all_through_a_sample(probe, kind):
+    faults = [word for n in range(20) for word in ("--fault", f"{kind}@{2 * n + 2}+{3 * n}")]
+    result = sample(build("twin_paths.c"), 45, board=["--probe", probe, *faults])
+    assert result.stats["faults"] > 0 and not untrue(result.stacks, result.report)
+    assert_unharmed(result.report)

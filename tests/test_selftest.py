@@ -75,3 +75,10 @@ def test_wrong_usage_writes_nothing(option, tmp_path):
     (tmp_path / "app.elf").write_bytes(elf.read_bytes())
     fpprof("selftest", "--elf", "app.elf", *option, cwd=tmp_path, status=2)
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [elf.read_bytes()]
+
+
+@pytest.mark.parametrize("probe, status", [("dap-rs", 0), ("miscounting", 3)])
+def test_a_probe_that_misreports_its_guards_fails(probe, status, tmp_path):
+    checks, _, report = selftest(tmp_path, board=["--probe", probe], status=status)
+    assert not_passed(checks) == ({"guards": "fail"} if status else {})
+    assert_unharmed(report)

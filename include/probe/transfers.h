@@ -7,6 +7,11 @@
 
 #include "probe/dap.h"
 
+enum { DAP_TRANSFER = 0x05, TRANSFER_HEADER_BYTES = 3 };
+
+/* The last byte of a reply's header. */
+enum { STATUS_OK = 1, STATUS_WAIT = 2, STATUS_FAULT = 4, STATUS_MISMATCH = 0x10 };
+
 /* The bits of a request, beside bits 3:2 of the register's address. */
 enum {
     TRANSFER_AP = 1 << 0,
@@ -40,15 +45,16 @@ typedef struct {
 typedef struct {
     Dap *dap;
     uint32_t dpidr;  /* of the port that is selected */
-    bool matches;    /* transfers_try_matches() has seen them work */
     unsigned tokens; /* used so far */
+    /* What dap_trial_run() has seen. Until then the least is assumed. */
+    bool matches;       /* they work, so packets can be chained */
+    bool counts_as_arm; /* a reply's count leaves out the transfer that failed */
 } Transfers;
 
 /* Fails only if USB does. After any result but ACK_OK and ACK_MISMATCH, the next run must begin
- * with a TRANSFER_SET_MASK of 0, so that no old token is left about. */
+ * with a TRANSFER_SET_MASK of 0 if `matches`, so that no old token is left about. */
 bool transfers_run(Transfers *transfers, const Transfer *list, size_t count, TransferResult *result,
                    GError **error);
 
-/* With `dpidr` known: finds out whether the probe's matches can be relied on. Until they can, only
- * one packet is in flight. */
-bool transfers_try_matches(Transfers *transfers, GError **error);
+/* Whether DPIDR has enough ones to make tokens of. */
+bool transfers_have_tokens(const Transfers *transfers);

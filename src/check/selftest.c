@@ -11,6 +11,9 @@
 
 enum { ROUND_TRIPS = 50, HALTS = 200, SECOND_LOOKS = 10, STACK_WORDS = 16, PCS = 64 };
 
+/* Enough to fill more than one small packet. */
+enum { GUARDS = 8 };
+
 /* Several times the 1 KiB at which an access port's address may wrap. */
 enum { BLOCK_BYTES = 4096 };
 
@@ -193,6 +196,47 @@ static bool check_second_look(Trial *trial, GError **error)
                     looks);
 }
 
+/* Runs a plan whose guards are all on CPUID, and of which the one at `wrong` cannot hold. The core
+ * must run only if there is no such guard, and just those before it must count as held. */
+static bool try_guards(Target *target, uint32_t cpuid, size_t wrong, bool *right, GError **error)
+{
+    Plan plan = { .registers = REGISTER_BIT(CPU_SP), .resume = true, .guard_count = GUARDS };
+    for (size_t i = 0; i < GUARDS; i++)
+        plan.guards[i] = (WordGuard){ CPUID, cpuid ^ (i == wrong) };
+    g_autofree Snapshot *snapshot = g_new0(Snapshot, 1);
+    Outcome outcome = { 0 };
+    CoreState state;
+    if (!target->ops->snapshot(target, &plan, snapshot, &outcome, error) ||
+        !target->ops->state(target, &state, error))
+        return false;
+    bool stays = wrong < GUARDS;
+    *right = outcome.result != PLAN_DONE || outcome.found == CORE_HALTED ||
+             (snapshot->word_count == wrong && outcome.halted == stays &&
+              (state == CORE_HALTED || !stays));
+    return !outcome.halted || outcome.found == CORE_HALTED || target->ops->resume(target, error);
+}
+
+static bool check_guards(Trial *trial, GError **error)
+{
+    Target *target = trial->target;
+    if (target->costs.max_guards < GUARDS || !target->costs.sp_guard)
+        return conclude(trial, SELFTEST_NOTE,
+                        "this link cannot compare words, so halts are longer");
+    uint32_t cpuid = 0;
+    bool readable;
+    if (!target_read_word(target, CPUID, &cpuid, &readable, error))
+        return false;
+    unsigned mistakes = 0;
+    for (size_t wrong = 0; wrong <= GUARDS; wrong++) {
+        bool right;
+        if (!try_guards(target, cpuid, wrong, &right, error) || !let_run(trial, GAP, error))
+            return false;
+        mistakes += !right;
+    }
+    return conclude(trial, pass_if(mistakes == 0), "the probe misreported %u of %d guarded resumes",
+                    mistakes, GUARDS + 1);
+}
+
 static bool check_pc_sampling(Trial *trial, GError **error)
 {
     const Image *image = trial->test->image;
@@ -252,6 +296,7 @@ static const struct {
     { "block read", check_block_read },
     { "halts", check_halts },
     { "second look", check_second_look },
+    { "guards", check_guards },
     { "pc sampling", check_pc_sampling },
     { "cycle counter", check_cycle_counter },
     { "link", check_link },

@@ -88,8 +88,9 @@ static bool clear_errors(DebugPort *port, uint32_t abort, uint32_t *status, bool
 {
     const Transfer list[] = { dp_write(TRANSFER_SET_MASK, 0), dp_write(DP_ABORT, abort),
                               dp_write(DP_SELECT, 0), dp_read(DP_CTRL_STAT, status) };
+    size_t first = port->wire->transfers.matches ? 0 : 1;
     port->select_is_known = false;
-    return try_transfers(port, list, G_N_ELEMENTS(list), good, error);
+    return try_transfers(port, list + first, G_N_ELEMENTS(list) - first, good, error);
 }
 
 static bool is_powered(uint32_t status)

@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-enum { DAP_TRANSFER = 0x05, HEADER_BYTES = 3, ITEM_BYTES = 5, MOST_ITEMS = 255 };
+enum { HEADER_BYTES = TRANSFER_HEADER_BYTES, ITEM_BYTES = 5, MOST_ITEMS = 255 };
 
-enum { STATUS_OK = 1, STATUS_WAIT = 2, STATUS_FAULT = 4, STATUS_MISMATCH = 0x10 };
+enum { READ_RDBUFF = TRANSFER_READ | 0xC };
 
 /* More tokens than packets can be in flight. */
 enum { TOKEN_BITS = 5, TOKEN_COUNT = (1 << TOKEN_BITS) - 1 };
@@ -56,15 +56,27 @@ static void put_item(Packet *packet, uint8_t request, uint32_t value)
     packet->reply_size += has_reply(request) ? sizeof value : 0;
 }
 
+/* A write's fault shows only at the next transfer. Arm's firmware adds one to a packet that ends in
+ * a write; dap-rs and Orbtrace do not. */
+static bool needs_closing_read(const Transfers *transfers, const Transfer *last)
+{
+    return !transfers->counts_as_arm &&
+           (last->request & (TRANSFER_AP | TRANSFER_READ)) == TRANSFER_AP;
+}
+
 /* Leaves room for `spare` more items. */
-static bool put_transfer(Packet *packet, const Transfer *transfer, size_t limit, size_t spare)
+static bool put_transfer(const Transfers *transfers, Packet *packet, const Transfer *transfer,
+                         size_t spare)
 {
     uint8_t request = transfer->request;
+    size_t limit = transfers->dap->packet_size;
+    bool closes = needs_closing_read(transfers, transfer);
+    spare += closes;
     bool sets_mask =
         request & TRANSFER_MATCH && !(packet->mask_is_known && packet->mask == transfer->mask);
     size_t size = (has_value(request) ? ITEM_BYTES : 1) + (sets_mask + spare) * ITEM_BYTES;
     if (packet->size + size > limit || packet->items + 1 + sets_mask + spare > MOST_ITEMS ||
-        packet->reply_size + (has_reply(request) ? sizeof(uint32_t) : 0) > limit)
+        packet->reply_size + (has_reply(request) + closes) * sizeof(uint32_t) > limit)
         return false;
     if (sets_mask) {
         put_item(packet, TRANSFER_SET_MASK, transfer->mask);
@@ -94,8 +106,10 @@ static void fill(const Run *run, Packet *packet, size_t first, size_t spare)
     if (run->depth > 1 && first > 0)
         put_item(packet, TRANSFER_READ | TRANSFER_MATCH, token(run->transfers));
     for (size_t i = first; i < run->count; i++)
-        if (!put_transfer(packet, &run->list[i], run->transfers->dap->packet_size, spare))
+        if (!put_transfer(run->transfers, packet, &run->list[i], spare))
             break;
+    if (needs_closing_read(run->transfers, &run->list[first + packet->count - 1]))
+        put_item(packet, READ_RDBUFF, 0);
 }
 
 static void pack(const Run *run, Packet *packet, size_t first)
@@ -133,8 +147,9 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
     if (size < HEADER_BYTES || reply[0] != DAP_TRANSFER || reply[1] > packet->items)
         return false;
     Ack ack = ack_of(reply[2]);
-    size_t done = packet->done_before[reply[1]];
-    if (ack == ACK_OK && reply[1] != packet->items)
+    size_t items = reply[1] - (ack != ACK_OK && reply[1] > 0 && !run->transfers->counts_as_arm);
+    size_t done = packet->done_before[items];
+    if (ack == ACK_OK && items != packet->items)
         return false;
     /* An access is counted when it is posted, and what became of it shows only at the next. */
     if (ack != ACK_OK && ack != ACK_MISMATCH && done > 0)
@@ -150,7 +165,7 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
         offset += sizeof(uint32_t);
     }
     /* A packet that was not let in, although the one before it succeeded. */
-    bool shut_out = ack == ACK_MISMATCH && reply[1] == 0;
+    bool shut_out = ack == ACK_MISMATCH && items == 0;
     *result = (TransferResult){ shut_out ? ACK_NONE : ack, packet->first + done };
     return true;
 }
@@ -196,30 +211,7 @@ bool transfers_run(Transfers *transfers, const Transfer *list, size_t count, Tra
     }
 }
 
-static bool try_packet(Dap *dap, uint8_t request, uint32_t value, Ack *ack, GError **error)
+bool transfers_have_tokens(const Transfers *transfers)
 {
-    uint8_t bytes[HEADER_BYTES + ITEM_BYTES] = { DAP_TRANSFER, 0, 1, request };
-    memcpy(bytes + HEADER_BYTES + 1, &value, sizeof value);
-    const uint8_t *reply;
-    size_t size;
-    if (!usb_pipe_send(dap->pipe, bytes, sizeof bytes, error) ||
-        !usb_pipe_receive(dap->pipe, &reply, &size, error))
-        return false;
-    *ack = size >= HEADER_BYTES && reply[0] == DAP_TRANSFER ? ack_of(reply[2]) : ACK_NONE;
-    return true;
-}
-
-bool transfers_try_matches(Transfers *transfers, GError **error)
-{
-    /* The mask must last from one packet to the next, pass the right value and no other. */
-    Dap *dap = transfers->dap;
-    uint32_t mask = token(transfers);
-    Ack set, right, wrong;
-    if (!try_packet(dap, TRANSFER_SET_MASK, mask, &set, error) ||
-        !try_packet(dap, TRANSFER_READ | TRANSFER_MATCH, mask, &right, error) ||
-        !try_packet(dap, TRANSFER_READ | TRANSFER_MATCH, 0, &wrong, error))
-        return false;
-    transfers->matches = right == ACK_OK && wrong == ACK_MISMATCH &&
-                         __builtin_popcount(transfers->dpidr & 0xFFF) >= TOKEN_BITS;
-    return true;
+    return __builtin_popcount(transfers->dpidr & 0xFFF) >= TOKEN_BITS;
 }

@@ -1,6 +1,7 @@
 #include "probe/usb_link.h"
 
 #include "probe/ap_scan.h"
+#include "probe/dap_trial.h"
 #include "probe/mem_ap.h"
 
 enum { MOST_PORTS = 8, USUAL_KHZ = 10000, LOWEST_KHZ = 100, TRIES_PER_CLOCK = 2 };
@@ -62,7 +63,7 @@ static bool connect_to_chip(UsbLink *usb, const UsbLinkOptions *options, GError 
             if (!find_first_port(usb, options->targetsels, &found, error))
                 return false;
             if (found)
-                return transfers_try_matches(&usb->wire.transfers, error);
+                return dap_trial_run(&usb->wire.transfers, error);
         }
     }
     return fail(error, FAILURE_TARGET,

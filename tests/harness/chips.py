@@ -50,6 +50,7 @@ PROBES = [
     "edbg",
     "nedbg",
     "free-dap",
+    "dap-rs",
     "kitprog3",
     "orbtrace",
     "wch-link",

@@ -63,7 +63,10 @@ void probe_receive(Probe *probe, const uint8_t *request, size_t size)
     if (board->cut_next_reply)
         exchange.reply->size /= 2;
     board->cut_next_reply = false;
-    queue_reply(probe, exchange.reply);
+    if (probe->hung)
+        g_free(exchange.reply);
+    else
+        queue_reply(probe, exchange.reply);
 }
 
 Reply *probe_fetch(Probe *probe)

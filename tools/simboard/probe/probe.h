@@ -16,7 +16,7 @@ typedef struct {
     Board *board;
     bool wired; /* To the chip. Further probes only lie on the desk. */
 
-    bool connected;
+    bool connected, hung;
     unsigned khz;
     uint16_t wait_retries, match_retries;
     uint32_t match_mask;

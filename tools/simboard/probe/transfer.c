@@ -1,13 +1,15 @@
 #include "probe/transfer.h"
 
 enum { ITEM_REQUEST = 0x0F, ITEM_MATCH = 1 << 4, ITEM_MASK = 1 << 5, ITEM_TIMESTAMP = 1 << 7 };
-enum { RESULT_MISMATCH = 1 << 4 };
+enum { RESULT_MISMATCH = 1 << 4, ORBTRACE_MISMATCH = 1 << 5 };
 
 /* One Transfer command under way. */
 typedef struct {
     Exchange *exchange;
     Probe *probe;
     bool read_posted, write_unconfirmed;
+    bool has_result; /* Something has been on the wire. */
+    uint32_t last_word;
 } Sequence;
 
 Ack transfer_once(Probe *probe, unsigned request, uint32_t *data)
@@ -47,7 +49,7 @@ static void stamp(Sequence *sequence, unsigned item)
     Timing timing = probe_model_timing(probe->model);
     uint64_t now = (uint64_t)timing_microseconds(timing, probe->board->record->traffic);
     uint32_t period = probe->model->clock_period;
-    if (item & ITEM_TIMESTAMP)
+    if (item & ITEM_TIMESTAMP && !probe->model->omits_timestamps)
         exchange_put(sequence->exchange, period ? now % period : now, 4);
 }
 
@@ -94,7 +96,7 @@ static Ack transfer_directly(Sequence *sequence, unsigned item, uint32_t data)
     return ack;
 }
 
-static unsigned perform(Sequence *sequence, unsigned item, uint32_t operand)
+static unsigned perform_as_arm(Sequence *sequence, unsigned item, uint32_t operand)
 {
     bool reads = item & REQUEST_READ;
     bool sets_mask = !reads && item & ITEM_MASK;
@@ -115,9 +117,100 @@ static unsigned perform(Sequence *sequence, unsigned item, uint32_t operand)
     return transfer_directly(sequence, item, operand);
 }
 
+/* dap-rs fetches each read at once, and never checks a last write. */
+static unsigned perform_as_dap_rs(Sequence *sequence, unsigned item, uint32_t operand)
+{
+    Probe *probe = sequence->probe;
+    if (!(item & REQUEST_READ)) {
+        unsigned result = perform_as_arm(sequence, item, operand);
+        sequence->has_result |= !(item & ITEM_MASK);
+        sequence->write_unconfirmed = false;
+        return result;
+    }
+    uint32_t data = 0;
+    Ack ack = transfer(probe, item, &data);
+    if (ack == ACK_OK && item & REQUEST_AP)
+        ack = transfer(probe, READ_RDBUFF, &data);
+    sequence->has_result = true;
+    if (ack == ACK_OK && !(item & ITEM_MATCH))
+        exchange_put(sequence->exchange, data, 4);
+    if (ack != ACK_OK || !(item & ITEM_MATCH))
+        return ack;
+    for (unsigned retries = probe->match_retries;
+         retries > 0 && ack == ACK_OK && (data & probe->match_mask) != operand; retries--)
+        ack = transfer(probe, item, &data);
+    return (data & probe->match_mask) == operand ? ack : ack | RESULT_MISMATCH;
+}
+
+/* free-dap takes the retries of a match for the number of reads. With none, it compares whatever
+ * word it last had. */
+static unsigned perform_as_free_dap(Sequence *sequence, unsigned item, uint32_t operand)
+{
+    Probe *probe = sequence->probe;
+    bool had_result = sequence->has_result;
+    sequence->has_result = true;
+    if (!(item & REQUEST_READ) || !(item & ITEM_MATCH)) {
+        sequence->last_word = operand;
+        return perform_as_arm(sequence, item, operand);
+    }
+    if (sequence->read_posted && item & REQUEST_AP)
+        record_violation(
+            probe->board->record,
+            "a match behind a posted read, whose value this firmware runs as requests");
+    unsigned result = collect_posted_read(sequence);
+    if (result != ACK_OK)
+        return result;
+    sequence->write_unconfirmed = false;
+    if (item & REQUEST_AP)
+        read_and_drop(probe, item);
+    result = had_result ? ACK_OK : 0;
+    for (unsigned i = 0; i < probe->match_retries; i++) {
+        result = transfer(probe, item, &sequence->last_word);
+        if (result != ACK_OK || (sequence->last_word & probe->match_mask) == operand)
+            break;
+    }
+    return (sequence->last_word & probe->match_mask) == operand ? result : result | RESULT_MISMATCH;
+}
+
+/* Orbtrace sends a mask down the wire as a write, so its own stays 0. It repeats a match that holds
+ * for ever, reports one that fails in the wrong bit, and never checks a last write. */
+static unsigned perform_as_orbtrace(Sequence *sequence, unsigned item, uint32_t operand)
+{
+    Probe *probe = sequence->probe;
+    unsigned result = perform_as_arm(sequence, item & ~ITEM_MASK, operand);
+    sequence->write_unconfirmed = false;
+    if (item & ITEM_MATCH && result == ACK_OK) {
+        record_violation(probe->board->record, "a match that holds, which hangs this probe");
+        probe->hung = true;
+    }
+    return result == (ACK_OK | RESULT_MISMATCH) ? ACK_OK | ORBTRACE_MISMATCH
+                                                : result & ~RESULT_MISMATCH;
+}
+
+static unsigned perform(Sequence *sequence, unsigned item, uint32_t operand)
+{
+    switch (sequence->probe->model->dialect) {
+    case DIALECT_DAP_RS:
+        return perform_as_dap_rs(sequence, item, operand);
+    case DIALECT_FREE_DAP:
+        return perform_as_free_dap(sequence, item, operand);
+    case DIALECT_ORBTRACE:
+        return perform_as_orbtrace(sequence, item, operand);
+    default:
+        return perform_as_arm(sequence, item, operand);
+    }
+}
+
+static bool counts_failure(Dialect dialect, unsigned item)
+{
+    return dialect == DIALECT_DAP_RS || dialect == DIALECT_ORBTRACE ||
+           (dialect == DIALECT_MISCOUNTING && item & REQUEST_AP);
+}
+
 void transfer_items(Exchange *exchange)
 {
-    Sequence sequence = { exchange, exchange->probe, false, false };
+    Sequence sequence = { .exchange = exchange, .probe = exchange->probe };
+    Dialect dialect = exchange->probe->model->dialect;
     exchange_take(exchange, 1);
     unsigned count = exchange_take(exchange, 1), done = 0, result = ACK_OK;
     size_t header = exchange->reply->size;
@@ -129,7 +222,7 @@ void transfer_items(Exchange *exchange)
         uint32_t operand = exchange_take(exchange, has_operand ? 4 : 0);
         if (result == ACK_OK && exchange->taken <= exchange->request_size) {
             result = perform(&sequence, item, operand);
-            done += result == ACK_OK;
+            done += result == ACK_OK || counts_failure(dialect, item);
         }
     }
     exchange->transfer_failed |= result != ACK_OK;
@@ -137,7 +230,9 @@ void transfer_items(Exchange *exchange)
         result = sequence.write_unconfirmed ? read_and_drop(sequence.probe, READ_RDBUFF)
                                             : collect_posted_read(&sequence);
     exchange_put_at(exchange, header, done, 1);
-    exchange_put_at(exchange, header + 1, count ? result : 0, 1);
+    /* dap-rs leaves the result at 0 if it only set the mask. */
+    bool has_result = dialect == DIALECT_DAP_RS ? sequence.has_result : count > 0;
+    exchange_put_at(exchange, header + 1, has_result ? result : 0, 1);
 }
 
 static Ack read_block(Exchange *exchange, unsigned request, unsigned count, unsigned *done)
