@@ -21,7 +21,8 @@ def relay(port, keeps_first):
     `keeps_first` it is passed on late, together with the second; otherwise it is lost."""
 
     def serve():
-        with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as server:
+        client = listener.accept()[0]
+        with client, socket.create_connection(("127.0.0.1", port)) as server:
             seen = 0
             while True:
                 source = select.select([client, server], [], [])[0][0]
