@@ -1,9 +1,15 @@
 """`fpprof stack` paints only what is dead and needed, and its gate says only what it knows."""
 
+import re
+import select
+import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness import board, firmware, rtos
+from harness.remote import qemu_server
+from harness.run import fpprof
 from harness.stacks import JSON, MACHINE, memory_writes, on_board, on_qemu, parse, watch
 
 SMALL = firmware.Layout(stack_size=2048)
@@ -89,10 +95,32 @@ def test_a_stack_that_outgrew_its_paint_once_passes_no_limit():
     assert "beyond the part that was painted" in result.notes
 
 
-def test_painting_halts_the_core_for_a_tenth_of_the_time_at_most():
-    elf = excursion(0, False, layout=SMALL)
-    with board.Board(elf) as powered:
-        start = time.monotonic()
-        powered.fpprof("stack", "--elf", elf, "--duration=0")
-        seconds = time.monotonic() - start
-    assert sum(halt["microseconds"] for halt in powered.report["halts"]) / 1e6 < seconds / 10
+def relay_and_time_halts(listener, port):
+    """When each interrupt and the continue after it passed on their way to a GDB server."""
+    halts, began = [], None
+    with listener.accept()[0] as client, socket.create_connection(("127.0.0.1", port)) as server:
+        for end in (client, server):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while True:
+            source = select.select([client, server], [], [])[0][0]
+            if not (data := source.recv(65536)):
+                return halts
+            if source is client and began and re.search(rb"\$(c#|vCont;c)", data):
+                halts.append((began, time.monotonic()))
+                began = None
+            if source is client and b"\x03" in data:
+                began = time.monotonic()
+            (server if source is client else client).sendall(data)
+
+
+def test_painting_and_reading_halt_the_core_for_a_small_share_of_the_time():
+    elf = excursion(0, False, layout=firmware.Layout(flash=0, stack_size=8192))
+    with qemu_server(elf, machine=MACHINE) as port, ThreadPoolExecutor() as pool:
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.settimeout(60)
+            relayed = pool.submit(relay_and_time_halts, listener, port)
+            fpprof("stack", "--gdb", listener.getsockname()[1], "--elf", elf, "--duration=0")
+            halts = relayed.result()
+    share = sum(end - start for start, end in halts) / (halts[-1][1] - halts[0][0])
+    # The relay sees a continue late whenever the machine is busy.
+    assert len(halts) > 40 and share < 0.15
