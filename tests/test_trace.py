@@ -246,7 +246,7 @@ def test_calls_are_the_same_on_qemu():
     elf = firmware.build_for_qemu(sources, "mps3-an547", flags=flags)
     arguments = ["--qemu", "mps3-an547", "--elf", elf, "--duration", "100ms", "--format", "chrome"]
     events = json.loads(fpprof("trace", *arguments).stdout)["traceEvents"]
-    assert stretches_of_calls(events) == [tangle_calls(30, True)]
+    assert stretches_of_calls(events) == [[ROOT, *tangle_calls(30, True)]]
 
 
 THROWER = """

@@ -3,6 +3,10 @@
 
 #include "target/qemu_machine.h"
 
+#define QEMU_NOT_REPEATABLE                                   \
+    "the firmware does not do the same in each run on QEMU\n" \
+    "hint: start QEMU yourself and use --gdb"
+
 typedef enum {
     RECORDING_CUT, /* the firmware has more to do */
     RECORDING_TIME_UP,
@@ -10,8 +14,23 @@ typedef enum {
     RECORDING_FATAL   /* the firmware exits or locks up, some time after `length` */
 } RecordingEnd;
 
+/* A write of ours, which every later replay must see again. */
+typedef struct {
+    uint64_t count;
+    Span span;
+    uint32_t words[];
+} QemuWrite;
+
+/* Writes that are part of the recorded run. While it records, QEMU stops only at breakpoints. */
+typedef struct {
+    const GPtrArray *writes; /* of QemuWrite; those at `count` are meant. NULL for none. */
+    uint64_t count;
+    uint32_t pc;
+} QemuPatch;
+
 typedef struct {
     const QemuOptions *options;
+    QemuPatch patch;
     int log;         /* a file with no name */
     uint64_t length; /* instructions that a replay is sure to reach */
     RecordingEnd end;

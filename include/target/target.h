@@ -119,6 +119,9 @@ typedef struct {
     bool (*step)(Target *target, GError **error);
     /* How many have been executed since reset. */
     uint64_t (*instructions)(Target *target);
+    /* A target that replays a recorded run, whose path no write may change: records it anew, with
+     * the writes that were made at this instruction. Slow if the pc has often been here before. */
+    bool (*record_again)(Target *target, GError **error);
 } TargetOps;
 
 /* The first member of each back end's own structure. */

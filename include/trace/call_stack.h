@@ -42,6 +42,9 @@ typedef struct {
 
 void call_stack_init(CallStack *stack, TraceLog *log, uint32_t track, const FrameId *root);
 
+/* Moves the open calls under another root, and to another track. */
+void call_stack_move(CallStack *stack, uint32_t track, FrameId root);
+
 /* Ends the open calls, which will not be seen to return. */
 void call_stack_clear(CallStack *stack);
 

@@ -4,7 +4,7 @@
 
 #include "profile/calls.h"
 #include "trace/clock.h"
-#include "unwind/unwind.h"
+#include "trace/threads.h"
 
 /* All that it points to must outlive the decoder. */
 typedef struct {
@@ -14,9 +14,8 @@ typedef struct {
     const TraceClock *clock;
     Profile *profile;
     Calls *calls;
-    /* The [task NAME] frame for a value of the task variable; false if that is no task. NULL if
-     * there is no such variable, and stacks are then told apart only by where they lie. */
-    bool (*find_task)(void *data, uint32_t task, FrameId *frame);
+    /* NULL if there is no task variable, and stacks are then told apart only by where they lie. */
+    FindTask find_task;
     void *data;
 } DecoderSetup;
 
@@ -39,6 +38,9 @@ void trace_decoder_free(TraceDecoder *decoder);
 /* Uses and removes the whole records at the front of `slots`, an array of FpprofSlot, which were
  * read `seconds` into the run. False if they make no sense; all of them are then dropped. */
 bool trace_decoder_feed(TraceDecoder *decoder, GArray *slots, double seconds);
+
+/* For a clock that stood still while the hooks timed themselves. */
+void trace_decoder_set_hook_cost(TraceDecoder *decoder, uint64_t ticks);
 
 /* Ends the stretch, and with it all open calls. */
 void trace_decoder_interrupt(TraceDecoder *decoder);

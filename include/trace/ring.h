@@ -9,6 +9,9 @@ typedef struct {
     FpprofTrace settings; /* the members that the host chooses; `stop` is kept up to date */
     uint32_t tail;        /* the index of the first slot that has not been read */
     uint32_t missed;      /* the firmware's count, at the latest look */
+    /* The hooks never find it full, so what they do does not depend on when it is drained. The
+     * caller must then drain it before they come round. */
+    bool overwrites;
 } TraceRing;
 
 /* Fails unless `image` has the hooks. */
@@ -21,6 +24,9 @@ bool trace_ring_open(TraceRing *ring, GError **error);
 /* Appends what is new to `slots`, an array of FpprofSlot, and frees its room in the ring.
  * `is_open` comes out false, with nothing appended, if a reset has undone the opening. */
 bool trace_ring_drain(TraceRing *ring, GArray *slots, bool *is_open, GError **error);
+
+/* Whether a hook is amid copying a stack, into slots that a drain does not see yet. */
+bool trace_ring_is_copying(const TraceRing *ring, bool *is_copying, GError **error);
 
 /* Hands `threads_use_psp` and `ranges` to hooks that are running. */
 bool trace_ring_update(const TraceRing *ring, GError **error);

@@ -11,9 +11,18 @@ typedef struct {
 } ThreadKey;
 
 typedef struct {
+    FrameId frame;       /* [task NAME] */
+    uint32_t generation; /* tells apart the tasks that have had the same value, one after another */
+} TaskRoot;
+
+/* For a value of the task variable in the events at hand; false if that is no task. `entry` is the
+ * task's first function, if they show it. */
+typedef bool (*FindTask)(void *data, uint32_t task, const TracedFunction *entry, TaskRoot *root);
+
+typedef struct {
     TraceLog *log;
     TraceSites *sites;
-    bool (*find_task)(void *data, uint32_t task, FrameId *frame); /* may be NULL */
+    FindTask find_task; /* may be NULL */
     void *data;
 
     CallStack handlers;
@@ -21,6 +30,7 @@ typedef struct {
     struct Thread *current; /* that runs, or that lies under the handlers; NULL if not known */
     uint32_t task;
     bool was_in_handler;
+    uint64_t batch; /* the caller counts them; a task is looked up once in each */
 } TraceThreads;
 
 /* The first four members are the caller's to set. */

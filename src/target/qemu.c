@@ -9,13 +9,6 @@ enum { LONGEST_STRIDE = 1 << 22 }; /* between looks at the signals */
 static const double MAX_COUNT = 0x1p62;
 static const double FIT_TOLERANCE = 0.002;
 
-/* A write of ours, which every later replay must see again. */
-typedef struct {
-    uint64_t count;
-    Span span;
-    uint32_t words[];
-} Write;
-
 typedef struct {
     Target target;
     QemuRecording recording;
@@ -49,12 +42,10 @@ static bool catch_up(Qemu *qemu, uint64_t count, GError **error)
 {
     return qemu_machine_advance(qemu->machine, count, error) &&
            (qemu_machine_fate(qemu->machine) == QEMU_ALIVE ||
-            fail(error, FAILURE_TARGET,
-                 "the firmware does not do the same in each run on QEMU\n"
-                 "hint: start QEMU yourself and use --gdb"));
+            fail(error, FAILURE_TARGET, QEMU_NOT_REPEATABLE));
 }
 
-static bool apply(Qemu *qemu, const Write *write, GError **error)
+static bool apply(Qemu *qemu, const QemuWrite *write, GError **error)
 {
     return checked(gdb_client_write(client_of(qemu), write->span.address, write->words,
                                     4 * write->span.count, error),
@@ -70,7 +61,7 @@ static bool replay(Qemu *qemu, GError **error)
     if (!qemu->machine)
         return false;
     for (size_t i = 0; i < qemu->writes->len; i++) {
-        const Write *write = qemu->writes->pdata[i];
+        const QemuWrite *write = qemu->writes->pdata[i];
         if (!catch_up(qemu, write->count, error) || !apply(qemu, write, error))
             return false;
     }
@@ -87,7 +78,8 @@ static bool replay(Qemu *qemu, GError **error)
 static bool record_more(Qemu *qemu, GError **error)
 {
     g_clear_pointer(&qemu->machine, qemu_machine_free);
-    return qemu_recording_extend(&qemu->recording, qemu->count * RECORDING_GROWTH, error) &&
+    return qemu_recording_extend(&qemu->recording,
+                                 MAX(qemu->count * RECORDING_GROWTH, FIRST_RECORDING), error) &&
            (stop_requested() || replay(qemu, error));
 }
 
@@ -228,11 +220,25 @@ static bool qemu_write(Target *target, Span span, const uint32_t *words, GError 
         return true;
     if (!revive(qemu, error))
         return false;
-    Write *write = g_malloc(sizeof *write + 4 * span.count);
-    *write = (Write){ qemu->count, span };
+    QemuWrite *write = g_malloc(sizeof *write + 4 * span.count);
+    *write = (QemuWrite){ qemu->count, span };
     memcpy(write->words, words, 4 * span.count);
     g_ptr_array_add(qemu->writes, write);
     return apply(qemu, write, error);
+}
+
+static bool qemu_record_again(Target *target, GError **error)
+{
+    Qemu *qemu = qemu_of(target);
+    Registers registers = { 0 };
+    if (!revive(qemu, error) ||
+        !checked(
+            gdb_client_read_registers(client_of(qemu), REGISTER_BIT(CPU_PC), &registers, error),
+            error))
+        return false;
+    qemu->recording.patch = (QemuPatch){ qemu->writes, qemu->count, registers.value[CPU_PC] };
+    qemu->recording.end = RECORDING_CUT;
+    return record_more(qemu, error);
 }
 
 static bool qemu_write_register(Target *target, CpuRegister number, uint32_t value, GError **error)
@@ -288,6 +294,7 @@ static const TargetOps QEMU_OPS = {
     .breakpoint = qemu_breakpoint,
     .step = qemu_step,
     .instructions = qemu_instructions,
+    .record_again = qemu_record_again,
 };
 
 /* Makes the first recording, and from its length the gap between samples. */

@@ -56,14 +56,60 @@ static bool find_count_at(QemuMachine *machine, Progress before, double seconds,
     return true;
 }
 
+static bool step_over(GdbClient *client, uint32_t pc, GError **error)
+{
+    return gdb_client_breakpoint(client, pc, false, error) && gdb_client_step(client, error) &&
+           gdb_client_breakpoint(client, pc, true, error);
+}
+
+static bool run_to_patch(QemuMachine *machine, const QemuPatch *patch, GError **error)
+{
+    GdbClient *client = qemu_machine_client(machine);
+    if (!gdb_client_breakpoint(client, patch->pc, true, error))
+        return false;
+    for (;;) {
+        if (!qemu_machine_run(machine, POLL_SECONDS, error))
+            return false;
+        uint64_t count = qemu_machine_count(machine);
+        if (qemu_machine_fate(machine) != QEMU_ALIVE || count > patch->count)
+            return fail(error, FAILURE_TARGET, QEMU_NOT_REPEATABLE);
+        if (gdb_client_state(client) != GDB_TRAPPED)
+            continue;
+        if (count == patch->count)
+            return gdb_client_breakpoint(client, patch->pc, false, error);
+        if (!step_over(client, patch->pc, error))
+            return false;
+    }
+}
+
+static bool apply_patch(QemuMachine *machine, QemuMode mode, const QemuPatch *patch, GError **error)
+{
+    if (!patch->writes)
+        return true;
+    if (mode == QEMU_RECORD ? !run_to_patch(machine, patch, error)
+                            : !qemu_machine_advance(machine, patch->count, error))
+        return false;
+    for (size_t i = 0; i < patch->writes->len; i++) {
+        const QemuWrite *write = patch->writes->pdata[i];
+        if (write->count == patch->count &&
+            !gdb_client_write(qemu_machine_client(machine), write->span.address, write->words,
+                              4 * write->span.count, error))
+            return false;
+    }
+    return true;
+}
+
 bool qemu_recording_extend(QemuRecording *recording, uint64_t length, GError **error)
 {
     const QemuOptions *options = recording->options;
     g_autoptr(QemuMachine) machine =
         qemu_machine_start(options, QEMU_RECORD, recording->log, NULL, error);
-    if (!machine)
+    if (!machine || !apply_patch(machine, QEMU_RECORD, &recording->patch, error))
         return false;
-    Progress seen = { 0 };
+    Progress seen = progress_of(machine);
+    /* At the patch's breakpoint, QEMU has skipped to its next timer. That is not the firmware's. */
+    double end =
+        options->duration + seen.seconds - (double)seen.count / QEMU_INSTRUCTIONS_PER_SECOND;
     unsigned idle_polls = 0;
     while (recording->end == RECORDING_CUT && seen.count <= length && !stop_requested()) {
         if (!qemu_machine_run(machine, POLL_SECONDS, error))
@@ -72,9 +118,9 @@ bool qemu_recording_extend(QemuRecording *recording, uint64_t length, GError **e
         idle_polls = now.count == seen.count ? idle_polls + 1 : 0;
         if (qemu_machine_fate(machine) != QEMU_ALIVE) {
             recording->end = RECORDING_FATAL;
-        } else if (now.seconds >= options->duration) {
+        } else if (now.seconds >= end) {
             recording->end = RECORDING_TIME_UP;
-            if (!find_count_at(machine, seen, options->duration, &now, error))
+            if (!find_count_at(machine, seen, end, &now, error))
                 return false;
         } else if (idle_polls == IDLE_POLLS) {
             recording->end = RECORDING_ASLEEP;
@@ -91,7 +137,7 @@ static bool narrow_end(QemuRecording *recording, uint64_t *limit, GError **error
 {
     g_autoptr(QemuMachine) machine =
         qemu_machine_start(recording->options, QEMU_REPLAY, recording->log, NULL, error);
-    if (!machine)
+    if (!machine || !apply_patch(machine, QEMU_REPLAY, &recording->patch, error))
         return false;
     uint64_t stride = (*limit - recording->length) / SEARCH_STEPS + 1;
     while (recording->length < *limit) {

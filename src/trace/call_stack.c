@@ -114,6 +114,23 @@ void call_stack_clear(CallStack *stack)
     abandon_down_to(stack, 0);
 }
 
+void call_stack_move(CallStack *stack, uint32_t track, FrameId root)
+{
+    for (size_t i = stack->open->len; i-- > 0;)
+        mark(stack, CALL_MARK_END, call_at(stack, i), true);
+    stack->track = track;
+    stack->root = root;
+    for (size_t i = 0; i < stack->open->len; i++) {
+        OpenCall *call = call_at(stack, i);
+        const ProfileStack *path = profile_stack(stack->log->profile, call->path);
+        FrameId frames[STACK_MAX_FRAMES];
+        memcpy(frames, path->frames, path->depth * sizeof *frames);
+        frames[0] = root;
+        call->path = profile_intern_stack(stack->log->profile, frames, path->depth);
+        mark(stack, CALL_MARK_BEGIN, call, true);
+    }
+}
+
 void call_stack_inherit(CallStack *stack, FoundFrame frame)
 {
     const Site *site = frame.site;

@@ -1,7 +1,6 @@
 #include "trace/decoder.h"
 
 #include "base/exception.h"
-#include "trace/threads.h"
 
 enum {
     SLOT_WORDS = sizeof(FpprofSlot) / 4,
@@ -68,6 +67,12 @@ void trace_decoder_interrupt(TraceDecoder *decoder)
     decoder->is_in_stretch = false;
 }
 
+void trace_decoder_set_hook_cost(TraceDecoder *decoder, uint64_t ticks)
+{
+    decoder->totals.hook_cost = ticks;
+    decoder->is_calibrated = ticks > 0;
+}
+
 static bool is_start(const FpprofContext *context)
 {
     return context && context->tag == FPPROF_TAG_START;
@@ -76,7 +81,7 @@ static bool is_start(const FpprofContext *context)
 static void calibrate(TraceDecoder *decoder, const FpprofEvent *entry, const FpprofEvent *exit)
 {
     uint64_t cost;
-    if (!trace_clock_between(decoder->setup.clock, entry->time, exit->time, 0, &cost))
+    if (!trace_clock_between(decoder->setup.clock, entry->time, exit->time, 0, &cost) || !cost)
         return;
     /* The least, since a cache miss or a busy bus only ever adds to it. */
     if (!decoder->is_calibrated || cost < decoder->totals.hook_cost)
@@ -253,6 +258,7 @@ bool trace_decoder_feed(TraceDecoder *decoder, GArray *slots, double seconds)
         events[i].is_last = i + 1 == list->len || is_start(records[i + 1].context);
     }
     decoder->log.seconds = seconds;
+    decoder->threads.batch++;
     for (size_t i = 0; i < list->len; i++)
         decode(decoder, &records[i], &events[i]);
     if (used > 0)

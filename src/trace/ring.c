@@ -26,6 +26,8 @@ static uint32_t slot_address(const TraceRing *ring, uint32_t index)
 /* One slot stays empty, or a full ring would look like an empty one. */
 static uint32_t stop_address(const TraceRing *ring)
 {
+    if (ring->overwrites)
+        return 0;
     return slot_address(ring, ring->tail + ring->info.slot_count - 1) +
            (uint32_t)offsetof(FpprofEvent, context);
 }
@@ -76,7 +78,17 @@ bool trace_ring_drain(TraceRing *ring, GArray *slots, bool *is_open, GError **er
         !read_slots(ring, head, slots, error))
         return false;
     ring->settings.stop = stop_address(ring);
-    return target_write_word(ring->target, MEMBER(ring, stop), ring->settings.stop, error);
+    return ring->overwrites ||
+           target_write_word(ring->target, MEMBER(ring, stop), ring->settings.stop, error);
+}
+
+bool trace_ring_is_copying(const TraceRing *ring, bool *is_copying, GError **error)
+{
+    uint32_t tag;
+    if (!stub_read(ring->target, slot_address(ring, ring->tail), &tag, sizeof tag, error))
+        return false;
+    *is_copying = tag == FPPROF_TAG_START || tag == FPPROF_TAG_SWITCH;
+    return true;
 }
 
 bool trace_ring_update(const TraceRing *ring, GError **error)

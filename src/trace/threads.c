@@ -8,6 +8,8 @@ enum { MOST_THREADS = 256 };
 typedef struct Thread {
     ThreadKey key;
     CallStack stack;
+    uint32_t generation;
+    uint64_t named_in; /* a batch */
 } Thread;
 
 static void close_stack(CallStack *stack)
@@ -83,20 +85,45 @@ static void remove_thread(TraceThreads *threads, size_t index)
     g_ptr_array_remove_index(threads->threads, index);
 }
 
-static Thread *add_thread(TraceThreads *threads, ThreadKey key)
+static Thread *add_thread(TraceThreads *threads, ThreadKey key, const TracedFunction *entry)
 {
     if (threads->threads->len == MOST_THREADS)
         remove_thread(threads, 0);
-    FrameId root;
-    bool is_task =
-        key.on_psp && threads->find_task && threads->find_task(threads->data, key.task, &root);
-    const char *name = is_task ? profile_frame(threads->log->profile, root)->name : "thread";
+    TaskRoot root = { 0 };
+    bool is_task = key.on_psp && threads->find_task &&
+                   threads->find_task(threads->data, key.task, entry, &root);
+    const char *name = is_task ? profile_frame(threads->log->profile, root.frame)->name : "thread";
     Thread *thread = g_new(Thread, 1);
-    thread->key = key;
+    *thread = (Thread){ key, .generation = root.generation, .named_in = threads->batch };
     call_stack_init(&thread->stack, threads->log, find_track(threads, name),
-                    is_task ? &root : NULL);
+                    is_task ? &root.frame : NULL);
     g_ptr_array_add(threads->threads, thread);
     return thread;
+}
+
+/* The first function of a task, if `event` is an entry in it. */
+static const TracedFunction *started_function(const TraceEvent *event)
+{
+    return !event->exception && event->has_no_caller && event->hook ? site_holder(event->hook)
+                                                                    : NULL;
+}
+
+/* A control block may pass to a new task, and a name that was in doubt may become sure. */
+static void rename_thread(TraceThreads *threads, Thread *thread, const TracedFunction *entry)
+{
+    TaskRoot root;
+    if (!thread->stack.has_root || (thread->named_in == threads->batch && !entry) ||
+        !threads->find_task(threads->data, thread->key.task, entry, &root))
+        return;
+    if (root.generation != thread->generation) {
+        call_stack_clear(&thread->stack);
+        thread->stack.is_complete = false;
+    }
+    thread->generation = root.generation;
+    thread->named_in = threads->batch;
+    const char *name = profile_frame(threads->log->profile, root.frame)->name;
+    if (root.frame != thread->stack.root)
+        call_stack_move(&thread->stack, find_track(threads, name), root.frame);
 }
 
 /* Where the key alone names a stack, an event is on it unless that is impossible. The tasks of an
@@ -118,7 +145,7 @@ static Thread *find_thread(TraceThreads *threads, const TraceEvent *event, Threa
             (!likely || thread == threads->current))
             likely = thread;
     }
-    return likely ? likely : add_thread(threads, key);
+    return likely ? likely : add_thread(threads, key, NULL);
 }
 
 static Thread *find_task_thread(const TraceThreads *threads, uint32_t task)
@@ -195,7 +222,9 @@ void trace_threads_inherit(TraceThreads *threads, const Stack *stack, const Trac
     for (size_t i = threads->threads->len; i-- > 0;)
         if (has_key(thread_at(threads, i), key))
             remove_thread(threads, i);
-    Thread *thread = add_thread(threads, key);
+    const Site *root =
+        stack->end == END_ROOT ? site_of(threads, &stack->frames[stack->depth - 1]) : NULL;
+    Thread *thread = add_thread(threads, key, root ? site_holder(root) : NULL);
     thread->stack.is_complete = stack->end == END_ROOT;
     inherit_frames(threads, &thread->stack, stack, first, stack->depth,
                    find_lasting_frame(threads, stack, first), event);
@@ -229,6 +258,8 @@ bool trace_threads_charge(TraceThreads *threads, const TraceEvent *event, Thread
         threads->current = find_task_thread(threads, key.task);
     }
     threads->task = key.task;
+    if (threads->current)
+        rename_thread(threads, threads->current, started_function(event));
     if (call_stack_charge(&threads->handlers, cycles))
         return true;
 

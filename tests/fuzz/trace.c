@@ -24,9 +24,9 @@ static DecoderSetup firmware(void)
     return made;
 }
 
-static bool find_odd_task(void *profile, uint32_t task, FrameId *frame)
+static bool find_odd_task(void *profile, uint32_t task, const TracedFunction *entry, TaskRoot *root)
 {
-    *frame = profile_task_frame(profile, "task", false);
+    *root = (TaskRoot){ profile_task_frame(profile, entry ? "task" : "?", false), entry != NULL };
     return task % 2;
 }
 
