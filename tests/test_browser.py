@@ -126,12 +126,12 @@ def test_an_empty_flame_graph_opens(browser, tmp_path):
 
 def test_differential_flame_graph_shows_new_and_vanished_code(browser, tmp_path):
     base = write_folded(tmp_path / "base", {"main;same": 8000, "main;old": 2000})
-    new = write_folded(tmp_path / "new", {"main;same": 16000, "main;<new>": 4000})
-    show_svg(browser, tmp_path, "diff", base, new, status=1)
+    new = write_folded(tmp_path / "new", {"main;same": 8000, "main;<new>": 4000})
+    show_svg(browser, tmp_path, "diff", base, new, "--same-work", status=1)
     seen = frames(browser)
     redness = {name: frame["fill"][0] - frame["fill"][2] for name, frame in seen.items()}
     assert redness["<new>"] > 100 and redness["old"] < -100 and abs(redness["same"]) < 10
-    assert "+20.00 points" in seen["<new>"]["tooltip"]
+    assert "+40.00 points" in seen["<new>"]["tooltip"]
     assert "<new> got slower" in text_of(browser, "title")
 
 

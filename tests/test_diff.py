@@ -1,4 +1,4 @@
-"""The gate's rules. unit/test_gate_trials.c has the trials of its statistics."""
+"""The gate's rules. unit/test_gate_*.c have the trials of its statistics."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def with_idle_task(path, counts):
     return write_folded(path, {**counts, "[task IDLE];spin": 50000 - sum(counts.values())})
 
 
-@pytest.mark.parametrize("write", [with_passes, with_sleep, with_idle_task])
+@pytest.mark.parametrize("write", [with_passes, with_sleep, with_idle_task, write_folded])
 @pytest.mark.parametrize(
     "new, status, total, regressions, faster",
     [
@@ -50,7 +50,8 @@ def with_idle_task(path, counts):
     ids=["unchanged", "one slower", "all slower", "one faster"],
 )
 def test_a_total_tells_slower_from_faster(tmp_path, write, new, status, total, regressions, faster):
-    result = diff(write(tmp_path / "base", EVEN), write(tmp_path / "new", new), status=status)
+    paths = write(tmp_path / "base", EVEN), write(tmp_path / "new", new)
+    result = diff(*paths, *["--same-work"] * (write is write_folded), status=status)
     assert result["total"]["change_percent"] == pytest.approx(total)
     assert (result["total"]["verdict"] == "regression") == (total > 5)
     assert named(result, "regression") == regressions
@@ -59,30 +60,62 @@ def test_a_total_tells_slower_from_faster(tmp_path, write, new, status, total, r
     assert costs["a"] == pytest.approx(100 * new["main;a"] / 20000)
 
 
-def test_without_a_total_a_speed_up_looks_like_a_rise_and_diff_says_so(tmp_path):
-    result = fpprof("diff", *folded_pair(tmp_path, EVEN, C_FASTER), status=1)
-    assert "taken as equal" in result.stdout and "--from" in result.stdout
-    assert "b and a got slower" in result.stderr
+@pytest.mark.parametrize("new", [EVEN, ALL_SLOWER, C_FASTER, A_SLOWER])
+def test_without_a_total_there_is_no_verdict(tmp_path, new):
+    paths = folded_pair(tmp_path, EVEN, new)
+    result = fpprof("diff", *paths, status=4)
+    assert "no total" in result.stderr and "--from" in result.stderr
+    assert not re.search("slower|faster|egression", result.stdout)
+    assert bool(re.search(r"^rose .* a$", result.stdout, re.M)) == (new in (C_FASTER, A_SLOWER))
+    assert diff(*paths, status=4)["samples_needed"] is None
+
+
+@pytest.mark.parametrize("write", [write_folded, with_passes])
+def test_a_gate_on_shares_speaks_of_shares(tmp_path, write):
+    base, new = write(tmp_path / "base", EVEN), write(tmp_path / "new", C_FASTER)
+    result = fpprof("diff", base, new, "--shares", status=1)
+    assert "the shares of b and a rose" in result.stderr
+    assert not re.search("slower|faster", result.stdout)
+    assert diff(base, base, "--shares", status=0)["headline"] == "No regression in shares."
+
+
+def test_counts_are_totals_only_at_one_rate(tmp_path):
+    base = write_recording(tmp_path / "base", shuffled(EVEN), rate=100)
+    for settings in {"rate": 50}, {"rate": 100, "seconds": 30}:
+        new = write_recording(tmp_path / "new", shuffled(EVEN), **settings)
+        assert "different rates" in fpprof("diff", base, new, "--same-work", status=2).stderr
+    new = write_recording(tmp_path / "new", shuffled(ALL_SLOWER), rate=100)
+    assert diff(base, new, "--same-work", status=1)["total"]["new"] == pytest.approx(22000)
+
+
+def test_runs_in_different_phases_of_one_firmware_are_undecided(tmp_path):
+    def record(name, busy, **settings):
+        stacks = shuffled({f"main;{name}": busy, "main;[sleep]": 5000 - busy})
+        return write_recording(tmp_path / name, stacks, **settings)
+
+    diff(record("connect", 5000), record("stream", 5000), status=4)
+    diff(record("connect", 1000, elf_id="1"), record("stream", 4000, elf_id="1"), status=4)
+    diff(record("connect", 1000, elf_id="1"), record("stream", 4000, elf_id="2"), status=1)
 
 
 def test_a_rise_spread_over_callees_is_found_in_their_caller(tmp_path):
     def counts(each):
         return {**{f"main;parse;f{i}": each for i in range(5)}, "main;rest": 50000 - 5 * each}
 
-    result = diff(*folded_pair(tmp_path, counts(1000), counts(1500)), status=1)
+    result = diff(*folded_pair(tmp_path, counts(1000), counts(1500)), "--shares", status=1)
     assert named(result, "regression") == set()
     assert named(result, "regression", "inclusive") == {"parse"}
     assert len(named(result, "slower")) == 5
-    assert "parse got slower" in result["headline"]
+    assert "the share of parse rose" in result["headline"]
 
 
 def test_recursion_counts_once(tmp_path):
     paths = folded_pair(tmp_path, {"f;f;g": 9000, "h": 9000}, {"f;f;f;f;g": 9000, "h": 9000})
-    assert {row["verdict"] for row in diff(*paths, status=0)["functions"]} == {"same"}
+    assert {row["verdict"] for row in diff(*paths, "--shares", status=0)["functions"]} == {"same"}
 
 
 def test_a_new_function_is_named(tmp_path):
-    result = diff(*folded_pair(tmp_path, EVEN, {**EVEN, "main;log": 1000}), status=1)
+    result = diff(*folded_pair(tmp_path, EVEN, {**EVEN, "main;log": 1000}), "--shares", status=1)
     assert named(result, "regression") == {"log"}
 
 
@@ -104,25 +137,24 @@ def test_thresholds(tmp_path, new, options, status):
 
 @pytest.mark.parametrize("counts", [{"a": 25, "b": 25}, {"a": 50}, {"a": 40, "[sleep]": 960}])
 def test_the_number_of_samples_asked_for_is_enough_and_not_lavish(tmp_path, counts):
-    message = fpprof("diff", *folded_pair(tmp_path, counts, counts), status=4).stderr
+    options = [] if "[sleep]" in counts else ["--shares"]
+    message = fpprof("diff", *folded_pair(tmp_path, counts, counts), *options, status=4).stderr
     needed = int(re.search(r"About ([\d,]+) samples", message)[1].replace(",", ""))
     for samples, status in (needed, 0), (needed / 10, 4):
         scaled = {name: count * samples / sum(counts.values()) for name, count in counts.items()}
-        fpprof("diff", *folded_pair(tmp_path, scaled, scaled), status=status)
+        fpprof("diff", *folded_pair(tmp_path, scaled, scaled), *options, status=status)
 
 
-@pytest.mark.parametrize("samples, status", [(100, 4), (2000, 0)])
-def test_a_large_gain_is_announced_and_needs_few_samples(tmp_path, samples, status):
-    base = {"main;divide": 0.5 * samples, "main;sort": 0.05 * samples, "[sleep]": 0.45 * samples}
-    new = {"main;sort": 0.05 * samples, "[sleep]": 0.95 * samples}
-    result = diff(*folded_pair(tmp_path, base, new), status=status)
+def test_a_large_gain_is_announced_and_needs_few_samples(tmp_path):
+    base = {"main;divide": 50, "main;sort": 5, "[sleep]": 45}
+    result = diff(*folded_pair(tmp_path, base, {"main;sort": 5, "[sleep]": 95}), status=0)
     assert "total fell by 90.9%" in result["headline"]
 
 
-def test_a_large_gain_hides_no_regression(tmp_path):
+def test_a_large_gain_passes_and_lists_what_got_slower(tmp_path):
     base = {"main;divide": 1000, "main;sort": 100, "[sleep]": 900}
     new = {"main;sort": 100 + 66, "[sleep]": 1834}
-    assert named(diff(*folded_pair(tmp_path, base, new), status=1), "regression") == {"sort"}
+    assert named(diff(*folded_pair(tmp_path, base, new), status=0), "slower") == {"sort"}
 
 
 @pytest.mark.parametrize("base, new", [({}, EVEN), (EVEN, {}), ({}, {})])
@@ -141,11 +173,12 @@ def test_firmware_that_stops_sleeping_regresses(tmp_path):
 def test_a_target_that_cannot_see_sleep_gives_no_load(tmp_path):
     base = write_recording(tmp_path / "base", shuffled({"a": 5000, "[sleep]": 5000}))
     new = write_recording(tmp_path / "new", shuffled({"a": 5000, "b": 5000}), sleep_visible=False)
-    assert diff(base, new, status=1)["total"] is None
+    assert diff(base, new, status=4)["total"] is None
 
 
 def test_the_spread_between_runs_counts(tmp_path):
     def options(base_shares, new_shares):
+        yield "--shares"
         for side, shares in ("base", base_shares), ("new", new_shares):
             for share in shares:
                 counts = {"a": 200 * share, "b": 200 * (100 - share)}
@@ -161,8 +194,8 @@ def test_a_burst_counts_as_one_sample(tmp_path):
         events = [stack for stack in stacks for _ in range(20)] * 8
         return write_recording(tmp_path / name, events, burst=burst, mode="pc")
 
-    diff(record("base", 10, 1), record("new", 13, 1), status=1)
-    diff(record("base", 10, 20), record("new", 13, 20), status=4)
+    diff(record("base", 10, 1), record("new", 13, 1), "--shares", status=1)
+    diff(record("base", 10, 20), record("new", 13, 20), "--shares", status=4)
 
 
 @pytest.mark.parametrize("start_to_exit, status", [(False, 4), (True, 1)])
@@ -171,7 +204,7 @@ def test_phases_matter_unless_the_run_covers_them_all(tmp_path, start_to_exit, s
         events = ["a"] * count + ["b"] * (10000 - count)
         return write_recording(tmp_path / name, events, start_to_exit=start_to_exit)
 
-    diff(record("base", 4000), record("new", 5000), status=status)
+    diff(record("base", 4000), record("new", 5000), "--shares", status=status)
 
 
 @pytest.mark.parametrize("passes", [1, 3, 12])
@@ -198,19 +231,42 @@ def test_uneven_passes_are_noise_unless_they_repeat(tmp_path, unit, status):
         ({"mode": "trace"}, "different units"),
         ({"unit": "instructions"}, "different units"),
         ({"passes": [100]}, "different passes"),
+        ({"unwind": "fp"}, "different unwind methods"),
     ],
 )
 def test_unlike_runs_are_refused(tmp_path, settings, cause):
-    base = write_recording(tmp_path / "base", ["a"])
+    base = write_recording(tmp_path / "base", ["a"], unwind="auto")
     new = write_recording(tmp_path / "new", ["a"], **settings)
     for sides in [base, new], ["--base", base, "--base", new, "--new", base]:
         assert cause in fpprof("diff", *sides, status=2).stderr
 
 
+def test_one_core_is_not_compared_with_several(tmp_path):
+    paths = folded_pair(tmp_path, {"a": 9}, {"[core 0];a": 9, "[core 1];b": 9})
+    assert "different cores" in fpprof("diff", *paths, status=2).stderr
+
+
+def test_nested_handlers_meet_those_at_the_root(tmp_path):
+    base = with_passes(tmp_path / "base", {"main;f": 7000, "[interrupt];tick": 3000})
+    new = with_passes(tmp_path / "new", {"main;f": 7000, "main;f;[interrupt];tick": 3000})
+    assert {row["verdict"] for row in diff(base, new, status=0)["functions"]} == {"same"}
+    assert "f;[interrupt]" in fpprof("diff", new, new, "--format", "folded").stdout
+
+
+def test_a_repeat_of_an_emulated_run_counts_once(tmp_path):
+    def record(name, seed):
+        stacks = shuffled({"a": 50, "b": 50}, seed)
+        return write_recording(tmp_path / name, stacks, unit="instructions", elf_id="1")
+
+    runs = [f"--base={record(name, seed)}" for name, seed in (("x", 1), ("y", 1), ("z", 2))]
+    assert diff(*runs, "--new", tmp_path / "x", status=4)["base"]["samples"] == 200
+
+
 def test_build_specific_suffixes_are_no_change(tmp_path):
     base = {"f.constprop.0": 9000, "g.llvm.123": 9000, "_ZN1a1b17h0123456789abcdefE": 9000}
     new = {"f": 9000, "g.llvm.456": 9000, "_ZN1a1b17hfedcba9876543210E": 9000}
-    assert named(diff(*folded_pair(tmp_path, base, new), status=0), "same") == {"f", "g", "a::b"}
+    result = diff(*folded_pair(tmp_path, base, new), "--shares", status=0)
+    assert named(result, "same") == {"f", "g", "a::b"}
 
 
 def test_folded_output_has_both_counts(tmp_path):
@@ -230,6 +286,7 @@ def test_folded_output_has_both_counts(tmp_path):
         (["p", "missing"], "cannot read missing"),
         (["p", "p", "--threshold", "-1"], "--threshold cannot be"),
         (["p", "p", "--share-threshold", "nan"], "--share-threshold cannot be"),
+        (["p", "p", "--shares", "--same-work"], "choose one"),
         (["p", "p", "--format", "pprof"], "--format cannot be"),
         (["p", "p", "--format", "folded", "-o", "p"], "both an input and an output"),
     ],

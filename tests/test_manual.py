@@ -13,7 +13,6 @@ from harness.run import run
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("firmware-stub/*.md")]
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
-UNDECIDED = 4
 
 # Ten seconds of sampling would show no more than these samples do.
 STAND_INS = f"""
@@ -25,10 +24,14 @@ flamegraph.pl() {{ perl {FLAMEGRAPH}; }}
 """
 
 
-def shown_commands(page):
-    blocks = re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL)
+def shown_commands(page, wanted=lambda block: True):
+    blocks = filter(wanted, re.findall(r"```sh\n(.*?)```", page.read_text(), re.DOTALL))
     lines = [line.strip() for line in "".join(blocks).replace("\\\n", "").splitlines()]
     return [line for line in lines if line.startswith("fpprof ")]
+
+
+def compares(block):
+    return "fpprof diff" in block
 
 
 def files_after(option, line):
@@ -43,7 +46,7 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path):
     # OpenOCD looks here first, so the virtual probe stands in for the ST-Link.
     (tmp_path / "interface").mkdir()
     (tmp_path / "interface/stlink.cfg").write_text("\n".join(OPENOCD_ADAPTER))
-    lines = shown_commands(ROOT / page)
+    lines = shown_commands(ROOT / page, lambda block: not compares(block))
     assert lines
     with Board(elf, "--chip", "stm32f4") as board:
         for line in lines:
@@ -52,11 +55,26 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path):
                 shutil.copy(elf, tmp_path / name)
             shell = ["bash", "-o", "pipefail", "-c", STAND_INS + line]
             result = (run if "--qemu" in line else board.run)(shell, None, cwd=tmp_path)
-            allowed = (0, UNDECIDED) if line.startswith("fpprof diff") else (0,)
-            assert result.returncode in allowed, f"{line}\n{result.stderr}"
+            assert result.returncode == 0, f"{line}\n{result.stderr}"
             written = [(tmp_path / name).read_text() for name in files_after("-o|--save|>", line)]
             assert all("main" in text for text in written), line
             assert written or result.stdout, line
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/diff.md"])
+def test_the_comparison_of_a_page_catches_a_slower_build(page, tmp_path):
+    *recordings, comparison = shown_commands(ROOT / page, compares)
+    for line, turns in zip(recordings, (3000, 9000), strict=True):
+        elf = build_for_qemu("passes.c", "mps2-an386", flags=[f"-DENCODE={turns}"])
+        shutil.copy(elf, tmp_path / files_after("--elf", line)[0])
+        command = [FPPROF, *shlex.split(line)[1:], "--samples", "100"]
+        if "--qemu" in line:
+            run(command, cwd=tmp_path)
+        else:
+            with Board(elf) as board:
+                board.run([*command, "--rate", "max"], cwd=tmp_path)
+    result = run([FPPROF, *shlex.split(comparison)[1:]], 1, cwd=tmp_path)
+    assert "the total rose" in result.stdout
 
 
 def test_every_page_shows_only_commands_and_options_that_exist():

@@ -132,7 +132,7 @@ def test_pprof_keeps_fractions(tmp_path):
 @pytest.mark.parametrize("command", ["report", "diff"])
 def test_names_stay_text_in_markdown(tmp_path, command):
     path = write_folded(tmp_path / "in", {name: 9000 for name in HOSTILE_NAMES})
-    arguments = [path] if command == "report" else [path, path, "--all"]
+    arguments = [path] if command == "report" else [path, path, "--all", "--shares"]
     markdown = fpprof(command, *arguments, "--format", "markdown").stdout
     extensions = ["-e", "table", "-e", "autolink", "-e", "strikethrough"]
     page = run(["cmark-gfm", "--unsafe", *extensions], input=markdown).stdout
@@ -157,14 +157,14 @@ def test_colour_on_a_terminal(tmp_path, environment, coloured):
     new = write_folded(tmp_path / "new", {"a": 6000, "b": 4000})
     environment = {**ENVIRONMENT, "TERM": "xterm", "NO_COLOR": "", **environment}
     ours, theirs = pty.openpty()
-    fpprof("diff", base, new, status=1, stdout=theirs, env=environment)
+    fpprof("diff", base, new, "--shares", status=1, stdout=theirs, env=environment)
     os.close(theirs)
     with open(ours, "rb", buffering=0) as terminal:
         text = b""
         while b"independent" not in text:
             text += terminal.read(4096)
     assert (b"\x1b[31mregression" in text, b"\x1b" in text) == (coloured, coloured)
-    assert "\x1b" not in fpprof("diff", base, new, status=1, env=environment).stdout
+    assert "\x1b" not in fpprof("diff", base, new, "--shares", status=1, env=environment).stdout
 
 
 LONG = "std::pair<std::basic_string<char>, std::allocator<unsigned long long> >"

@@ -5,11 +5,15 @@
 #include "profile/side.h"
 
 typedef struct {
-    double total; /* percent */
-    double share; /* points */
-} Thresholds;
+    double total_threshold; /* percent */
+    double share_threshold; /* points */
+    bool shares_only;       /* judge shares, and ignore any total */
+    bool same_work;         /* the runs' counts are their totals */
+} GateRules;
 
-typedef enum { TOTAL_NONE, TOTAL_LOAD, TOTAL_PASS } TotalKind;
+#define DEFAULT_GATE_RULES ((GateRules){ .total_threshold = 5, .share_threshold = 2 })
+
+typedef enum { TOTAL_NONE, TOTAL_LOAD, TOTAL_PASS, TOTAL_COUNT } TotalKind;
 
 /* From the best to the worst. */
 typedef enum { VERDICT_FASTER, VERDICT_SAME, VERDICT_SLOWER, VERDICT_REGRESSION } Verdict;
@@ -23,10 +27,12 @@ typedef struct {
 
 typedef struct {
     const char *name;
+    FrameId frame;
     bool inclusive; /* of what it calls; there is no such entry for a function that calls nothing */
     Change share;
     Change cost; /* of the base's total */
     Verdict verdict;
+    bool moved; /* its rise is no regression, since it took the work over from other code */
 } FunctionChange;
 
 /* How many times more it takes to see a rise of three times a threshold. At most 1 is enough, and
@@ -40,8 +46,9 @@ typedef struct {
     Profile *stacks; /* of both sides, without weights */
     Side *before;
     Side *after;
-    Thresholds thresholds;
-    bool unordered; /* the samples of some run had to be taken as independent */
+    GateRules rules;
+    bool unordered;    /* the samples of some run had to be taken as independent */
+    bool one_firmware; /* all runs are of the same build */
     TotalKind total_kind;
     Change total; /* of the base's total */
     Verdict total_verdict;
@@ -51,7 +58,7 @@ typedef struct {
 
 /* Both arrays hold at least one Trial, and must outlive it. Fails if the runs are unlike. */
 Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Detail detail,
-                           Thresholds thresholds, GError **error);
+                           GateRules rules, GError **error);
 void comparison_free(Comparison *comparison);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
 
@@ -59,7 +66,18 @@ typedef enum { OUTCOME_PASS, OUTCOME_REGRESSION, OUTCOME_UNDECIDED } ComparisonO
 
 ComparisonOutcome comparison_outcome(const Comparison *comparison);
 
-/* The cost of a pass, or the CPU load in percent, as `total_kind` says. */
+/* Why a comparison is undecided. */
+typedef enum {
+    DOUBT_NONE,
+    DOUBT_NO_SAMPLES,
+    DOUBT_NO_TOTAL,
+    DOUBT_PHASES, /* the CPU load differs, but the firmware does not */
+    DOUBT_SHORTFALL
+} Doubt;
+
+Doubt comparison_doubt(const Comparison *comparison);
+
+/* The cost of a pass, the CPU load in percent or the count of a run, as `total_kind` says. */
 double comparison_total(const Comparison *comparison, const Side *side);
 
 /* A new array of what each stack costs on `side`, in percent of the base's total. */

@@ -6,7 +6,7 @@
 
 /* A set of samples that is counted. Those of a frame leave out the idle ones. */
 typedef size_t Counter;
-enum { COUNTER_ALL, COUNTER_BUSY, FIRST_FRAME_COUNTER };
+enum { COUNTER_ALL, COUNTER_BUSY, COUNTER_GROUP, FIRST_FRAME_COUNTER };
 
 static inline Counter counter_of_frame(FrameId frame, bool inclusive)
 {
@@ -23,12 +23,18 @@ void side_free(Side *side);
 /* The runs' merged settings and summary. */
 const Run *side_run(const Side *side);
 
+/* Makes COUNTER_GROUP count the stacks that are true in `group`, an array by StackId. */
+void side_set_group(Side *side, const bool *group);
+
 double side_count(const Side *side, Counter counter);
 double side_stack_weight(const Side *side, StackId stack);
 double side_independent_samples(const Side *side);
 
 /* The fraction of `whole` that is `part`. */
 Estimate side_share(const Side *side, Counter part, Counter whole, Spread spread);
+
+/* The weight of one run. */
+Estimate side_run_weight(const Side *side, Spread spread);
 
 /* If passes are `repeatable`, only a spread between runs makes their cost uncertain. */
 Estimate side_pass_cost(const Side *side, bool repeatable, Spread spread);

@@ -17,6 +17,9 @@ const char *trial_name(const Trial *trial);
 /* Lends the profile, for the caller to fill. */
 Profile *trial_profile(const Trial *trial);
 
+/* True if both are one run of an emulator, as from the same --seed. */
+bool trial_repeats(const Trial *a, const Trial *b);
+
 /* How many independent samples the run is worth at best. A burst counts as one. */
 double trial_independent_samples(const Trial *trial);
 

@@ -7,6 +7,7 @@ typedef struct {
     bool inlines;                      /* inlined functions stay frames */
     bool inline_marks;                 /* and are still marked as inlined */
     bool lines;                        /* frames keep their file and line */
+    bool root_interrupts;              /* a handler loses the code that it interrupted */
     char *(*rename)(const char *name); /* returns a new string; NULL keeps the names */
 } Detail;
 

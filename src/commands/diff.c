@@ -12,6 +12,8 @@ typedef struct {
     GStrv new_paths;
     char *threshold;
     char *share_threshold;
+    gboolean shares;
+    gboolean same_work;
     gboolean no_inline;
     gboolean all;
     char *only_base[2], *only_new[2]; /* the lists that plain arguments stand for */
@@ -30,6 +32,10 @@ static void add_options(Diff *diff, Options *options)
         { "share-threshold", 0, 0, G_OPTION_ARG_STRING, &diff->share_threshold,
           "Fail if a function's share and cost both rose by more than this (default: 2)",
           "POINTS" },
+        { "shares", 0, 0, G_OPTION_ARG_NONE, &diff->shares,
+          "Gate on shares alone, which say nothing about speed", NULL },
+        { "same-work", 0, 0, G_OPTION_ARG_NONE, &diff->same_work,
+          "Both runs did the same work at the same rate: their counts are the totals", NULL },
         { "no-inline", 0, 0, G_OPTION_ARG_NONE, &diff->no_inline,
           "Count inlined functions as part of their callers", NULL },
         { "all", 0, 0, G_OPTION_ARG_NONE, &diff->all, "Also list the functions that did not change",
@@ -49,6 +55,18 @@ static bool parse_threshold(const char *option, const char *text, double *thresh
     return reader_parse_weight(number, threshold) ||
            fail(error, FAILURE_INPUT,
                 "%s cannot be '%s'\nhint: give a number from 0 up, such as 2.5", option, text);
+}
+
+static bool parse_rules(const Diff *diff, GateRules *rules, GError **error)
+{
+    if (diff->shares && diff->same_work)
+        return fail(error, FAILURE_INPUT,
+                    "--shares ignores the totals that --same-work gives\nhint: choose one");
+    rules->shares_only = diff->shares;
+    rules->same_work = diff->same_work;
+    return parse_threshold("--threshold", diff->threshold, &rules->total_threshold, error) &&
+           parse_threshold("--share-threshold", diff->share_threshold, &rules->share_threshold,
+                           error);
 }
 
 /* Each plain argument stands for a side that no option has named. */
@@ -74,6 +92,20 @@ static bool assign_sides(Diff *diff, GError **error)
     return true;
 }
 
+/* A run that counted twice would halve the margins. */
+static void drop_last_if_repeated(GPtrArray *trials)
+{
+    const Trial *last = g_ptr_array_index(trials, trials->len - 1);
+    for (guint i = 0; i + 1 < trials->len; i++) {
+        if (trial_repeats(g_ptr_array_index(trials, i), last)) {
+            command_warn("%s repeats %s, and is left out\nhint: give each run its own --seed",
+                         trial_name(last), trial_name(g_ptr_array_index(trials, i)));
+            g_ptr_array_remove_index(trials, trials->len - 1);
+            return;
+        }
+    }
+}
+
 static bool read_trials(GPtrArray *trials, char **paths, const Outputs *outputs, bool *stdin_used,
                         GError **error)
 {
@@ -87,6 +119,7 @@ static bool read_trials(GPtrArray *trials, char **paths, const Outputs *outputs,
         Reader reader = { .profile = trial_profile(trial), .warn = command_warn };
         if (!outputs_spare(outputs, *path, error) || !reader_read(&reader, *path, error))
             return false;
+        drop_last_if_repeated(trials);
     }
     return true;
 }
@@ -124,19 +157,17 @@ static bool run_diff(int argc, char **argv, GError **error)
     g_autoptr(Options) options = options_new();
     add_options(&diff, options);
     g_autoptr(Outputs) outputs = outputs_new(options, COMPARISON_FORMATS, FORMAT_TABLE);
-    Thresholds thresholds = { .total = 5, .share = 2 };
+    GateRules rules = DEFAULT_GATE_RULES;
     bool stdin_used = false;
     if (!command_parse(&diff_command, options, &argc, &argv, error) ||
-        !assign_sides(&diff, error) ||
-        !parse_threshold("--threshold", diff.threshold, &thresholds.total, error) ||
-        !parse_threshold("--share-threshold", diff.share_threshold, &thresholds.share, error) ||
+        !assign_sides(&diff, error) || !parse_rules(&diff, &rules, error) ||
         !outputs_open(outputs, error) ||
         !read_trials(before, diff.base_paths, outputs, &stdin_used, error) ||
         !read_trials(after, diff.new_paths, outputs, &stdin_used, error))
         return false;
 
     Detail detail = { .inlines = !diff.no_inline, .rename = comparable_name };
-    g_autoptr(Comparison) comparison = comparison_new(before, after, detail, thresholds, error);
+    g_autoptr(Comparison) comparison = comparison_new(before, after, detail, rules, error);
     diff.comparison = comparison;
     return diff.comparison && outputs_write(outputs, write_format, &diff, error) &&
            conclude(diff.comparison, error);

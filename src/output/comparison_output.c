@@ -10,12 +10,13 @@
 
 static const struct {
     const char *name;
+    const char *of_share; /* shown where there is no total, and so no speed */
     Tone tone;
 } VERDICTS[] = {
-    [VERDICT_FASTER] = { "faster", TONE_GOOD },
-    [VERDICT_SAME] = { "same", TONE_PLAIN },
-    [VERDICT_SLOWER] = { "slower", TONE_WARNING },
-    [VERDICT_REGRESSION] = { "regression", TONE_BAD },
+    [VERDICT_FASTER] = { "faster", "fell", TONE_GOOD },
+    [VERDICT_SAME] = { "same", "same", TONE_PLAIN },
+    [VERDICT_SLOWER] = { "slower", "rose", TONE_WARNING },
+    [VERDICT_REGRESSION] = { "regression", "regression", TONE_BAD },
 };
 
 static Table *begin_table(const Comparison *comparison)
@@ -47,9 +48,11 @@ static void add_change(Table *table, Change change)
     table_cell(table, json_real(change.margin), "\u00b1%.1f", change.margin);
 }
 
-static void add_function(Table *table, const FunctionChange *function)
+static void add_function(Table *table, const FunctionChange *function, bool has_total)
 {
-    table_text(table, VERDICTS[function->verdict].name);
+    const char *verdict = VERDICTS[function->verdict].name;
+    table_cell(table, json_string(verdict), "%s",
+               has_total ? verdict : VERDICTS[function->verdict].of_share);
     table_tone(table, VERDICTS[function->verdict].tone);
     add_change(table, function->cost);
     add_change(table, function->share);
@@ -61,11 +64,9 @@ static json_t *total_to_json(const Comparison *comparison)
 {
     if (comparison->total_kind == TOTAL_NONE)
         return json_null();
-    bool load = comparison->total_kind == TOTAL_LOAD;
     Change total = comparison->total;
-    return json_pack("{ss sf sf sf sf ss}", "unit",
-                     load ? "cpu_load_percent" : run_unit_name(side_run(comparison->before)->unit),
-                     "base", comparison_total(comparison, comparison->before), "new",
+    return json_pack("{ss sf sf sf sf ss}", "unit", comparison_total_unit(comparison), "base",
+                     comparison_total(comparison, comparison->before), "new",
                      comparison_total(comparison, comparison->after), "change_percent",
                      total.after - total.before, "margin_percent", total.margin, "verdict",
                      VERDICTS[comparison->total_verdict].name);
@@ -77,13 +78,14 @@ static void add_json_keys(Table *table, const Comparison *comparison, const char
                                             [OUTCOME_REGRESSION] = "regression",
                                             [OUTCOME_UNDECIDED] = "undecided" };
     ComparisonOutcome outcome = comparison_outcome(comparison);
-    bool short_of_samples = outcome == OUTCOME_UNDECIDED && comparison->shortfall.samples > 1;
+    bool short_of_samples =
+        comparison_doubt(comparison) == DOUBT_SHORTFALL && comparison->shortfall.samples > 1;
     table_set(table, "outcome", json_string(outcomes[outcome]));
     table_set(table, "headline", json_string(headline));
     table_set(table, "samples_needed",
               number_json(short_of_samples ? comparison_samples_needed(comparison) : NAN));
-    table_set(table, "threshold_percent", number_json(comparison->thresholds.total));
-    table_set(table, "share_threshold_points", number_json(comparison->thresholds.share));
+    table_set(table, "threshold_percent", number_json(comparison->rules.total_threshold));
+    table_set(table, "share_threshold_points", number_json(comparison->rules.share_threshold));
     table_set(table, "total", total_to_json(comparison));
     table_set(table, "base", run_to_json(side_run(comparison->before)));
     table_set(table, "new", run_to_json(side_run(comparison->after)));
@@ -112,20 +114,17 @@ static void add_caveats(Table *table, const Comparison *comparison)
         g_autofree char *advice = comparison_advice(comparison);
         table_note(table, "%s", advice);
     }
-    if (comparison->total_kind == TOTAL_NONE) {
-        table_note(table, "The totals are unknown and taken as equal, so a speed-up in one "
-                          "function looks like a rise in the others.");
-        table_note(table, side_run(comparison->before)->from
-                              ? "A run has no cost for its passes. That takes a core with a cycle "
-                                "counter, or --qemu."
-                              : "To record a total, sample with --from, --until and --save, and "
-                                "compare the recordings.");
-    }
+    g_autofree char *moved = comparison_moved_line(comparison);
+    if (moved)
+        table_note(table, "%s", moved);
+    if (comparison->total_kind == TOTAL_NONE)
+        table_note(table, "The totals are taken as equal, so a speed-up in one function raises "
+                          "the shares of the others.");
     if (comparison->unordered)
         table_note(table, "A folded file has no order, so its samples are taken as independent.");
     double before = truncated_percent(comparison->before),
            after = truncated_percent(comparison->after);
-    if (fabs(after - before) > comparison->thresholds.share)
+    if (fabs(after - before) > comparison->rules.share_threshold)
         table_note(table,
                    "Truncated stacks went from %.1f%% to %.1f%%, which shifts inclusive costs.",
                    before, after);
@@ -134,20 +133,23 @@ static void add_caveats(Table *table, const Comparison *comparison)
 static void write_table(const Comparison *comparison, Format format, bool all, FILE *stream)
 {
     g_autoptr(Table) table = begin_table(comparison);
-    bool listed = false;
+    bool listed = false, has_total = comparison->total_kind != TOTAL_NONE;
     for (guint i = 0; i < comparison->functions->len; i++) {
         const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
         if (all || function->verdict != VERDICT_SAME) {
-            add_function(table, function);
+            add_function(table, function, has_total);
             listed = true;
         }
     }
     g_autofree char *headline = comparison_headline(comparison);
     add_captions(table, comparison, headline);
     add_json_keys(table, comparison, headline);
-    table_note(table, listed ? "Costs are in percent of the base total. A change beyond its margin "
-                               "is more than chance."
-                             : "No function changed by more than chance.");
+    if (listed)
+        table_note(table, "%s A change beyond its margin is more than chance.",
+                   has_total ? "Costs are in percent of the base total."
+                             : "Shares are in percent of all samples.");
+    else
+        table_note(table, "No %s changed by more than chance.", has_total ? "function" : "share");
     add_caveats(table, comparison);
     table_write(table, format, stream);
 }
@@ -161,7 +163,7 @@ static void write_flame_graph(const Comparison *comparison, FILE *stream)
     g_autofree char *subtitle =
         g_strdup_printf("Red rose and blue fell, by chance or not. Total: %s",
                         total ? total : "unknown, and taken as equal");
-    double strong_change = 2 * fmax(comparison->thresholds.share, 1);
+    double strong_change = 2 * fmax(comparison->rules.share_threshold, 1);
     flame_write_change(
         &(FlameChange){ comparison->stacks, before, after, strong_change, title, subtitle },
         stream);

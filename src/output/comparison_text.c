@@ -41,29 +41,61 @@ static char *describe_regression(const Comparison *comparison)
         g_string_append_printf(text, "the total rose by %.1f%%%s",
                                comparison->total.after - comparison->total.before,
                                names->len ? ", and " : "");
+    if (comparison->rules.shares_only)
+        g_string_append(text, names->len > 1 ? "the shares of " : "the share of ");
     append_names(text, names);
-    g_string_append(text, names->len ? " got slower." : ".");
+    g_string_append(text, comparison->rules.shares_only ? " rose."
+                          : names->len                  ? " got slower."
+                                                        : ".");
     return g_string_free(text, FALSE);
 }
 
 char *comparison_headline(const Comparison *comparison)
 {
-    bool fell = comparison->total_verdict == VERDICT_FASTER;
-    double fall = comparison->total.before - comparison->total.after;
+    static const char *const doubts[] = {
+        [DOUBT_NO_SAMPLES] = "there is nothing to compare",
+        [DOUBT_NO_TOTAL] = "the runs have no total, and shares alone say nothing about speed",
+        [DOUBT_PHASES] = "the runs are of the same firmware, and caught it at different work",
+        [DOUBT_SHORTFALL] = "a rise of three times the threshold could have gone unseen",
+    };
     switch (comparison_outcome(comparison)) {
     case OUTCOME_REGRESSION:
         return describe_regression(comparison);
     case OUTCOME_UNDECIDED:
-        if (fell)
-            return g_strdup_printf("The total fell by %.1f%%. Undecided: whether any one function "
-                                   "got slower.",
-                                   fall);
-        return g_strdup("Undecided: a rise of three times the threshold could have gone unseen.");
+        return g_strdup_printf("Undecided: %s.", doubts[comparison_doubt(comparison)]);
     case OUTCOME_PASS:
         break;
     }
-    return fell ? g_strdup_printf("No regression: the total fell by %.1f%%.", fall)
-                : g_strdup("No regression.");
+    if (comparison->rules.shares_only)
+        return g_strdup("No regression in shares.");
+    if (comparison->total_verdict != VERDICT_FASTER)
+        return g_strdup("No regression.");
+    return g_strdup_printf("No regression: the total fell by %.1f%%.",
+                           comparison->total.before - comparison->total.after);
+}
+
+char *comparison_moved_line(const Comparison *comparison)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
+        if (function->moved && !function->inclusive)
+            g_ptr_array_add(names, brief_name(function->name));
+    }
+    if (names->len == 0)
+        return NULL;
+    GString *text = g_string_new("The rise of ");
+    append_names(text, names);
+    g_string_append(text, " is offset by related code that fell, as after a rename or inlining.");
+    return g_string_free(text, FALSE);
+}
+
+const char *comparison_total_unit(const Comparison *comparison)
+{
+    const Run *run = side_run(comparison->before);
+    return comparison->total_kind == TOTAL_LOAD    ? "cpu_load_percent"
+           : comparison->total_kind == TOTAL_COUNT ? run_weight_name(run)
+                                                   : run_unit_name(run->unit);
 }
 
 char *comparison_total_line(const Comparison *comparison)
@@ -75,9 +107,9 @@ char *comparison_total_line(const Comparison *comparison)
     g_autofree char *totals =
         comparison->total_kind == TOTAL_LOAD
             ? g_strdup_printf("CPU load %.1f%% \u2192 %.1f%%", before, after)
-            : g_strdup_printf("%s \u2192 %s %s a pass", number_grouped(before).text,
-                              number_grouped(after).text,
-                              run_unit_name(side_run(comparison->before)->unit));
+            : g_strdup_printf("%s \u2192 %s %s a %s", number_grouped(before).text,
+                              number_grouped(after).text, comparison_total_unit(comparison),
+                              comparison->total_kind == TOTAL_PASS ? "pass" : "run");
     Change total = comparison->total;
     return g_strdup_printf("%s, %+.1f%% \u00b1 %.1f%%", totals, total.after - total.before,
                            total.margin);
@@ -100,11 +132,8 @@ double comparison_samples_needed(const Comparison *comparison)
                          side_count(comparison->after, COUNTER_ALL));
 }
 
-char *comparison_advice(const Comparison *comparison)
+static char *describe_shortfall(const Comparison *comparison)
 {
-    if (side_count(comparison->before, COUNTER_ALL) == 0 ||
-        side_count(comparison->after, COUNTER_ALL) == 0)
-        return g_strdup("A side has no samples. Record it again, with some 10,000 samples.");
     const Run *before = side_run(comparison->before), *after = side_run(comparison->after);
     bool passes = comparison->shortfall.passes > comparison->shortfall.samples;
     double needed = passes
@@ -116,4 +145,31 @@ char *comparison_advice(const Comparison *comparison)
     return g_strdup_printf(
         "About %s %s a side are needed. Record longer or more runs, or raise the thresholds.",
         number_grouped(needed).text, passes ? "passes" : run_weight_name(before));
+}
+
+static char *describe_totals(const Run *run)
+{
+    const char *how =
+        run->mode == MODE_TRACE ? "A trace has no total."
+        : run->from             ? "To time passes, use a core with a cycle counter, or --qemu."
+                    : "To record a total, sample with --from, --until and --save, and compare "
+                      "the recordings.";
+    return g_strdup_printf("%s Give --same-work if both runs did the same work at the same rate, "
+                           "or --shares to gate on shares alone.",
+                           how);
+}
+
+char *comparison_advice(const Comparison *comparison)
+{
+    switch (comparison_doubt(comparison)) {
+    case DOUBT_NO_SAMPLES:
+        return g_strdup("A side has no samples. Record it again, with some 10,000 samples.");
+    case DOUBT_NO_TOTAL:
+        return describe_totals(side_run(comparison->before));
+    case DOUBT_PHASES:
+        return g_strdup("Check that the new build was flashed. To compare a fixed piece of work, "
+                        "sample with --from and --until.");
+    default:
+        return describe_shortfall(comparison);
+    }
 }

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "profile/comparable.h"
+#include "profile/renames.h"
 #include "profile/tally.h"
 
 /* The chance of a false alarm, once for the total and once for all functions together. */
@@ -12,52 +14,11 @@ static const double FALSE_ALARM = 0.005;
 static const double MUST_SEE = 3;
 static const double SEEN_DEVIATE = 1.28;
 
-static bool refuse_unlike(const Trial *a, const char *how_a, const Trial *b, const char *how_b,
-                          const char *what, GError **error)
-{
-    return fail(error, FAILURE_INPUT,
-                "cannot compare runs with different %s: %s has %s, and %s has %s\n"
-                "hint: record both on the same kind of target, with the same options",
-                what, trial_name(a), how_a, trial_name(b), how_b);
-}
-
-static char *describe_passes(const Run *run)
-{
-    if (!run->from)
-        return g_strdup("none");
-    return g_strdup_printf("%s to %s", run->from, run->until ? run->until : run->from);
-}
-
-static bool check_alike(const Trial *a, const Trial *b, GError **error)
-{
-    const Run *x = profile_run(trial_profile(a)), *y = profile_run(trial_profile(b));
-    if (!g_str_equal(run_weight_name(x), run_weight_name(y)))
-        return refuse_unlike(a, run_weight_name(x), b, run_weight_name(y), "units", error);
-    /* A folded file does not say how it was made. */
-    if (x->mode == MODE_UNKNOWN || y->mode == MODE_UNKNOWN)
-        return true;
-    if (x->mode != y->mode)
-        return refuse_unlike(a, run_mode_name(x->mode), b, run_mode_name(y->mode), "modes", error);
-    if (x->unit != y->unit)
-        return refuse_unlike(a, run_unit_name(x->unit), b, run_unit_name(y->unit), "units", error);
-    g_autofree char *passes_x = describe_passes(x);
-    g_autofree char *passes_y = describe_passes(y);
-    return g_str_equal(passes_x, passes_y) ||
-           refuse_unlike(a, passes_x, b, passes_y, "passes", error);
-}
-
-static bool check_all_alike(const GPtrArray *trials, GError **error)
-{
-    for (guint i = 0; i < trials->len; i++)
-        for (guint j = i + 1; j < trials->len; j++)
-            if (!check_alike(g_ptr_array_index(trials, i), g_ptr_array_index(trials, j), error))
-                return false;
-    return true;
-}
-
 static void survey_runs(Comparison *comparison, const GPtrArray *trials)
 {
     bool all_costed = true, all_see_sleep = true, some_sleep = false;
+    const char *elf_id = profile_run(trial_profile(g_ptr_array_index(trials, 0)))->elf_id;
+    comparison->one_firmware = elf_id != NULL;
     for (guint i = 0; i < trials->len; i++) {
         const Profile *profile = trial_profile(g_ptr_array_index(trials, i));
         const Run *run = profile_run(profile);
@@ -66,10 +27,19 @@ static void survey_runs(Comparison *comparison, const GPtrArray *trials)
         all_see_sleep &= run->sleep_visible || run->mode == MODE_UNKNOWN;
         some_sleep |= profile_cpu_load(profile, &load) && load < 1;
         comparison->unordered |= run->mode == MODE_UNKNOWN;
+        comparison->one_firmware &= g_strcmp0(run->elf_id, elf_id) == 0;
     }
-    comparison->total_kind = all_costed                    ? TOTAL_PASS
+    comparison->total_kind = comparison->rules.shares_only ? TOTAL_NONE
+                             : comparison->rules.same_work ? TOTAL_COUNT
+                             : all_costed                  ? TOTAL_PASS
                              : some_sleep && all_see_sleep ? TOTAL_LOAD
                                                            : TOTAL_NONE;
+}
+
+/* Then a share is of the samples that are not idle. */
+static bool total_is_busy_time(const Comparison *comparison)
+{
+    return comparison->total_kind == TOTAL_LOAD || comparison->total_kind == TOTAL_COUNT;
 }
 
 /* An emulator that starts from reset runs the same passes each time. */
@@ -91,7 +61,11 @@ static Estimate worth_of(const Comparison *comparison, const Side *side, Spread 
         return (Estimate){ .value = 100 };
     /* A base that was never seen awake is taken for one that nearly was. */
     double busy = side_count(base, COUNTER_BUSY);
-    return (Estimate){ .value = 100 * side_count(base, COUNTER_ALL) / (busy > 0 ? busy : 0.5) };
+    double worth = 100 * side_count(base, COUNTER_ALL) / (busy > 0 ? busy : 0.5);
+    if (comparison->total_kind == TOTAL_LOAD)
+        return (Estimate){ .value = worth };
+    return estimate_scale(side_run_weight(side, spread),
+                          worth / side_run_weight(base, spread).value);
 }
 
 typedef struct {
@@ -128,14 +102,13 @@ static Pair measure_cost(const Lens *lens, Counter counter)
 
 static Pair measure_share(const Lens *lens, Counter counter)
 {
-    Counter whole = lens->comparison->total_kind == TOTAL_LOAD ? COUNTER_BUSY : COUNTER_ALL;
+    Counter whole = total_is_busy_time(lens->comparison) ? COUNTER_BUSY : COUNTER_ALL;
     return measure(lens, counter, whole, (Pair){ { .value = 100 }, { .value = 100 } });
 }
 
 static Pair measure_total(const Lens *lens)
 {
-    return lens->comparison->total_kind == TOTAL_LOAD ? measure_cost(lens, COUNTER_BUSY)
-                                                      : lens->worth;
+    return total_is_busy_time(lens->comparison) ? measure_cost(lens, COUNTER_BUSY) : lens->worth;
 }
 
 static Change change_of(Pair pair, double deviate)
@@ -171,11 +144,9 @@ static double shortfall_of(Pair pair, double deviate, double threshold)
 static void compare_totals(Comparison *comparison, const Lens *wary, const Lens *plain)
 {
     double deviate = normal_deviate(FALSE_ALARM);
-    double threshold = comparison->thresholds.total;
+    double threshold = comparison->rules.total_threshold;
     comparison->total = change_of(measure_total(wary), deviate);
     comparison->total_verdict = judge(comparison->total, threshold);
-    if (comparison->total_verdict == VERDICT_FASTER)
-        return;
     double shortfall = shortfall_of(measure_total(plain), deviate, threshold);
     if (comparison->total_kind == TOTAL_PASS)
         comparison->shortfall.passes = shortfall;
@@ -214,7 +185,7 @@ static double deviate_for(const Lens *lens, const GArray *subjects)
     for (guint i = 0; i < subjects->len; i++) {
         Subject subject = g_array_index(subjects, Subject, i);
         Pair share = measure_share(lens, counter_of_frame(subject.frame, subject.inclusive));
-        tested += share.before.value + share.after.value > lens->comparison->thresholds.share;
+        tested += share.before.value + share.after.value > lens->comparison->rules.share_threshold;
     }
     return normal_deviate(FALSE_ALARM / fmax(tested, 1));
 }
@@ -222,9 +193,10 @@ static double deviate_for(const Lens *lens, const GArray *subjects)
 static FunctionChange compare_function(const Lens *lens, Subject subject, double deviate)
 {
     Counter counter = counter_of_frame(subject.frame, subject.inclusive);
-    double threshold = lens->comparison->thresholds.share;
+    double threshold = lens->comparison->rules.share_threshold;
     FunctionChange function = {
         .name = profile_frame(lens->comparison->stacks, subject.frame)->name,
+        .frame = subject.frame,
         .inclusive = subject.inclusive,
         .share = change_of(measure_share(lens, counter), deviate),
         .cost = change_of(measure_cost(lens, counter), deviate),
@@ -236,17 +208,6 @@ static FunctionChange compare_function(const Lens *lens, Subject subject, double
     return function;
 }
 
-/* A regression must raise the cost too, and a point of cost is a larger share of a total that has
- * fallen. The fall is taken as the least that its margin allows. */
-static double share_that_matters(const Comparison *comparison)
-{
-    Change total = comparison->total;
-    double fall = comparison->total_verdict == VERDICT_FASTER
-                      ? total.before / (total.after + total.margin)
-                      : 1;
-    return comparison->thresholds.share * fall;
-}
-
 /* For a function that is in neither run, and might have been in the new one. */
 static double shortfall_for_newcomer(const Comparison *comparison, double deviate)
 {
@@ -254,11 +215,11 @@ static double shortfall_for_newcomer(const Comparison *comparison, double deviat
     if (side_count(comparison->before, COUNTER_ALL) == 0 || side_count(after, COUNTER_ALL) == 0)
         return INFINITY;
     double samples = side_independent_samples(after);
-    if (comparison->total_kind == TOTAL_LOAD)
+    if (total_is_busy_time(comparison))
         samples *= side_count(after, COUNTER_BUSY) / side_count(after, COUNTER_ALL);
-    double share = fmin(MUST_SEE * share_that_matters(comparison), 50);
+    double share = fmin(MUST_SEE * comparison->rules.share_threshold, 50);
     Pair pair = { .after = { .variance = share * (100 - share) / fmax(samples, 1) } };
-    return shortfall_of(pair, deviate, share_that_matters(comparison));
+    return shortfall_of(pair, deviate, comparison->rules.share_threshold);
 }
 
 static int compare_importance(gconstpointer left, gconstpointer right)
@@ -273,45 +234,128 @@ static int compare_importance(gconstpointer left, gconstpointer right)
     return x != y ? (x < y) - (x > y) : strcmp(a->name, b->name);
 }
 
+static void require_samples(Comparison *comparison, Pair pair, double deviate)
+{
+    comparison->shortfall.samples =
+        fmax(comparison->shortfall.samples,
+             shortfall_of(pair, deviate, comparison->rules.share_threshold));
+}
+
+/* Asks for enough samples to see a rise in what `counter` counts. */
+static void require_power(Comparison *comparison, const Lens *plain, Counter counter,
+                          double deviate)
+{
+    Pair worth = plain->worth;
+    /* More samples do nothing for the uncertainty of a pass's cost. */
+    if (comparison->total_kind == TOTAL_PASS)
+        worth = (Pair){ { .value = worth.before.value }, { .value = worth.after.value } };
+    require_samples(comparison, measure_share(plain, counter), deviate);
+    require_samples(comparison, measure(plain, counter, COUNTER_ALL, worth), deviate);
+}
+
+static FunctionChange *function_at(const Comparison *comparison, guint index)
+{
+    return &g_array_index(comparison->functions, FunctionChange, index);
+}
+
+static Trend *list_trends(const Comparison *comparison)
+{
+    Trend *trends = g_new0(Trend, profile_frame_count(comparison->stacks));
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        const FunctionChange *function = function_at(comparison, i);
+        if (function->inclusive)
+            continue;
+        if (function->verdict > VERDICT_SAME)
+            trends[function->frame] = TREND_ROSE;
+        else if (function->verdict == VERDICT_FASTER && comparison->total_kind != TOTAL_NONE)
+            trends[function->frame] = TREND_FELL;
+    }
+    return trends;
+}
+
+static Renames *find_renames(Comparison *comparison, const Moves *moves, const Trend *trends)
+{
+    Renames *renames = renames_new(comparison, moves);
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        FunctionChange *function = function_at(comparison, i);
+        if (function->verdict != VERDICT_REGRESSION)
+            continue;
+        g_autofree bool *group = moves_group(moves, function->frame, function->inclusive, trends);
+        renames_propose(renames, function, group);
+    }
+    renames_apply(renames);
+    return renames;
+}
+
+/* A function's rise is a regression only if it remains beside what the function replaced. */
+static void find_moved_work(Comparison *comparison, const Lens *wary, const Lens *plain,
+                            double deviate)
+{
+    g_autofree double *before = comparison_stack_costs(comparison, comparison->before);
+    g_autofree double *after = comparison_stack_costs(comparison, comparison->after);
+    g_autofree Trend *trends = list_trends(comparison);
+    g_autoptr(Moves) moves = moves_new(comparison->stacks, before, after);
+    g_autoptr(Renames) renames = find_renames(comparison, moves, trends);
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        FunctionChange *function = function_at(comparison, i);
+        if (function->verdict != VERDICT_REGRESSION || function->moved)
+            continue;
+        g_autofree bool *group = moves_group(moves, function->frame, function->inclusive, trends);
+        renames_add_successors(renames, group);
+        side_set_group(comparison->before, group);
+        side_set_group(comparison->after, group);
+        Change cost = change_of(measure_cost(wary, COUNTER_GROUP), deviate);
+        function->moved = judge(cost, comparison->rules.share_threshold) != VERDICT_REGRESSION;
+        require_power(comparison, plain, COUNTER_GROUP, deviate);
+    }
+}
+
 static void compare_functions(Comparison *comparison, const Lens *wary, const Lens *plain)
 {
     g_autoptr(GArray) subjects = list_subjects(comparison);
     double deviate = deviate_for(wary, subjects);
-    /* More samples do nothing for the uncertainty of a pass's cost. */
-    Pair worth = { { .value = plain->worth.before.value }, { .value = plain->worth.after.value } };
     double *shortfall = &comparison->shortfall.samples;
     *shortfall = fmax(*shortfall, shortfall_for_newcomer(comparison, deviate));
     for (guint i = 0; i < subjects->len; i++) {
         Subject subject = g_array_index(subjects, Subject, i);
         FunctionChange function = compare_function(wary, subject, deviate);
         g_array_append_val(comparison->functions, function);
-        if (function.verdict == VERDICT_FASTER)
-            continue;
+        if (function.verdict != VERDICT_FASTER)
+            require_power(comparison, plain, counter_of_frame(subject.frame, subject.inclusive),
+                          deviate);
+    }
+    find_moved_work(comparison, wary, plain, deviate);
+}
 
-        Counter counter = counter_of_frame(subject.frame, subject.inclusive);
-        double of_share =
-            shortfall_of(measure_share(plain, counter), deviate, share_that_matters(comparison));
-        double of_cost = shortfall_of(measure(plain, counter, COUNTER_ALL, worth), deviate,
-                                      comparison->thresholds.share);
-        *shortfall = fmax(*shortfall, fmax(of_share, of_cost));
+/* Leaves as regressions only the rises that fail the gate. */
+static void settle_verdicts(Comparison *comparison)
+{
+    bool can_fail = comparison->total_verdict != VERDICT_FASTER &&
+                    (comparison->total_kind != TOTAL_NONE || comparison->rules.shares_only);
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        FunctionChange *function = function_at(comparison, i);
+        if (function->moved || !can_fail)
+            function->verdict = MIN(function->verdict, VERDICT_SLOWER);
     }
     g_array_sort(comparison->functions, compare_importance);
 }
 
 Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Detail detail,
-                           Thresholds thresholds, GError **error)
+                           GateRules rules, GError **error)
 {
     g_autoptr(GPtrArray) trials = g_ptr_array_new();
     for (guint i = 0; i < before->len + after->len; i++)
         g_ptr_array_add(trials, i < before->len ? before->pdata[i] : after->pdata[i - before->len]);
-    if (!check_all_alike(trials, error))
+    if (!comparable_check(trials, error) ||
+        (rules.same_work && !comparable_check_rates(trials, error)))
         return NULL;
+    detail.root_interrupts = !comparable_all_nested(trials);
 
     Comparison *comparison = g_new0(Comparison, 1);
     comparison->stacks = profile_new();
     comparison->before = side_new(before, comparison->stacks, detail);
     comparison->after = side_new(after, comparison->stacks, detail);
-    comparison->thresholds = thresholds;
+    comparison->rules = rules;
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
     survey_runs(comparison, trials);
 
@@ -320,6 +364,7 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
     Lens wary = lens_of(comparison, SPREAD_ANY), plain = lens_of(comparison, SPREAD_PROVEN);
     compare_totals(comparison, &wary, &plain);
     compare_functions(comparison, &wary, &plain);
+    settle_verdicts(comparison);
     return comparison;
 }
 
@@ -334,22 +379,44 @@ void comparison_free(Comparison *comparison)
     g_free(comparison);
 }
 
+static bool has_regression(const Comparison *comparison)
+{
+    return comparison->total_verdict == VERDICT_REGRESSION ||
+           (comparison->functions->len > 0 &&
+            function_at(comparison, 0)->verdict == VERDICT_REGRESSION);
+}
+
+Doubt comparison_doubt(const Comparison *comparison)
+{
+    /* A pass's cost is measured apart from the samples. */
+    if (comparison->total_kind == TOTAL_PASS && comparison->total_verdict == VERDICT_REGRESSION)
+        return DOUBT_NONE;
+    if (side_count(comparison->before, COUNTER_ALL) == 0 ||
+        side_count(comparison->after, COUNTER_ALL) == 0)
+        return DOUBT_NO_SAMPLES;
+    if (comparison->total_kind == TOTAL_NONE && !comparison->rules.shares_only)
+        return DOUBT_NO_TOTAL;
+    if (has_regression(comparison))
+        return comparison->total_kind == TOTAL_LOAD && comparison->one_firmware ? DOUBT_PHASES
+                                                                                : DOUBT_NONE;
+    bool enough = comparison->shortfall.samples <= 1 && comparison->shortfall.passes <= 1;
+    return enough || comparison->total_verdict == VERDICT_FASTER ? DOUBT_NONE : DOUBT_SHORTFALL;
+}
+
 ComparisonOutcome comparison_outcome(const Comparison *comparison)
 {
-    const GArray *functions = comparison->functions;
-    if (comparison->total_verdict == VERDICT_REGRESSION ||
-        (functions->len > 0 &&
-         g_array_index(functions, FunctionChange, 0).verdict == VERDICT_REGRESSION))
-        return OUTCOME_REGRESSION;
-    bool enough = comparison->shortfall.samples <= 1 && comparison->shortfall.passes <= 1;
-    return enough ? OUTCOME_PASS : OUTCOME_UNDECIDED;
+    if (comparison_doubt(comparison) != DOUBT_NONE)
+        return OUTCOME_UNDECIDED;
+    return has_regression(comparison) ? OUTCOME_REGRESSION : OUTCOME_PASS;
 }
 
 double comparison_total(const Comparison *comparison, const Side *side)
 {
     if (comparison->total_kind == TOTAL_PASS)
         return run_pass_cost(side_run(side));
-    return 100 * side_share(side, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
+    double load = side_share(side, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
+    return load *
+           (comparison->total_kind == TOTAL_COUNT ? side_run_weight(side, SPREAD_ANY).value : 100);
 }
 
 double *comparison_stack_costs(const Comparison *comparison, const Side *side)

@@ -12,7 +12,8 @@ static const double PHASES_MET = 4;
 typedef struct {
     const Trial *trial;
     size_t batch_count;
-    GArray *batches[MOST_BATCHES]; /* by Counter */
+    GArray *batches[MOST_BATCHES];       /* by Counter */
+    GArray *stack_weights[MOST_BATCHES]; /* by StackId */
     bool has_long_phases;
 } CountedTrial;
 
@@ -82,11 +83,13 @@ static CountedTrial count_trial(Side *side, const Trial *trial, Profile *stacks,
     CountedTrial counted = { trial, .batch_count = trial_batch_count(trial) };
     for (size_t batch = 0; batch < counted.batch_count; batch++) {
         counted.batches[batch] = g_array_new(FALSE, TRUE, sizeof(double));
+        counted.stack_weights[batch] = g_array_new(FALSE, TRUE, sizeof(double));
         g_autofree double *weights = trial_batch_weights(trial, batch);
         g_autofree size_t *seen = g_new0(size_t, profile_frame_count(stacks));
         for (StackId id = 0; id < profile_stack_count(profile); id++) {
             count_stack(counted.batches[batch], profile_stack(stacks, ids[id]), weights[id], seen,
                         id + 1);
+            add_at(counted.stack_weights[batch], ids[id], weights[id]);
             add_at(side->stack_weights, ids[id], weights[id]);
         }
     }
@@ -120,8 +123,10 @@ Side *side_new(const GPtrArray *trials, Profile *stacks, Detail detail)
 void side_free(Side *side)
 {
     for (size_t i = 0; i < side->trial_count; i++)
-        for (size_t batch = 0; batch < side->trials[i].batch_count; batch++)
+        for (size_t batch = 0; batch < side->trials[i].batch_count; batch++) {
             g_array_unref(side->trials[i].batches[batch]);
+            g_array_unref(side->trials[i].stack_weights[batch]);
+        }
     g_array_unref(side->stack_weights);
     run_clear(&side->run);
     g_free(side);
@@ -130,6 +135,22 @@ void side_free(Side *side)
 const Run *side_run(const Side *side)
 {
     return &side->run;
+}
+
+void side_set_group(Side *side, const bool *group)
+{
+    for (size_t i = 0; i < side->trial_count; i++) {
+        CountedTrial *counted = &side->trials[i];
+        for (size_t batch = 0; batch < counted->batch_count; batch++) {
+            const GArray *weights = counted->stack_weights[batch];
+            double sum = 0;
+            for (StackId id = 0; id < weights->len; id++)
+                sum += group[id] ? value_at(weights, id) : 0;
+            GArray *counts = counted->batches[batch];
+            g_array_set_size(counts, MAX(counts->len, COUNTER_GROUP + 1));
+            g_array_index(counts, double, COUNTER_GROUP) = sum;
+        }
+    }
 }
 
 static double trial_count(const CountedTrial *counted, Counter counter)
@@ -205,6 +226,21 @@ Estimate side_share(const Side *side, Counter part, Counter whole, Spread spread
                                                          runs[i].whole / all_runs));
     }
     return estimate_widen(pooled, runs, side->trial_count, spread);
+}
+
+Estimate side_run_weight(const Side *side, Spread spread)
+{
+    g_autofree Ratio *runs = g_new(Ratio, side->trial_count);
+    Estimate sum = { 0 };
+    for (size_t i = 0; i < side->trial_count; i++) {
+        double weight = trial_count(&side->trials[i], COUNTER_ALL);
+        runs[i] = (Ratio){ weight, 1 };
+        /* Samples come at random moments, so their number is Poisson's at worst. */
+        sum.value += weight;
+        sum.variance += weight * weight / fmax(trial_independent_samples(side->trials[i].trial), 1);
+    }
+    Estimate mean = estimate_scale(sum, 1 / (double)side->trial_count);
+    return estimate_widen(mean, runs, side->trial_count, spread);
 }
 
 Estimate side_pass_cost(const Side *side, bool repeatable, Spread spread)

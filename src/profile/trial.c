@@ -1,6 +1,7 @@
 #include "profile/trial.h"
 
 #include <math.h>
+#include <string.h>
 
 typedef struct {
     StackId stack;
@@ -76,6 +77,14 @@ const char *trial_name(const Trial *trial)
 Profile *trial_profile(const Trial *trial)
 {
     return trial->profile;
+}
+
+bool trial_repeats(const Trial *a, const Trial *b)
+{
+    const Run *x = profile_run(a->profile), *y = profile_run(b->profile);
+    return x->unit == UNIT_INSTRUCTIONS && x->elf_id && g_strcmp0(x->elf_id, y->elf_id) == 0 &&
+           x->seconds == y->seconds && a->steps->len > 0 && a->steps->len == b->steps->len &&
+           memcmp(a->steps->data, b->steps->data, a->steps->len * sizeof(Step)) == 0;
 }
 
 /* Kish's effective sample size. */

@@ -29,9 +29,15 @@ StackId *view_map_stacks(Profile *view, const Profile *source, Detail detail)
     for (StackId id = 0; id < profile_stack_count(source); id++) {
         const ProfileStack *stack = profile_stack(source, id);
         g_array_set_size(frames, 0);
-        for (size_t i = 0; i < stack->depth; i++)
+        guint cores = 0;
+        for (size_t i = 0; i < stack->depth; i++) {
+            FrameRole role = profile_frame(source, stack->frames[i])->role;
+            if (role == ROLE_INTERRUPT && detail.root_interrupts)
+                g_array_set_size(frames, MIN(cores, frames->len));
+            cores += role == ROLE_CORE;
             if (frame_ids[stack->frames[i]] != DROPPED)
                 g_array_append_val(frames, frame_ids[stack->frames[i]]);
+        }
         if (frames->len == 0) {
             FrameId unknown = profile_marker_frame(view, ROLE_UNKNOWN);
             g_array_append_val(frames, unknown);

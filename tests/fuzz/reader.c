@@ -27,7 +27,7 @@ static void write_profile(const Profile *profile, Timeline *timeline, FILE *sink
 static void write_comparison(const GPtrArray *trials, FILE *sink)
 {
     g_autoptr(Comparison) comparison =
-        comparison_new(trials, trials, (Detail){ 0 }, (Thresholds){ 5, 2 }, NULL);
+        comparison_new(trials, trials, (Detail){ 0 }, DEFAULT_GATE_RULES, NULL);
     g_assert(comparison_outcome(comparison) != OUTCOME_REGRESSION);
     for (Format format = 0; format < FORMAT_COUNT; format++)
         if (COMPARISON_FORMATS & FORMAT_BIT(format))

@@ -68,8 +68,9 @@ static bool has_outcome(const Scenario *scenario, GRand *random)
         g_ptr_array_add(before, simulate(scenario, scenario->before, random));
         g_ptr_array_add(after, simulate(scenario, scenario->after, random));
     }
-    g_autoptr(Comparison) comparison =
-        comparison_new(before, after, (Detail){ 0 }, (Thresholds){ 5, 2 }, NULL);
+    GateRules rules = DEFAULT_GATE_RULES;
+    rules.shares_only = true;
+    g_autoptr(Comparison) comparison = comparison_new(before, after, (Detail){ 0 }, rules, NULL);
     if (comparison_outcome(comparison) != scenario->outcome)
         return false;
     bool must_name = scenario->outcome == OUTCOME_REGRESSION && scenario->after > scenario->before;

@@ -1,4 +1,4 @@
-"""The gate's error rates, from more trials than its unit test makes."""
+"""The gate's error rates, from more trials than its unit tests make."""
 
 import subprocess
 import sys
@@ -6,4 +6,5 @@ import sys
 from harness.paths import BUILD
 
 if __name__ == "__main__":
-    sys.exit(subprocess.run([BUILD / "gate_trials"]).returncode)
+    programs = ("gate_trials", "gate_changes")
+    sys.exit(any([subprocess.run([BUILD / name]).returncode for name in programs]))

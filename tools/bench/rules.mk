@@ -14,7 +14,9 @@ bench:
 # Other rules.mk files add the programs that benchmarks run as prerequisites of this.
 bench-programs: all
 
-bench-programs: $(BUILD)/gate_trials
+bench-programs: $(BUILD)/gate_trials $(BUILD)/gate_changes
 
-$(BUILD)/gate_trials: tests/unit/test_gate_trials.c $(call without_main,$(OBJECTS))
-	$(CC) $(PRODUCT_FLAGS) $(CFLAGS) -DTRIALS=2000 -o $@ $^ $(PRODUCT_LIBS) -lcmocka
+$(BUILD)/gate_trials: TRIALS := 2000
+$(BUILD)/gate_changes: TRIALS := 400
+$(BUILD)/gate_%: tests/unit/test_gate_%.c $(call without_main,$(OBJECTS))
+	$(CC) $(PRODUCT_FLAGS) $(CFLAGS) -DTRIALS=$(TRIALS) -o $@ $^ $(PRODUCT_LIBS) -lcmocka
