@@ -20,6 +20,7 @@ def build(cpu):
     for part in "backtrace", "paint", "sampler":
         linked += [firmware.compile_object(STUB / f"fpprof_{part}.c", "gcc", cpu, ["-Os"])]
     flags = ["-O", *(f"-Clink-arg={path}" for path in linked)]
+    flags += [*re.findall(r"`(-Clink-arg=\S+)`", readme), *["-Clto=fat"] * (cpu == "m0")]
     return rust.build(cpu, flags, program=firmware.source_file(source, "with_stub.rs"))
 
 
@@ -31,6 +32,7 @@ def test_the_device_finds_its_true_callers_ends_its_chain_and_paints_its_stack(c
     assert len(true) == 5 and callers[: count - 1] == true
     assert stub.run_and_read(elf, cpu, "record_of_main", 2)[1] == [0, true[-1] | 1]
     assert stub.run_and_read(elf, cpu, "_stack_end", 2)[1] == [0xDEADBEEF] * 2
+    assert stub.run_and_read(elf, cpu, "PREPARED", 1)[1] == [42]
 
 
 @pytest.mark.parametrize("cpu", rust.TARGETS)

@@ -19,8 +19,21 @@ core::arch::global_asm!(
          bl __pre_init
          bl main
          udf #0
-     .size Reset, . - Reset"
+     .size Reset, . - Reset
+     .section .text.__pre_init, \"ax\"
+     .global __pre_init
+     .type __pre_init, %function
+     .thumb_func
+     __pre_init:
+         ldr r0, =PREPARED
+         movs r1, #42
+         str r1, [r0]
+         bx lr"
 );
+
+/// Set by the firmware's own `__pre_init`, which stands for a HAL's.
+#[unsafe(no_mangle)]
+static mut PREPARED: u32 = 0;
 
 /// The count, and then the addresses.
 #[unsafe(no_mangle)]
