@@ -5,6 +5,7 @@ import random
 import struct
 
 import pytest
+from harness.firmware import source_file
 from harness.remote import (
     backtrace_functions,
     gdb,
@@ -66,6 +67,28 @@ def test_gdb_opens_it_and_agrees_through_both_exceptions(elf, saved):
     ours = backtrace_functions(live)
     assert gdb_functions(gdb(elf, "bt", core=path)) == ours[: ours.index("main") + 1]
     assert "NT_PRSTATUS" in run(["readelf", "-n", path]).stdout
+
+
+VARIABLES = """
+volatile int zeroed, preset = 1, last[3000];
+volatile float gain = 1;
+void HardFault_Handler(void) { for (;;); }
+int main(void)
+{
+    zeroed = 42, preset = 7, last[2999] = 9, gain *= 3;
+    *(volatile int *)0x70000004 = 1;
+}
+"""
+
+
+def test_gdb_prints_the_values_that_the_variables_had(tmp_path):
+    elf, path = qemu_firmware(source_file(VARIABLES)), tmp_path / "core"
+    result = on_qemu("backtrace", elf, "--after", "10ms", "--save-dump", path)
+    assert "warning" not in result.stderr
+    commands = ["-ex", "bt", "-ex", "print {zeroed, preset, last[2999]}"]
+    shown = run(["gdb-multiarch", "-q", "-batch", "-nx", *commands, elf, path])
+    assert "= {42, 7, 9}" in shown.stdout and "Could not fetch" not in shown.stderr
+    assert gdb_functions(shown.stdout) == ["HardFault_Handler", None, "main"]
 
 
 def test_a_file_from_gcore_is_read_and_can_be_saved_again(elf, saved, tmp_path):
@@ -134,7 +157,7 @@ def test_any_damage_ends_in_a_result_or_a_clear_error(elf, saved, tmp_path):
     for _ in range(30):
         damaged = bytearray(whole)
         for _ in range(chance.choice([1, 4, 30])):
-            at = chance.randrange(len(whole) // 4) * 4
+            at = chance.randrange(2048 // 4) * 4  # the headers, the notes and the stack
             word = chance.choice([chance.randbytes(4), bytes(4), b"\xfe\xff\xff\xff"])
             damaged[at:at + 4] = word
         (tmp_path / "core").write_bytes(damaged)

@@ -62,9 +62,12 @@ static bool read_register(Target *target, uint32_t address, Dump *dump, GError *
     return true;
 }
 
+/* GDB needs it to pass an exception frame with room for the FPU's registers. */
+static const uint32_t FPCAR = 0xE000EF38;
+
 bool faults_read_registers(Target *target, Dump *dump, GError **error)
 {
-    const uint32_t mainline[] = { CFSR, HFSR, MMFAR, BFAR, SFSR, SFAR, FPCCR };
+    const uint32_t mainline[] = { CFSR, HFSR, MMFAR, BFAR, SFSR, SFAR, FPCCR, FPCAR };
     if (!read_register(target, CPUID, dump, error) || !read_register(target, VTOR, dump, error))
         return false;
     bool is_mainline = (dump_word_or_zero(dump, CPUID) & CPUID_ARCHITECTURE) == CPUID_ARCHITECTURE;

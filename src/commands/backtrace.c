@@ -1,3 +1,4 @@
+#include "backtrace/variables.h"
 #include "base/stop.h"
 #include "cli/address_list.h"
 #include "cli/outputs.h"
@@ -37,7 +38,7 @@ static void add_options(Job *job, Options *options)
 {
     const GOptionEntry entries[] = {
         { "save-dump", 0, 0, G_OPTION_ARG_FILENAME, &job->save_dump,
-          "Also write the registers and stacks as a core file", "FILE" },
+          "Also write the registers and RAM as a core file", "FILE" },
         { "dump", 0, 0, G_OPTION_ARG_FILENAME, &job->dump,
           "Read such a file, or one from GDB's gcore, and no target", "FILE" },
         { "after", 0, 0, G_OPTION_ARG_STRING, &job->after,
@@ -103,6 +104,19 @@ static bool prepare_unwinder(Job *job, GError **error)
     return true;
 }
 
+/* A failure here must not cost the stack, which the dump already holds. */
+static void add_variables(const Image *image, Target *target, Dump *dump)
+{
+    g_autoptr(GError) failure = NULL;
+    if (!variables_read(target, image, dump, &failure))
+        command_warn("%s", failure->message);
+    const Symbol *missing = variables_find_missing(image, dump);
+    if (missing)
+        command_warn("the dump lacks some RAM, such as %s at 0x%08x\n"
+                     "hint: what GDB prints for a variable there is its value before start-up",
+                     symbol_name(image, missing), missing->range.address);
+}
+
 static bool list_core(Job *job, unsigned number, Target *target, GError **error)
 {
     g_clear_pointer(&job->latest, backtrace_free);
@@ -110,6 +124,8 @@ static bool list_core(Job *job, unsigned number, Target *target, GError **error)
     if (job->latest)
         stack_listing_add_core(job->listing, number, job->latest,
                                target->exited ? target->ended : NULL);
+    if (job->latest && job->save_dump && job->options.image)
+        add_variables(job->options.image, target, job->latest->dump);
     return job->latest;
 }
 
