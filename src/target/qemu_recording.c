@@ -32,20 +32,27 @@ typedef struct {
     double seconds;
 } Progress;
 
-static Progress progress_of(const QemuMachine *machine)
+static double awake_seconds(const QemuMachine *machine)
 {
-    return (Progress){ qemu_machine_count(machine), qemu_machine_seconds(machine) };
+    return (double)qemu_machine_count(machine) / QEMU_INSTRUCTIONS_PER_SECOND;
+}
+
+/* Leaves out `skipped` seconds, and stays exact for firmware that does not sleep. */
+static Progress progress_of(const QemuMachine *machine, double skipped)
+{
+    double seconds = qemu_machine_seconds(machine) - skipped;
+    return (Progress){ qemu_machine_count(machine), MAX(seconds, awake_seconds(machine)) };
 }
 
 /* Estimates the count at which virtual time reached `seconds`, between two looks. Sleep takes no
  * time on the host, so one look can span both the start-up and hours of idling: count back from
  * the second, at the pace that follows it. */
-static bool find_count_at(QemuMachine *machine, Progress before, double seconds, Progress *after,
-                          GError **error)
+static bool find_count_at(QemuMachine *machine, double skipped, Progress before, double seconds,
+                          Progress *after, GError **error)
 {
     if (!qemu_machine_run(machine, POLL_SECONDS, error))
         return false;
-    Progress next = progress_of(machine);
+    Progress next = progress_of(machine, skipped);
     double pace = next.seconds > after->seconds
                       ? (double)(next.count - after->count) / (next.seconds - after->seconds)
                       : 0;
@@ -106,21 +113,20 @@ bool qemu_recording_extend(QemuRecording *recording, uint64_t length, GError **e
         qemu_machine_start(options, QEMU_RECORD, recording->log, NULL, error);
     if (!machine || !apply_patch(machine, QEMU_RECORD, &recording->patch, error))
         return false;
-    Progress seen = progress_of(machine);
-    /* At the patch's breakpoint, QEMU has skipped to its next timer. That is not the firmware's. */
-    double end =
-        options->duration + seen.seconds - (double)seen.count / QEMU_INSTRUCTIONS_PER_SECOND;
+    /* At the patch's breakpoint, QEMU has skipped to its next timer. */
+    double skipped = qemu_machine_seconds(machine) - awake_seconds(machine);
+    Progress seen = progress_of(machine, skipped);
     unsigned idle_polls = 0;
     while (recording->end == RECORDING_CUT && seen.count <= length && !stop_requested()) {
         if (!qemu_machine_run(machine, POLL_SECONDS, error))
             return false;
-        Progress now = progress_of(machine);
+        Progress now = progress_of(machine, skipped);
         idle_polls = now.count == seen.count ? idle_polls + 1 : 0;
         if (qemu_machine_fate(machine) != QEMU_ALIVE) {
             recording->end = RECORDING_FATAL;
-        } else if (now.seconds >= end) {
+        } else if (now.seconds >= options->duration) {
             recording->end = RECORDING_TIME_UP;
-            if (!find_count_at(machine, seen, end, &now, error))
+            if (!find_count_at(machine, skipped, seen, options->duration, &now, error))
                 return false;
         } else if (idle_polls == IDLE_POLLS) {
             recording->end = RECORDING_ASLEEP;
