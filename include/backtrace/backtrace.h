@@ -19,5 +19,10 @@ typedef struct {
 
 /* Leaves the core running, halted or locked up, as it was. */
 Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GError **error);
+
+/* The same, but it is no failure if resets or the firmware's end leave `*result` NULL. */
+bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **result,
+                   GError **error);
+
 void backtrace_free(Backtrace *backtrace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Backtrace, backtrace_free)

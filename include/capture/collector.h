@@ -2,12 +2,14 @@
 #pragma once
 
 #include "capture/namer.h"
+#include "control/activity.h"
 #include "control/tripwire.h"
 #include "rtos/rtos.h"
 
 /* All that it points to must outlive the collector. */
 typedef struct {
     Target *target;
+    Activity *activity;
     int core;           /* -1 unless several are sampled */
     const Image *image; /* may be NULL */
     const Unwinder *unwinder;

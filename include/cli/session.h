@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "backtrace/crash_monitor.h"
 #include "cli/connection.h"
 #include "cli/outputs.h"
 #include "rtos/rtos.h"
@@ -46,6 +47,8 @@ bool session_verifies(const Session *session);
 
 typedef struct {
     bool accepts_stopped; /* a halted or locked-up core is no error, and stays so unless --resume */
+    bool ignores_crashes; /* as does `accepts_stopped` */
+    Expectation expectation;
     double duration;      /* for which the firmware is to run, or INFINITY */
     uint64_t samples;     /* that a simulator should spread over the run; 0 for any number */
     /* May be NULL. Called before any reset or resume, so as to miss nothing that follows one. */
@@ -60,5 +63,10 @@ bool session_attach(Session *session, Attachment attachment, GError **error);
 /* At least one, once attached. */
 const Cores *session_cores(const Session *session);
 
-/* Leaves the target as it was found, if it was touched. Adds to an `error` that is set already. */
+/* Leaves the target as it was found, if it was touched. Fails if the firmware turns out to have
+ * crashed. Adds to an `error` that is set already, and gives a failure of the firmware's its
+ * backtrace. */
 bool session_close(Session *session, GError **error);
+
+/* Once closed: whether the firmware crashed, hung or made a failing exit. */
+bool session_firmware_failed(const Session *session);

@@ -19,5 +19,8 @@ void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrac
 /* Return addresses from the firmware's own walk, innermost first. Needs an image. */
 void stack_listing_add_addresses(StackListing *listing, const uint32_t *addresses, size_t count);
 
+/* Borrows the lines for people. */
+const char *stack_listing_text(const StackListing *listing);
+
 /* An OutputWriter for TABLE_FORMATS, whose `data` is the listing. */
 void stack_listing_write(Format format, FILE *stream, void *data);

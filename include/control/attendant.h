@@ -33,4 +33,7 @@ bool attendant_serve(Attendant *attendant, CoreState found, GError **error);
 /* The seconds for which the core can be left alone: few, if the firmware has just made a call. */
 double attendant_patience(const Attendant *attendant);
 
+/* Whether it has failed for a breakpoint or a lockup, and not for the link. */
+bool attendant_has_failed(const Attendant *attendant);
+
 uint64_t attendant_calls_served(const Attendant *attendant);

@@ -43,6 +43,7 @@ typedef struct {
     uint64_t failed;
     uint64_t faults;
     uint64_t resets;
+    uint64_t crashes; /* runs in which the firmware crashed, hung or made a failing exit */
     double seconds;
     double halted_seconds;
     bool halts_timed;   /* by the probe; otherwise `halted_seconds` is an estimate */

@@ -130,30 +130,39 @@ static bool read_halted_core(Target *target, const Sample *sample, const Backtra
     return true;
 }
 
-static bool check_sample(const Target *target, const Sample *sample, GError **error)
+bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **result,
+                   GError **error)
 {
-    if (sample->spoiled && target->ended)
-        return fail(error, FAILURE_TARGET, "there is no stack to show: %s", target->ended);
-    return !sample->spoiled || fail(error, FAILURE_TARGET,
-                                    "faults or resets spoiled every try to read the stack\n"
-                                    "hint: check the wiring and the power, or try a lower --speed");
-}
-
-Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GError **error)
-{
+    *result = NULL;
     g_autoptr(Sampler) sampler =
         sampler_new(target, options->image, options->unwinder, options->unwind);
     sampler_also_read_registers(sampler, registers_named() & ~BANKED_REGISTERS);
     g_autoptr(Backtrace) backtrace = g_new0(Backtrace, 1);
     backtrace->dump = dump_new();
     const Sample *sample = sampler_hold(sampler, error);
-    if (!sample || !check_sample(target, sample, error) ||
-        !read_halted_core(target, sample, options, backtrace, error) ||
+    if (!sample || sample->spoiled)
+        return sample;
+    if (!read_halted_core(target, sample, options, backtrace, error) ||
         (sample->found != CORE_HALTED && !target->ops->resume(target, error)))
-        return NULL;
+        return false;
     if (has_lost_pc(backtrace))
         lockup_recover(backtrace, options);
-    return g_steal_pointer(&backtrace);
+    *result = g_steal_pointer(&backtrace);
+    return true;
+}
+
+Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GError **error)
+{
+    Backtrace *backtrace;
+    if (!backtrace_try(target, options, &backtrace, error) || backtrace)
+        return backtrace;
+    if (target->ended)
+        error_set(error, FAILURE_TARGET, "there is no stack to show: %s", target->ended);
+    else
+        error_set(error, FAILURE_TARGET,
+                  "faults or resets spoiled every try to read the stack\n"
+                  "hint: check the wiring and the power, or try a lower --speed");
+    return NULL;
 }
 
 void backtrace_free(Backtrace *backtrace)

@@ -5,6 +5,7 @@ bool collectors_start(Collectors *collectors, const Cores *cores, CollectorSetup
 {
     for (size_t i = 0; i < cores->count; i++) {
         setup.target = cores->core[i].target;
+        setup.activity = cores->core[i].activity;
         setup.core_number = cores->core[i].number;
         setup.core = cores->count > 1 ? (int)setup.core_number : -1;
         Collector *collector = make(&setup, error);

@@ -78,6 +78,8 @@ static void add_sample(const CollectorSetup *setup, const Sample *sample, const 
             !setup->unwind.through_interrupts && registers_in_handler(&sample->snapshot.registers);
         context_set_task(&context, task);
     }
+    activity_note_stack(setup->activity, &sample->stack,
+                        registers_in_handler(&sample->snapshot.registers));
     StackId named = namer_stack(setup->namer, stack, context);
     profile_add_sample(setup->profile,
                        (ProfileSample){ .stack = named, .time = time, .weight = 1 });

@@ -52,10 +52,20 @@ static bool is_over(const Loop *loop)
     return must_stop(loop) || samples_left(loop) == 0;
 }
 
+static void note_activity(const Loop *loop)
+{
+    if (loop->passes)
+        passes_note_activity(loop->passes, loop->limits.samples != UINT64_MAX);
+    /* Outside passes a sample is sure to come, however low the rate. */
+    for (size_t i = 0; i < loop->cores->count && !loop->passes; i++)
+        loop->cores->core[i].activity->signs_of_life++;
+}
+
 static bool run_towards(const Progress *progress, double time, bool *arrived, GError **error)
 {
     const Loop *loop = progress->loop;
     update_summary(progress);
+    note_activity(loop);
     loop->tick(loop->tick_data);
     return loop->passes ? passes_run_towards(loop->passes, time, arrived, error)
                         : cores_run_towards(loop->cores, time, arrived, error);
@@ -146,5 +156,6 @@ bool loop_run(const Loop *loop, GError **error)
             (size_t)fmin(ceil(loop->limits.rate / MOST_VISITS), (double)progress.burst);
     bool done = sample_until_over(&progress, error);
     update_summary(&progress);
+    note_activity(loop);
     return done;
 }

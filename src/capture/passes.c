@@ -14,6 +14,8 @@ static const double FREE_RUN_SECONDS = 0.05;
 /* No sample lands within a round trip of a pass's start, so a pass should last for many. */
 enum { FEWEST_LOOKS_IN_A_PASS = 8 };
 
+enum { MAX_PASSES_WITHOUT_SAMPLE = 100 };
+
 typedef enum {
     PHASE_OUTSIDE,
     PHASE_SAMPLED,
@@ -39,6 +41,8 @@ struct Passes {
     uint64_t sampled_cost; /* of the first sampled pass, in case no other completes; or 0 */
     uint64_t sampled_passes;
     uint64_t sampled_looks;
+    uint64_t samples_seen;
+    uint64_t passes_at_last_sample;
     Tripwire tripwire;
 };
 
@@ -190,6 +194,22 @@ double passes_open_since(const Passes *passes)
 {
     return passes->phase == PHASE_SAMPLED || passes->phase == PHASE_FREE_RUN ? passes->since
                                                                              : INFINITY;
+}
+
+void passes_note_activity(Passes *passes, bool needs_samples)
+{
+    const Run *run = profile_run(passes->profile);
+    Activity *activity = passes->cores->core[0].activity;
+    uint64_t stops = passes->findings.begun + run->passes;
+    if (run->samples != passes->samples_seen)
+        passes->passes_at_last_sample = run->passes;
+    passes->samples_seen = run->samples;
+    activity->signs_of_life = stops + run->samples;
+    if (!needs_samples || passes->options->limit != UINT64_MAX ||
+        run->passes - passes->passes_at_last_sample < MAX_PASSES_WITHOUT_SAMPLE)
+        activity->progress = stops;
+    activity->in_pass =
+        run->passes > 0 && passes->phase != PHASE_OUTSIDE && passes->phase != PHASE_DONE;
 }
 
 bool passes_are_done(const Passes *passes)

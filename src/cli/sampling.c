@@ -6,6 +6,7 @@
 #include "capture/loop.h"
 #include "cli/closing_summary.h"
 #include "cli/command.h"
+#include "cli/crash_watch.h"
 #include "cli/frame_records.h"
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
@@ -31,6 +32,7 @@ static const char *const INTERRUPT_NAMES[] = { [false] = "root", [true] = "neste
 typedef struct {
     char *duration;
     char *samples;
+    char *timeout;
     char *rate;
     char *mode;
     char *unwind;
@@ -44,6 +46,7 @@ struct Sampling {
     const Mode *mode;
     UnwindOptions unwind;
     LoopLimits limits;
+    Expectation expectation;
     Unwinder *unwinder;
     const Rtos *rtos;
     Profile *profile;
@@ -68,6 +71,8 @@ Sampling *sampling_new(Options *options, double usual_duration)
                                 : "Stop after 500ms, 10s (the default), 2m or inf",
           "TIME" },
         { "samples", 0, 0, G_OPTION_ARG_STRING, &arguments->samples, "Stop after N samples", "N" },
+        { "timeout", 0, 0, G_OPTION_ARG_STRING, &arguments->timeout,
+          "Give up after this long without a pass (default: 60s; none with --duration)", "TIME" },
         { "rate", 0, 0, G_OPTION_ARG_STRING, &arguments->rate,
           "Samples a second, or max (default: 100; max in pc mode and on QEMU)", "HZ" },
         { "mode", 0, 0, G_OPTION_ARG_STRING, &arguments->mode,
@@ -136,10 +141,18 @@ static bool parse_limits(Sampling *sampling, GError **error)
            value_rate("--rate", arguments->rate, &limits->rate, error);
 }
 
+static bool parse_timeout(Sampling *sampling, GError **error)
+{
+    const Arguments *arguments = &sampling->arguments;
+    bool ends_by_count = !arguments->duration && (arguments->samples || arguments->passes.passes);
+    return crash_watch_expect(arguments->passes.from ? "pass" : NULL, arguments->timeout,
+                              ends_by_count ? 0 : sampling->limits.duration, &sampling->expectation, error);
+}
+
 /* Does the slow work on the ELF, and touches no target. */
 static bool prepare(Sampling *sampling, GError **error)
 {
-    if (!parse_method(sampling, error) || !parse_limits(sampling, error) ||
+    if (!parse_method(sampling, error) || !parse_limits(sampling, error) || !parse_timeout(sampling, error) ||
         !session_load(sampling->session, error) ||
         !pass_arguments_resolve(&sampling->arguments.passes, session_image(sampling->session),
                                 &sampling->pass_options, error))
@@ -206,7 +219,8 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
         return false;
 
     LoopLimits limits = sampling->limits;
-    Attachment attachment = { .duration = limits.duration,
+    Attachment attachment = { .expectation = sampling->expectation,
+.duration = limits.duration,
                               .samples = limits.samples == UINT64_MAX ? 0 : limits.samples,
                               .prepare = sampling->arguments.passes.from ? start_passes : NULL,
                               .data = sampling };
@@ -246,8 +260,10 @@ bool sampling_run(Sampling *sampling, void (*tick)(void *data), void *data, GErr
                   sampling->passes };
     bool done = loop_run(&loop, error);
     observe(sampling, done);
-    const Run *run = profile_run(sampling->profile);
-    return finish(sampling, error) && done &&
+    done &= finish(sampling, error);
+    Run *run = profile_edit_run(sampling->profile);
+    run->crashes = session_firmware_failed(sampling->session);
+    return done &&
            (!run->from || pass_summary_check(run, sampling->pass_findings, error));
 }
 

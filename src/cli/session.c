@@ -3,6 +3,7 @@
 #include "base/stop.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "cli/crash_watch.h"
 #include "control/verify.h"
 
 struct Session {
@@ -15,6 +16,8 @@ struct Session {
     Rtos *rtos;
     bool sought_rtos;
     Cores cores;
+    CrashWatch *crash_watch; /* NULL unless attached, and for a command that ignores crashes */
+    bool firmware_failed;
 };
 
 Session *session_new(Options *options)
@@ -157,8 +160,10 @@ bool session_attach(Session *session, Attachment attachment, GError **error)
         return false;
     AttendantOptions attending = { console_write, session->resume, command_warn };
     attending.resume |= connection_implies_resume(session->connection);
-    for (size_t i = 0; i < cores->count; i++)
+    for (size_t i = 0; i < cores->count; i++) {
         cores->core[i].attendant = attendant_new(cores->core[i].target, session->image, attending);
+        cores->core[i].activity = g_new0(Activity, 1);
+    }
 
     /* The check comes first, so that the samples after a reset begin at once. */
     Target *first = cores->core[0].target;
@@ -171,6 +176,8 @@ bool session_attach(Session *session, Attachment attachment, GError **error)
             return false;
     if (attachment.prepare && !attachment.prepare(attachment.data, error))
         return false;
+    if (!attachment.accepts_stopped && !attachment.ignores_crashes)
+        session->crash_watch = crash_watch_start(cores, session->image, attachment.expectation);
     if (is_simulated)
         return true;
     if (session->reset && !first->ops->reset(first, error))
@@ -188,10 +195,19 @@ const Cores *session_cores(const Session *session)
 
 bool session_close(Session *session, GError **error)
 {
-    for (size_t i = 0; i < session->cores.count; i++)
+    bool is_alive = !session->crash_watch || crash_watch_finish(g_steal_pointer(&session->crash_watch),
+                                                              &session->firmware_failed, error);
+    for (size_t i = 0; i < session->cores.count; i++) {
         g_clear_pointer(&session->cores.core[i].attendant, attendant_free);
+        g_clear_pointer(&session->cores.core[i].activity, g_free);
+    }
     bool closed = connection_close(session->connection, &session->cores, error);
     console_settle();
     show_image_warnings(session);
-    return closed;
+    return closed && is_alive;
+}
+
+bool session_firmware_failed(const Session *session)
+{
+    return session->firmware_failed;
 }

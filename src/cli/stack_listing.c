@@ -213,6 +213,11 @@ void stack_listing_add_addresses(StackListing *listing, const uint32_t *addresse
     }
 }
 
+const char *stack_listing_text(const StackListing *listing)
+{
+    return listing->text->str;
+}
+
 void stack_listing_write(Format format, FILE *stream, void *data)
 {
     const StackListing *listing = data;

@@ -52,7 +52,7 @@ static void describe_host(Table *table)
 
 static bool attach(Job *job, const char *check, GError **error)
 {
-    bool attached = session_attach(job->session, (Attachment){ 0 }, error);
+    bool attached = session_attach(job->session, (Attachment){ .ignores_crashes = true }, error);
     const Cores *cores = session_cores(job->session);
     add_result(job, check, attached ? SELFTEST_PASS : SELFTEST_FAIL,
                cores->count > 0 ? cores->core[0].target->description : "no core was reached");

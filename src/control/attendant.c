@@ -20,6 +20,7 @@ struct Attendant {
     uint64_t calls;
     double last_call;
     bool warned;
+    bool has_failed;
     HaltClaim claim;
     void *claim_data;
     Snapshot snapshot;
@@ -90,10 +91,11 @@ static bool serve_stop(Attendant *attendant, bool at_breakpoint, GError **error)
     const char *what =
         at_breakpoint ? "the firmware hit a breakpoint (BKPT)" : "something else halted the core";
     g_autofree char *place = describe_place(attendant);
-    if (!attendant->options.resume)
+    attendant->has_failed = !attendant->options.resume;
+    if (attendant->has_failed)
         return fail(error, FAILURE_TARGET,
                     "%s at %s, and it is left halted there\n"
-                    "hint: `fpprof backtrace` shows how it got there; --resume goes on from it",
+                    "hint: --resume goes on from it",
                     what, place);
     if (at_breakpoint && !attendant->warned)
         attendant->options.warn("%s at %s; going on past it, and any others", what, place);
@@ -139,11 +141,12 @@ static bool serve_halt(Attendant *attendant, GError **error)
     return serve_stop(attendant, at_breakpoint, error);
 }
 
-static bool fail_locked_up(GError **error)
+static bool fail_locked_up(Attendant *attendant, GError **error)
 {
+    attendant->has_failed = true;
     return fail(error, FAILURE_TARGET,
                 "the core has locked up, after a fault inside a fault handler\n"
-                "hint: `fpprof backtrace` shows where; --reset starts it afresh");
+                "hint: a stack overflow is the usual cause; --reset starts it afresh");
 }
 
 bool attendant_check(Attendant *attendant, GError **error)
@@ -152,14 +155,14 @@ bool attendant_check(Attendant *attendant, GError **error)
     if (!attendant->target->ops->state(attendant->target, &state, error))
         return false;
     if (state == CORE_LOCKED_UP)
-        return fail_locked_up(error);
+        return fail_locked_up(attendant, error);
     return state != CORE_HALTED || serve_halt(attendant, error);
 }
 
 bool attendant_serve(Attendant *attendant, CoreState found, GError **error)
 {
     if (found == CORE_LOCKED_UP)
-        return fail_locked_up(error);
+        return fail_locked_up(attendant, error);
     return found != CORE_HALTED || attendant_check(attendant, error);
 }
 
@@ -167,6 +170,11 @@ double attendant_patience(const Attendant *attendant)
 {
     bool is_calling = attendant->calls > 0 && clock_now() - attendant->last_call < RUN_OF_CALLS;
     return is_calling ? EAGER_PATIENCE : USUAL_PATIENCE;
+}
+
+bool attendant_has_failed(const Attendant *attendant)
+{
+    return attendant->has_failed;
 }
 
 uint64_t attendant_calls_served(const Attendant *attendant)

@@ -11,6 +11,20 @@ bool cores_add(Cores *cores, unsigned number, Target *target)
     return target;
 }
 
+void cores_add_poller(Cores *cores, Poller poller)
+{
+    g_assert(cores->poller_count < POLLERS_MAX);
+    cores->pollers[cores->poller_count++] = poller;
+}
+
+bool cores_poll(const Cores *cores, GError **error)
+{
+    for (size_t i = 0; i < cores->poller_count; i++)
+        if (!cores->pollers[i].poll(cores->pollers[i].data, error))
+            return false;
+    return true;
+}
+
 double cores_now(const Cores *cores)
 {
     return target_now(cores->core[0].target);
@@ -27,6 +41,8 @@ const char *cores_ended(const Cores *cores)
 bool cores_run_towards(const Cores *cores, double time, bool *arrived, GError **error)
 {
     Target *first = cores->core[0].target;
+    if (!cores_poll(cores, error))
+        return false;
     /* A simulator with a clock of its own serves the firmware's calls itself. */
     double stage = time;
     for (size_t i = 0; i < cores->count && !first->ops->now; i++)

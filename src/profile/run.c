@@ -30,6 +30,7 @@ static const Member MEMBERS[] = {
     { MEMBER(halts_timed), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(faults), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(resets), TYPE_COUNT, KIND_SUMMARY },
+    { MEMBER(crashes), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(start_to_exit), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(passes), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(costed_passes), TYPE_COUNT, KIND_RUNNING },

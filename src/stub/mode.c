@@ -158,6 +158,8 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
             return false;
         context_set_task(&context, task.handle ? &task : NULL);
     }
+    activity_note_stack(setup->activity, &sample->stack,
+                        registers_in_handler(&sample->snapshot.registers));
     StackId stack = namer_stack(setup->namer, &sample->stack, context);
     profile_add_sample(setup->profile,
                        (ProfileSample){ .stack = stack, .time = time, .weight = 1 });

@@ -1,0 +1,83 @@
+#include "cli/crash_watch.h"
+
+#include <math.h>
+
+#include "cli/command.h"
+#include "cli/stack_listing.h"
+#include "cli/values.h"
+
+struct CrashWatch {
+    const Cores *cores;
+    const Image *image;
+    CrashMonitor *monitors[CORES_MAX];
+};
+
+bool crash_watch_expect(const char *what, const char *timeout, double duration,
+                        Expectation *expectation, GError **error)
+{
+    *expectation = (Expectation){ what, duration == 0 ? DEFAULT_TIMEOUT : INFINITY };
+    if (!value_duration("--timeout", timeout, &expectation->timeout, error))
+        return false;
+    if (isinf(expectation->timeout) && (timeout || isinf(duration)))
+        expectation->what = NULL;
+    return true;
+}
+
+CrashWatch *crash_watch_start(Cores *cores, const Image *image, Expectation expectation)
+{
+    CrashWatch *watch = g_new(CrashWatch, 1);
+    *watch = (CrashWatch){ .cores = cores, .image = image };
+    for (size_t i = 0; i < cores->count; i++) {
+        watch->monitors[i] = crash_monitor_new(&cores->core[i], image, expectation);
+        cores_add_poller(cores, (Poller){ crash_monitor_poll, watch->monitors[i] });
+    }
+    return watch;
+}
+
+/* Puts the backtrace between the cause and its hint. */
+static void add_backtrace(const CrashWatch *watch, size_t index, GError *error)
+{
+    const Backtrace *backtrace = crash_monitor_backtrace(watch->monitors[index]);
+    if (!backtrace)
+        return;
+    g_autoptr(StackListing) listing = stack_listing_new(watch->image);
+    stack_listing_add_core(listing, watch->cores->core[index].number, backtrace, NULL);
+    g_autofree char *text = g_strchomp(g_strconcat("\n", stack_listing_text(listing), NULL));
+    const char *hint = strstr(error->message, "\nhint: ");
+    GString *message = g_string_new(error->message);
+    g_string_insert(message, hint ? hint - error->message : -1, text);
+    g_free(error->message);
+    error->message = g_string_free(message, FALSE);
+}
+
+static bool conclude(const CrashWatch *watch, size_t index, GError **error)
+{
+    CrashMonitor *monitor = watch->monitors[index];
+    if (!crash_monitor_conclude(monitor, watch->cores, error))
+        return false;
+    if (crash_monitor_is_suspicious(monitor))
+        command_warn("core %u was still at work in a fault handler when the run ended\n"
+                     "hint: `fpprof backtrace` shows the fault",
+                     watch->cores->core[index].number);
+    return true;
+}
+
+bool crash_watch_finish(CrashWatch *watch, bool *firmware_failed, GError **error)
+{
+    const Cores *cores = watch->cores;
+    bool is_alive = true;
+    for (size_t i = 0; i < cores->count && error && !*error; i++)
+        is_alive = conclude(watch, i, error);
+    for (size_t i = 0; i < cores->count && error && *error; i++) {
+        const Core *core = &cores->core[i];
+        bool is_dead =
+            crash_monitor_has_failed(watch->monitors[i]) || attendant_has_failed(core->attendant);
+        if (is_dead)
+            add_backtrace(watch, i, *error);
+        *firmware_failed |= is_dead || core->target->ended;
+    }
+    for (size_t i = 0; i < cores->count; i++)
+        crash_monitor_free(watch->monitors[i]);
+    g_free(watch);
+    return is_alive;
+}
