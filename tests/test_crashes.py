@@ -2,7 +2,7 @@
 
 import pytest
 from harness import stub
-from harness.board import assert_unharmed, on_board, sample
+from harness.board import assert_unharmed, on_board, sample, untrue
 from harness.firmware import build
 from harness.remote import backtrace_functions, on_qemu, qemu_firmware, qemu_server
 from harness.run import fpprof, parse_folded
@@ -108,6 +108,12 @@ def test_a_fault_that_its_handler_does_not_cure_is_a_crash():
 def test_watching_for_crashes_does_not_halt_an_idle_loop():
     elf = for_board("END=idle()", "UNCONDITIONAL", "TICKS")
     assert on_board(elf, "sample", "--mode", "pc", "--duration", "500ms").report["halts"] == []
+
+
+def test_a_bkpt_that_comes_just_before_a_halt_is_no_sample():
+    elf = for_board("END=break_often()", "FRAMES=0")
+    result = sample(elf, 60, "--resume", board=["--gap", 300])
+    assert not untrue(result.stacks, result.report)
 
 
 def test_a_lockup_comes_with_its_backtrace():

@@ -49,8 +49,8 @@ typedef struct {
     bool accepts_stopped; /* a halted or locked-up core is no error, and stays so unless --resume */
     bool ignores_crashes; /* as does `accepts_stopped` */
     Expectation expectation;
-    double duration;      /* for which the firmware is to run, or INFINITY */
-    uint64_t samples;     /* that a simulator should spread over the run; 0 for any number */
+    double duration;  /* for which the firmware is to run, or INFINITY */
+    uint64_t samples; /* that a simulator should spread over the run; 0 for any number */
     /* May be NULL. Called before any reset or resume, so as to miss nothing that follows one. */
     bool (*prepare)(void *data, GError **error);
     void *data;

@@ -68,7 +68,7 @@ CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectatio
     CrashMonitor *monitor = g_new(CrashMonitor, 1);
     *monitor = (CrashMonitor){ .target = core->target,
                                .attendant = core->attendant,
-.activity = core->activity,
+                               .activity = core->activity,
                                .image = image,
                                .expectation = expectation,
                                .next_poll = now + POLL_INTERVAL,
@@ -344,7 +344,8 @@ bool crash_monitor_is_suspicious(const CrashMonitor *monitor)
 static bool is_worth_waiting(const CrashMonitor *monitor, double since)
 {
     const Suspicion *suspicion = &monitor->suspicion;
-    bool may_recover = suspicion->evidence.level <= CRASH_IN_FAULT && suspicion->hash_count >= MAX_REGISTER_HASHES;
+    bool may_recover =
+        suspicion->evidence.level <= CRASH_IN_FAULT && suspicion->hash_count >= MAX_REGISTER_HASHES;
     return crash_monitor_is_suspicious(monitor) &&
            monitor->now - since < (may_recover ? GRACE / 2 : 2 * GRACE);
 }

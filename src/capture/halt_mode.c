@@ -87,6 +87,17 @@ static void add_sample(const CollectorSetup *setup, const Sample *sample, const 
         setup->observe(setup->observer_data, stack, named, task);
 }
 
+/* A core can stop by itself between our look at it and our halt, and then seems to have been
+ * running. Once resumed it stops there again, and that halt is served. */
+static bool is_at_breakpoint(const CollectorSetup *setup, uint32_t pc)
+{
+    enum { BKPT_HIGH_BYTE = 0xBE };
+    uint8_t code[2];
+    return entries_contain(setup->pass_end, pc) ||
+           (setup->image && image_read(setup->image, pc, code, sizeof code) &&
+            code[1] == BKPT_HIGH_BYTE && !setup->target->ops->now);
+}
+
 static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, CoreState *found,
                     GError **error)
 {
@@ -101,7 +112,7 @@ static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, Co
     if (sample->spoiled)
         profile_edit_run(setup->profile)->failed += !setup->target->ended;
     else if (sample_is_usable(sample) &&
-             !entries_contain(setup->pass_end, sample->snapshot.registers.value[CPU_PC]))
+             !is_at_breakpoint(setup, sample->snapshot.registers.value[CPU_PC]))
         add_sample(setup, sample, task, time);
     return true;
 }

@@ -146,14 +146,15 @@ static bool parse_timeout(Sampling *sampling, GError **error)
     const Arguments *arguments = &sampling->arguments;
     bool ends_by_count = !arguments->duration && (arguments->samples || arguments->passes.passes);
     return crash_watch_expect(arguments->passes.from ? "pass" : NULL, arguments->timeout,
-                              ends_by_count ? 0 : sampling->limits.duration, &sampling->expectation, error);
+                              ends_by_count ? 0 : sampling->limits.duration, &sampling->expectation,
+                              error);
 }
 
 /* Does the slow work on the ELF, and touches no target. */
 static bool prepare(Sampling *sampling, GError **error)
 {
-    if (!parse_method(sampling, error) || !parse_limits(sampling, error) || !parse_timeout(sampling, error) ||
-        !session_load(sampling->session, error) ||
+    if (!parse_method(sampling, error) || !parse_limits(sampling, error) ||
+        !parse_timeout(sampling, error) || !session_load(sampling->session, error) ||
         !pass_arguments_resolve(&sampling->arguments.passes, session_image(sampling->session),
                                 &sampling->pass_options, error))
         return false;
@@ -220,7 +221,7 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
 
     LoopLimits limits = sampling->limits;
     Attachment attachment = { .expectation = sampling->expectation,
-.duration = limits.duration,
+                              .duration = limits.duration,
                               .samples = limits.samples == UINT64_MAX ? 0 : limits.samples,
                               .prepare = sampling->arguments.passes.from ? start_passes : NULL,
                               .data = sampling };
@@ -263,8 +264,7 @@ bool sampling_run(Sampling *sampling, void (*tick)(void *data), void *data, GErr
     done &= finish(sampling, error);
     Run *run = profile_edit_run(sampling->profile);
     run->crashes = session_firmware_failed(sampling->session);
-    return done &&
-           (!run->from || pass_summary_check(run, sampling->pass_findings, error));
+    return done && (!run->from || pass_summary_check(run, sampling->pass_findings, error));
 }
 
 bool sampling_report(const Sampling *sampling, GError **error)

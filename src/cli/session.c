@@ -195,8 +195,9 @@ const Cores *session_cores(const Session *session)
 
 bool session_close(Session *session, GError **error)
 {
-    bool is_alive = !session->crash_watch || crash_watch_finish(g_steal_pointer(&session->crash_watch),
-                                                              &session->firmware_failed, error);
+    bool is_alive =
+        !session->crash_watch || crash_watch_finish(g_steal_pointer(&session->crash_watch),
+                                                    &session->firmware_failed, error);
     for (size_t i = 0; i < session->cores.count; i++) {
         g_clear_pointer(&session->cores.core[i].attendant, attendant_free);
         g_clear_pointer(&session->cores.core[i].activity, g_free);

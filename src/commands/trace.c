@@ -130,7 +130,8 @@ static void show_progress(const TraceTotals *totals, double seconds)
 static bool record(Trace *trace, Session *session, GError **error)
 {
     TracerSetup *setup = &trace->setup;
-    if (!session_attach(session, (Attachment){ .ignores_crashes = true, .duration = setup->duration }, error))
+    if (!session_attach(
+            session, (Attachment){ .ignores_crashes = true, .duration = setup->duration }, error))
         return false;
     setup->cores = session_cores(session);
     if (setup->cores->count > 1)

@@ -9,6 +9,9 @@
 FPPROF_SAMPLER_VECTOR(IRQ7_Handler)
 #endif
 
+#ifndef END
+#define END fault()
+#endif
 #ifndef FRAMES
 #define FRAMES 3
 #endif
@@ -62,6 +65,15 @@ static inline void stray_interrupt(void)
     irq_pend(3);
 }
 
+/* Waits until DFSR shows a halt, since a BKPT with no debugger is a fault. */
+static inline void break_often(void)
+{
+    while (REGISTER(0xE000ED30) & 1) {
+        work(200);
+        __asm__ volatile("bkpt 1");
+    }
+}
+
 /* As FreeRTOS's configASSERT. */
 static inline void mask(void)
 {
@@ -88,7 +100,8 @@ NOINLINE void idle(void)
 void _exit(int status)
 {
     (void)status;
-    spin();
+    for (;;) {
+    }
 }
 
 void SysTick_Handler(void)

@@ -53,7 +53,8 @@ static void wrong_data_fails_the_checks(void **state G_GNUC_UNUSED)
                                    .state = always_running,
                                    .read = read_garbled };
     Target target = { .ops = &ops };
-    Core core = { .target = &target, .attendant = attendant_new(&target, NULL, (AttendantOptions){ 0 }) };
+    Core core = { .target = &target,
+                  .attendant = attendant_new(&target, NULL, (AttendantOptions){ 0 }) };
     UnwindOptions unwind = { .method = UNWIND_FP };
     g_autoptr(Unwinder) unwinder = unwinder_new(NULL, unwind);
     g_autoptr(GString) failed = g_string_new(NULL);
