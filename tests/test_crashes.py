@@ -59,6 +59,19 @@ def test_a_fault_fails_the_stub_mode():
     assert_fault_is_shown(sample(elf, 5000, "--mode", "stub", status=3).stderr)
 
 
+def test_a_fault_fails_a_trace():
+    elf = stub.build("dies.c", "trace", FAULT, "FRAMES=0")
+    result = on_board(elf, "trace", "--events", 100000, status=3)
+    assert "has crashed" in result.stderr and "UNDEFINSTR" in result.stderr
+
+
+def test_a_crashed_run_is_saved_and_fails_the_gate(tmp_path):
+    saved = tmp_path / "run.fpprof"
+    result = on_qemu("sample", for_qemu(FAULT), *LOOP, "--samples", 40, "--save", saved, status=3)
+    assert "work" in result.stdout + fpprof("report", saved).stdout
+    assert "crashed" in fpprof("diff", saved, saved, status=3).stderr
+
+
 def test_a_fault_fails_a_run_through_a_gdb_server():
     elf = for_qemu(FAULT)
     with qemu_server(elf) as port:

@@ -149,6 +149,18 @@ static bool conclude(const Comparison *comparison, GError **error)
     return fail(error, FAILURE_NO_DATA, "%s\nhint: %s", headline, advice);
 }
 
+/* Whatever such a run measured, it is not what the firmware costs when it works. */
+static bool check_survived(const GPtrArray *trials, GError **error)
+{
+    for (guint i = 0; i < trials->len; i++)
+        if (profile_run(trial_profile(trials->pdata[i]))->crashes)
+            return fail(error, FAILURE_TARGET,
+                        "the firmware crashed, hung or failed while %s was recorded\n"
+                        "hint: that run's messages have the backtrace; fix it and record again",
+                        trial_name(trials->pdata[i]));
+    return true;
+}
+
 static bool run_diff(int argc, char **argv, GError **error)
 {
     g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
@@ -163,7 +175,8 @@ static bool run_diff(int argc, char **argv, GError **error)
         !assign_sides(&diff, error) || !parse_rules(&diff, &rules, error) ||
         !outputs_open(outputs, error) ||
         !read_trials(before, diff.base_paths, outputs, &stdin_used, error) ||
-        !read_trials(after, diff.new_paths, outputs, &stdin_used, error))
+        !read_trials(after, diff.new_paths, outputs, &stdin_used, error) ||
+        !check_survived(after, error) || !check_survived(before, error))
         return false;
 
     Detail detail = { .inlines = !diff.no_inline, .rename = comparable_name };

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "cli/console.h"
+#include "cli/crash_watch.h"
 #include "cli/profile_outputs.h"
 #include "cli/session.h"
 #include "cli/trace_summary.h"
@@ -20,6 +21,7 @@ enum { FEWEST_CLOCK_BITS = 8, MOST_CLOCK_BITS = 32 };
 typedef struct {
     char *duration;
     char *events;
+    char *timeout;
     char *counter;
     char *clock_bits;
     char *clock_rate;
@@ -29,6 +31,7 @@ typedef struct {
 typedef struct {
     TracerSetup setup;
     TraceResult result;
+    Expectation expectation;
     uint64_t clock_rate;
     bool inlines;
 } Trace;
@@ -40,6 +43,8 @@ static void add_options(Options *options, Arguments *arguments)
           "Stop after 500ms, 10s (the default), 2m or inf", "TIME" },
         { "events", 0, 0, G_OPTION_ARG_STRING, &arguments->events,
           "Stop after at least N entries and exits", "N" },
+        { "timeout", 0, 0, G_OPTION_ARG_STRING, &arguments->timeout,
+          "Give up after this long without an event (default: 60s; none with --duration)", "TIME" },
         { "counter", 0, 0, G_OPTION_ARG_STRING, &arguments->counter,
           "Time calls by this register or variable, which counts up", "PLACE" },
         { "clock-bits", 0, 0, G_OPTION_ARG_STRING, &arguments->clock_bits,
@@ -94,6 +99,9 @@ static bool prepare(Trace *trace, const Arguments *arguments, Session *session, 
     trace->clock_rate = G_USEC_PER_SEC;
     if (!value_duration("--duration", arguments->duration, &setup->duration, error) ||
         !value_count("--events", arguments->events, 1, INT64_MAX, &setup->most_events, error) ||
+        !crash_watch_expect("event", arguments->timeout,
+                            arguments->events && !arguments->duration ? 0 : setup->duration,
+                            &trace->expectation, error) ||
         !value_count("--clock-bits", arguments->clock_bits, FEWEST_CLOCK_BITS, MOST_CLOCK_BITS,
                      &bits, error) ||
         !value_count("--clock-rate", arguments->clock_rate, 1, UINT32_MAX, &trace->clock_rate,
@@ -131,7 +139,8 @@ static bool record(Trace *trace, Session *session, GError **error)
 {
     TracerSetup *setup = &trace->setup;
     if (!session_attach(
-            session, (Attachment){ .ignores_crashes = true, .duration = setup->duration }, error))
+            session, (Attachment){ .expectation = trace->expectation, .duration = setup->duration },
+            error))
         return false;
     setup->cores = session_cores(session);
     if (setup->cores->count > 1)
@@ -207,6 +216,7 @@ static bool run_trace(int argc, char **argv, GError **error)
     trace.setup.unwinder = unwinder;
     bool done = record(&trace, session, error);
     done = session_close(session, error) && done;
+    profile_edit_run(profile)->crashes = session_firmware_failed(session);
     bool has_result = trace.result.has_begun && (done || trace.result.totals.events > 0);
     return has_result && report(&trace, outputs, error) && done &&
            check_events(&trace.result, error);

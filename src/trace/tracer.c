@@ -184,6 +184,7 @@ static bool drain_until_over(Tracer *tracer, GError **error)
 {
     const TracerSetup *setup = tracer->setup;
     const TraceTotals *totals = trace_decoder_totals(tracer->decoder);
+    Activity *activity = setup->cores->core[0].activity;
     double end = tracer->start + setup->duration;
     for (bool is_last = false; !is_last;) {
         double now = target_now(tracer->target);
@@ -193,7 +194,8 @@ static bool drain_until_over(Tracer *tracer, GError **error)
             return false;
         is_last |= totals->events >= setup->most_events;
         setup->tick(totals, now - tracer->start);
-        if (!is_last && !let_run(tracer, was_busy, error)) {
+        activity->signs_of_life = activity->progress = totals->events;
+        if (!is_last && !(cores_poll(setup->cores, error) && let_run(tracer, was_busy, error))) {
             /* The last calls before a crash or a failing exit are the ones that matter most. */
             drain(tracer, &was_busy, NULL);
             return false;
