@@ -5,9 +5,10 @@
 #include "capture/passes.h"
 
 typedef struct {
-    double rate;      /* samples a second from each core; 0 for as many as possible */
-    double duration;  /* in seconds, or INFINITY */
-    uint64_t samples; /* from all cores together, or UINT64_MAX */
+    double rate;       /* samples a second from each core; 0 for as many as possible */
+    double duration;   /* in seconds, or INFINITY */
+    uint64_t samples;  /* from all cores together, or UINT64_MAX */
+    bool limits_halts; /* lowers the rate as far as MAX_HALTED_SHARE needs */
 } LoopLimits;
 
 typedef struct {

@@ -9,7 +9,9 @@
 typedef struct {
     Entries from;
     Entries until;
-    uint64_t limit; /* or UINT64_MAX */
+    uint64_t limit;    /* or UINT64_MAX */
+    bool limits_halts; /* passes may be left out, to keep within MAX_HALTED_SHARE */
+    double duration;   /* of the run, or INFINITY */
 } PassOptions;
 
 typedef struct {
@@ -17,6 +19,7 @@ typedef struct {
     bool has_counter;
     bool counter_is_upset;   /* the firmware sets it, so it cannot time a pass */
     bool cost_is_of_sampled; /* no pass was left unsampled, so halts may have changed the cost */
+    bool some_left_out;      /* to limit the halts */
     bool too_short;          /* for a probe to land samples evenly in them */
 } PassFindings;
 

@@ -9,6 +9,7 @@ typedef struct {
     const char *ended; /* NULL, or why the firmware ran no further */
     uint64_t calls_served;
     bool rtt_blocked;
+    bool rate_is_default;
 } Observations;
 
 void closing_summary_print(const Profile *profile, const Observations *observations);

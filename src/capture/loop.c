@@ -16,7 +16,17 @@ typedef struct {
     double end;
     size_t burst;
     uint64_t failed_at_last_sample;
+    double halted_at_start;
 } Progress;
+
+/* The mean of all cores. */
+static double halted_seconds(const Cores *cores)
+{
+    double sum = 0;
+    for (size_t i = 0; i < cores->count; i++)
+        sum += cores->core[i].target->counts.halted_seconds;
+    return sum / (double)cores->count;
+}
 
 static void update_summary(const Progress *progress)
 {
@@ -24,13 +34,12 @@ static void update_summary(const Progress *progress)
     Run *run = profile_edit_run(progress->loop->profile);
     run->seconds = cores_now(cores) - progress->start;
     run->faults = run->resets = 0;
-    run->halted_seconds = 0;
-    run->halts_timed = true;
+    run->halted_seconds = halted_seconds(cores) - progress->halted_at_start;
+    run->halts_timed = !progress->loop->passes;
     for (size_t i = 0; i < cores->count; i++) {
         const TargetCounts *counts = &cores->core[i].target->counts;
         run->faults += counts->faults;
         run->resets = MAX(run->resets, counts->resets);
-        run->halted_seconds += counts->halted_seconds / (double)cores->count;
         run->halts_timed &= counts->halts_timed;
     }
     run->start_to_exit = cores->core[0].target->exited;
@@ -103,16 +112,20 @@ static bool wait_for_sample(const Progress *progress, Schedule *schedule, bool *
     return true;
 }
 
-static bool visit(Progress *progress, size_t index, GError **error)
+static bool visit(Progress *progress, Schedule *schedule, size_t index, GError **error)
 {
     const Loop *loop = progress->loop;
     const Run *run = profile_run(loop->profile);
     Collector *collector = loop->collectors[index];
     uint64_t samples_before = run->samples;
+    /* Passes keep their own halts in check. Any others since the last sample count as its cost. */
+    double halted_before =
+        loop->passes ? halted_seconds(loop->cores) : progress->halted_at_start + schedule->halted;
     CoreState found;
     if (!collector->ops->collect(collector, cores_now(loop->cores) - progress->start,
                                  MIN(progress->burst, samples_left(loop)), &found, error))
         return false;
+    schedule_add_halt(schedule, halted_seconds(loop->cores) - halted_before);
     if (run->samples > samples_before)
         progress->failed_at_last_sample = run->failed;
     if (run->failed - progress->failed_at_last_sample >= MOST_FAILURES_IN_A_ROW)
@@ -131,6 +144,7 @@ static bool sample_until_over(Progress *progress, GError **error)
     size_t cores = loop->cores->count;
     double gap = rate ? (double)progress->burst / rate / (double)cores : 0;
     Schedule schedule = schedule_new(gap, target->ops->now, progress->start);
+    schedule.limits_halts = loop->limits.limits_halts;
     /* Cores take turns: right after one has stood still, another may well be waiting for it. */
     for (size_t turn = 0; !is_over(loop); turn++) {
         bool is_due;
@@ -138,7 +152,7 @@ static bool sample_until_over(Progress *progress, GError **error)
             return false;
         if (!is_due)
             return true;
-        if (!is_over(loop) && !visit(progress, turn % cores, error))
+        if (!is_over(loop) && !visit(progress, &schedule, turn % cores, error))
             return false;
     }
     /* The samples were spread over the whole run, so its exit status is part of the result. */
@@ -149,8 +163,12 @@ static bool sample_until_over(Progress *progress, GError **error)
 bool loop_run(const Loop *loop, GError **error)
 {
     double start = cores_now(loop->cores);
-    Progress progress = { loop, start, start + loop->limits.duration, loop->collectors[0]->burst,
-                          0 };
+    Progress progress = { loop,
+                          start,
+                          start + loop->limits.duration,
+                          loop->collectors[0]->burst,
+                          0,
+                          halted_seconds(loop->cores) };
     if (loop->limits.rate)
         progress.burst =
             (size_t)fmin(ceil(loop->limits.rate / MOST_VISITS), (double)progress.burst);

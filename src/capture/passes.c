@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "capture/pass_budget.h"
 #include "control/cycle_counter.h"
 
 /* A real core stands at a breakpoint until we look. A simulator stops its clock there. */
@@ -32,6 +33,11 @@ struct Passes {
     CycleCounter counter;
     PassFindings findings;
     uint64_t resets;
+
+    PassBudget budget;
+    double halted_at_start;
+    double last_seen_running;
+    bool is_resting; /* outside a pass, with no breakpoint, until the budget is refilled */
 
     Phase phase;
     double since;
@@ -78,6 +84,25 @@ static uint64_t cost_so_far(const Passes *passes)
                                 : passes->counter.cycles;
 }
 
+static double halted_so_far(const Passes *passes)
+{
+    return passes->target->counts.halted_seconds - passes->halted_at_start;
+}
+
+static bool is_over_budget(const Passes *passes)
+{
+    return pass_budget_is_spent(&passes->budget, cores_now(passes->cores), halted_so_far(passes));
+}
+
+/* The target times only the halts that it began. */
+static void count_halt(Passes *passes)
+{
+    double now = cores_now(passes->cores);
+    if (!is_simulated(passes))
+        passes->target->counts.halted_seconds += now - passes->last_seen_running;
+    passes->last_seen_running = now;
+}
+
 static void note_cost(Passes *passes)
 {
     uint64_t cost = cost_so_far(passes) - passes->cost_at_start;
@@ -115,7 +140,7 @@ static void begin_pass(Passes *passes, bool is_loop)
 
 static const Entries *next_stop(const Passes *passes)
 {
-    if (passes->phase == PHASE_DONE || passes->phase == PHASE_FREE_RUN)
+    if (passes->phase == PHASE_DONE || passes->phase == PHASE_FREE_RUN || passes->is_resting)
         return NULL;
     return passes->phase == PHASE_OUTSIDE ? &passes->options->from : &passes->options->until;
 }
@@ -127,14 +152,29 @@ static bool notice_reset(Passes *passes, GError **error)
         return true;
     passes->resets = passes->target->counts.resets;
     passes->phase = PHASE_OUTSIDE;
+    passes->is_resting = false;
     return cycle_counter_restart(&passes->counter, error) &&
            tripwire_lay(&passes->tripwire, next_stop(passes), error);
+}
+
+static void reach_entry(Passes *passes, uint32_t pc)
+{
+    const PassOptions *options = passes->options;
+    bool begins = entries_contain(&options->from, pc);
+    if (passes->phase != PHASE_OUTSIDE) {
+        end_pass(passes);
+        /* A loop whose turns are not counted rests in its free runs, and is sampled meanwhile. */
+        bool runs_free = begins && options->limit == UINT64_MAX;
+        passes->is_resting = passes->phase == PHASE_OUTSIDE && !runs_free && is_over_budget(passes);
+        passes->findings.some_left_out |= passes->is_resting;
+    }
+    if (passes->phase == PHASE_OUTSIDE && begins && !passes->is_resting)
+        begin_pass(passes, entries_contain(&options->until, pc));
 }
 
 static bool serve_halt(void *data, const Registers *registers, bool *served, GError **error)
 {
     Passes *passes = data;
-    const PassOptions *options = passes->options;
     uint32_t pc = registers->value[CPU_PC];
     *served = entries_contain(&passes->tripwire.laid, pc);
     if (!*served)
@@ -142,22 +182,24 @@ static bool serve_halt(void *data, const Registers *registers, bool *served, GEr
     if (!notice_reset(passes, error) ||
         (passes->counter.exists && !cycle_counter_read(&passes->counter, error)))
         return false;
-    if (!tripwire_is_repeat(&passes->tripwire, registers)) {
-        if (passes->phase != PHASE_OUTSIDE)
-            end_pass(passes);
-        if (passes->phase == PHASE_OUTSIDE && entries_contain(&options->from, pc))
-            begin_pass(passes, entries_contain(&options->until, pc));
-    }
+    if (!tripwire_is_repeat(&passes->tripwire, registers))
+        reach_entry(passes, pc);
     /* The step that gets a simulated core clear of the breakpoint is part of the pass. */
     passes->since = cores_now(passes->cores);
     if (!tripwire_release(&passes->tripwire, registers, next_stop(passes), error))
         return false;
     passes->since = is_simulated(passes) ? passes->since : cores_now(passes->cores);
+    count_halt(passes);
     return true;
 }
 
 bool passes_start(Passes *passes, GError **error)
 {
+    const PassOptions *options = passes->options;
+    double now = passes->last_seen_running = cores_now(passes->cores);
+    passes->budget =
+        (PassBudget){ options->limits_halts && !is_simulated(passes), now, options->duration };
+    passes->halted_at_start = passes->target->counts.halted_seconds;
     attendant_claim_halts(passes->cores->core[0].attendant, serve_halt, passes);
     return (is_simulated(passes) || cycle_counter_start(&passes->counter, passes->target, error)) &&
            tripwire_lay(&passes->tripwire, next_stop(passes), error);
@@ -169,14 +211,20 @@ static bool keep_watch(Passes *passes, GError **error)
     if (passes->counter.exists && now >= passes->counter.read_at + CYCLE_COUNTER_PATIENCE &&
         !cycle_counter_read(&passes->counter, error))
         return false;
+    if (passes->is_resting &&
+        pass_budget_is_refilled(&passes->budget, now, halted_so_far(passes))) {
+        passes->is_resting = false;
+        return tripwire_lay(&passes->tripwire, next_stop(passes), error);
+    }
     bool free_run_is_over = passes->phase == PHASE_FREE_RUN && !passes->tripwire.laid.count &&
-                            now >= passes->since + FREE_RUN_SECONDS;
+                            now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
     return !free_run_is_over || tripwire_lay(&passes->tripwire, &passes->options->until, error);
 }
 
 bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **error)
 {
     const Cores *cores = passes->cores;
+    passes->last_seen_running = cores_now(cores);
     double look = cores_now(cores) + (is_simulated(passes) ? SIMULATED_LOOK_SECONDS : LOOK_SECONDS);
     if (!cores_run_towards(cores, fmin(time, look), arrived, error))
         return false;

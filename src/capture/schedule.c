@@ -9,9 +9,6 @@
 static const double SHORTEST_GAP = 50e-6;
 static const double SHORT_GAP_SPREAD = 200e-6;
 
-/* Far enough below MAX_HALTED_SHARE that chance alone seldom runs into that. */
-static const double TARGET_HALTED_SHARE = 0.08;
-
 Schedule schedule_new(double gap, bool is_exact, double now)
 {
     return (Schedule){ .gap = gap, .is_exact = is_exact, .start = now, .slot = now, .last = now };

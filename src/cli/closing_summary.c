@@ -63,6 +63,10 @@ static void print_time(const Profile *profile, const Observations *observations)
             fputs("fpprof: masked code, and handlers as urgent as the sampler's, are not seen: "
                   "their time goes to what runs next\n",
                   stderr);
+    } else if (run->from) {
+        fprintf(stderr,
+                "fpprof: halted %.1f%% of the time, at samples and breakpoints (an estimate)\n",
+                100 * share(run->halted_seconds, run->seconds));
     } else if (run->samples > 0) {
         double each = run->halted_seconds * (double)observations->cores / (double)run->samples;
         fprintf(stderr, "fpprof: halted %.1f%% of the time, %s a sample (%s)\n",
@@ -75,15 +79,25 @@ static void warn_of_cost(const Run *run, const Observations *observations)
 {
     double rate = rate_reached(run, observations);
     double halted = share(run->halted_seconds, run->seconds);
-    if (!run->from && run->rate * run->seconds >= FEWEST_TO_JUDGE_RATE &&
-        rate < ENOUGH_OF_THE_RATE * run->rate)
+    bool is_slower = !run->from && rate < ENOUGH_OF_THE_RATE * run->rate;
+    /* At the full rate, the same halts would have taken this share. */
+    double unlimited = halted * share(run->rate, rate);
+    if (is_slower && observations->rate_is_default && unlimited > TARGET_HALTED_SHARE)
+        fprintf(stderr,
+                "fpprof: lowered the rate from %.0f Hz, to halt the core for at most %.0f%% of the "
+                "time; --rate overrides that\n",
+                run->rate, 100 * MAX_HALTED_SHARE);
+    else if (is_slower && run->rate * run->seconds >= FEWEST_TO_JUDGE_RATE)
         command_warn("the rate reached is %.0f Hz, not the %.0f Hz asked for\n"
                      "hint: the shares are still right; for more samples, run for longer",
                      rate, run->rate);
     if (run->unit != UNIT_INSTRUCTIONS && halted > MAX_HALTED_SHARE)
         command_warn("halts took %.0f%% of the time, which can change what the firmware does\n"
-                     "hint: lower --rate, or use --mode pc or --mode stub, which never halt",
-                     100 * halted);
+                     "hint: %s",
+                     100 * halted,
+                     run->from ? "each pass halts the core twice; choose longer or fewer passes, "
+                                 "and leave out --rate"
+                               : "lower --rate, or use --mode pc or --mode stub, which never halt");
 }
 
 static void warn_of_firmware(const Run *run, const Observations *observations)

@@ -97,6 +97,9 @@ void pass_summary_print(const Run *run, PassFindings findings)
         fprintf(stderr, " (from the %s not sampled)",
                 number_grouped((double)run->costed_passes).text);
     fputc('\n', stderr);
+    if (findings.some_left_out)
+        fputs("fpprof: some passes were left out, to limit the halts; --rate overrides that\n",
+              stderr);
     if (!findings.has_counter)
         command_warn("this core has no cycle counter, so the cost of a pass is unknown\n"
                      "hint: `diff` can then compare only shares; --qemu counts instructions");

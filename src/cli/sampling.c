@@ -74,7 +74,7 @@ Sampling *sampling_new(Options *options, double usual_duration)
         { "timeout", 0, 0, G_OPTION_ARG_STRING, &arguments->timeout,
           "Give up after this long without a pass (default: 60s; none with --duration)", "TIME" },
         { "rate", 0, 0, G_OPTION_ARG_STRING, &arguments->rate,
-          "Samples a second, or max (default: 100; max in pc mode and on QEMU)", "HZ" },
+          "Samples a second, or max (default: up to 100; max in pc mode and on QEMU)", "HZ" },
         { "mode", 0, 0, G_OPTION_ARG_STRING, &arguments->mode,
           "halt (the default); with no halts, pc (leaves only) or stub", "MODE" },
         { "unwind", 0, 0, G_OPTION_ARG_STRING, &arguments->unwind,
@@ -136,6 +136,7 @@ static bool parse_limits(Sampling *sampling, GError **error)
         limits->duration = INFINITY;
     if (!connection_is_simulated(session_connection(sampling->session)))
         limits->rate = sampling->mode->usual_rate;
+    limits->limits_halts = !arguments->rate;
     return value_duration("--duration", arguments->duration, &limits->duration, error) &&
            value_count("--samples", arguments->samples, 1, INT64_MAX, &limits->samples, error) &&
            value_rate("--rate", arguments->rate, &limits->rate, error);
@@ -209,6 +210,11 @@ static bool start_passes(void *data, GError **error)
     const Cores *cores = session_cores(sampling->session);
     if (cores->count > 1)
         return fail(error, FAILURE_INPUT, "passes are of one core\nhint: name it, as in --core 1");
+    PassOptions *options = &sampling->pass_options;
+    /* The first N passes after a restart are particular ones, so none may be left out. */
+    bool needs_all = options->limit != UINT64_MAX && session_restarts(sampling->session);
+    options->limits_halts = sampling->limits.limits_halts && !needs_all;
+    options->duration = sampling->limits.duration;
     sampling->passes = passes_new(&sampling->pass_options, cores, sampling->profile);
     return passes_start(sampling->passes, error);
 }
@@ -243,6 +249,7 @@ static void observe(Sampling *sampling, bool target_works)
     const Image *image = session_image(sampling->session);
     Observations *observations = &sampling->observations;
     observations->cores = cores->count;
+    observations->rate_is_default = sampling->limits.limits_halts;
     observations->ended = cores_ended(cores);
     for (size_t i = 0; i < cores->count; i++)
         observations->calls_served += attendant_calls_served(cores->core[i].attendant);

@@ -84,6 +84,7 @@ static bool parse_values(StackRun *run, GError **error)
         .rate = connection_is_simulated(session_connection(run->session)) ? 0 : USUAL_RATE,
         .duration = is_instant ? 0 : USUAL_DURATION,
         .samples = UINT64_MAX,
+        .limits_halts = !arguments->rate,
     };
     run->setup.repaint = arguments->repaint;
     run->setup.is_instant = is_instant;
