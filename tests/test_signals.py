@@ -109,6 +109,31 @@ def test_after_ctrl_z_the_run_has_the_rest_of_its_time():
     assert_unharmed(board.report)
 
 
+@pytest.mark.parametrize("transfers", [0, 9, 20])
+def test_ctrl_z_in_a_pass_leaves_no_breakpoint(transfers):
+    elf = build("passes.c")
+    with Board(elf, *strike(signal.SIGTSTP, 6, transfers)) as board:
+        with suspended(board, *FOREVER, *PASSES, "--elf", elf):
+            pass
+    assert board.report["cores"][0]["state"] == "running"
+    assert not any(value & 1 for name, value in breakpoints(board.report).items() if "COMP" in name)
+
+
+@pytest.mark.parametrize("resumes", [2, 3])
+def test_the_pass_that_ctrl_z_cuts_is_not_counted(resumes, tmp_path):
+    elf, recording = build("passes.c"), tmp_path / "run.fpprof"
+    arguments = ["sample", *PASSES, "--passes", 6, "--rate", 0.01, "--save", recording]
+    with Board(elf, "--gap", 3000, *strike(signal.SIGTSTP, resumes, 2)) as board:
+        with suspended(board, *arguments, "--elf", elf) as process:
+            foreground(process)
+    lines = recording.read_text().splitlines()
+    costs = {int(line.split()[1]) for line in lines if line.startswith("pass ")}
+    stops = "".join(halt["stack"][0]["function"][0] for halt in board.report["halts"])
+    assert json.loads(lines[-1].removeprefix("end "))["passes"] == stops.count("fi") == 6
+    assert len(costs) == 1 and 0 < costs.pop() - 2 * (6000 + 3000 + 1000) < 40
+    assert_unharmed(board.report)
+
+
 def test_after_sigkill_the_next_run_says_what_it_found_and_resume_mends_it(tmp_path):
     elf, recording = build("shallow.c"), tmp_path / "run.fpprof"
     with Board(elf, *SLOW_PROBE, *strike(signal.SIGKILL, 10, 8)) as board:

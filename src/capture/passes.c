@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/stop.h"
 #include "capture/pass_budget.h"
 #include "control/cycle_counter.h"
 
@@ -145,6 +146,14 @@ static const Entries *next_stop(const Passes *passes)
     return passes->phase == PHASE_OUTSIDE ? &passes->options->from : &passes->options->until;
 }
 
+static bool await_pass(void *data, GError **error)
+{
+    Passes *passes = data;
+    passes->is_resting = false;
+    return cycle_counter_restart(&passes->counter, error) &&
+           tripwire_lay(&passes->tripwire, next_stop(passes), error);
+}
+
 /* A pass that a reset has cut off has no cost. */
 static bool notice_reset(Passes *passes, GError **error)
 {
@@ -152,9 +161,7 @@ static bool notice_reset(Passes *passes, GError **error)
         return true;
     passes->resets = passes->target->counts.resets;
     passes->phase = PHASE_OUTSIDE;
-    passes->is_resting = false;
-    return cycle_counter_restart(&passes->counter, error) &&
-           tripwire_lay(&passes->tripwire, next_stop(passes), error);
+    return await_pass(passes, error);
 }
 
 static void reach_entry(Passes *passes, uint32_t pc)
@@ -193,6 +200,16 @@ static bool serve_halt(void *data, const Registers *registers, bool *served, GEr
     return true;
 }
 
+/* Nobody would serve a breakpoint during Ctrl-Z, so the end of an open pass goes unseen. */
+static bool drop_pass(void *data, GError **error)
+{
+    Passes *passes = data;
+    if (passes->phase != PHASE_DONE)
+        passes->phase = PHASE_OUTSIDE;
+    passes->tripwire.expects_repeat = false;
+    return tripwire_finish(&passes->tripwire, error);
+}
+
 bool passes_start(Passes *passes, GError **error)
 {
     const PassOptions *options = passes->options;
@@ -200,6 +217,9 @@ bool passes_start(Passes *passes, GError **error)
     passes->budget =
         (PassBudget){ options->limits_halts && !is_simulated(passes), now, options->duration };
     passes->halted_at_start = passes->target->counts.halted_seconds;
+    static const SuspendHook hook = { drop_pass, await_pass };
+    if (!is_simulated(passes))
+        stop_add_hook(&hook, passes);
     attendant_claim_halts(passes->cores->core[0].attendant, serve_halt, passes);
     return (is_simulated(passes) || cycle_counter_start(&passes->counter, passes->target, error)) &&
            tripwire_lay(&passes->tripwire, next_stop(passes), error);
@@ -267,6 +287,7 @@ bool passes_are_done(const Passes *passes)
 
 bool passes_finish(Passes *passes, GError **error)
 {
+    stop_remove_hook(passes);
     attendant_claim_halts(passes->cores->core[0].attendant, NULL, NULL);
     PassFindings *findings = &passes->findings;
     findings->has_counter = is_simulated(passes) || passes->counter.exists;

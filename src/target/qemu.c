@@ -144,8 +144,8 @@ static bool run_to(Qemu *qemu, uint64_t goal, GError **error)
 {
     while (qemu->count < goal && qemu->state == CORE_RUNNING && !qemu->target.ended &&
            !stop_requested()) {
-        stop_sleep(0);
-        if (!advance(qemu, MIN(goal, qemu->count + LONGEST_STRIDE), error))
+        if (!stop_suspend_if_asked(error) ||
+            !advance(qemu, MIN(goal, qemu->count + LONGEST_STRIDE), error))
             return false;
     }
     return true;
