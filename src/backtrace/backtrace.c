@@ -2,6 +2,7 @@
 
 #include "backtrace/faults.h"
 #include "backtrace/lockup.h"
+#include "capture/handlers.h"
 #include "capture/sampler.h"
 #include "target/memory.h"
 
@@ -130,6 +131,22 @@ static bool read_halted_core(Target *target, const Sample *sample, const Backtra
     return true;
 }
 
+/* A vector table that has moved joins the dump, so that the dump gives the same names. */
+static bool restore_handlers(Target *target, const Image *image, Backtrace *backtrace,
+                             GError **error)
+{
+    g_autoptr(Handlers) handlers = handlers_new(image, target);
+    const Stack *whole =
+        handlers_restore(handlers, &backtrace->stack, &backtrace->dump->registers, error);
+    if (whole && whole != &backtrace->stack)
+        backtrace->stack = *whole;
+    Span table;
+    const uint32_t *vectors = handlers_moved_table(handlers, &table);
+    if (vectors && !dump_holds(backtrace->dump, table.address))
+        dump_add(backtrace->dump, table.address, g_bytes_new(vectors, 4 * table.count));
+    return whole;
+}
+
 bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **result,
                    GError **error)
 {
@@ -147,6 +164,8 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
         return false;
     if (has_lost_pc(backtrace))
         lockup_recover(backtrace, options);
+    else if (!restore_handlers(target, options->image, backtrace, error))
+        return false;
     *result = g_steal_pointer(&backtrace);
     return true;
 }

@@ -1,4 +1,5 @@
 #include "capture/collector.h"
+#include "capture/handlers.h"
 #include "capture/sampler.h"
 #include "capture/sleep.h"
 #include "capture/tasks.h"
@@ -9,6 +10,7 @@ enum { SAMPLES_OF_CALM = 100 };
 typedef struct {
     Collector base;
     Sampler *sampler;
+    Handlers *handlers;
     Tasks *tasks; /* NULL without an RTOS */
     unsigned wary_samples;
 } HaltCollector;
@@ -66,14 +68,25 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
     return take_warily(collector, task, error);
 }
 
-static void add_sample(const CollectorSetup *setup, const Sample *sample, const Task *task,
-                       double time)
+static bool add_sample(HaltCollector *collector, const Sample *sample, const Task *task,
+                       double time, GError **error)
 {
+    const CollectorSetup *setup = &collector->base.setup;
+    const Registers *registers = &sample->snapshot.registers;
+    bool needed_xpsr = handlers_need_xpsr(collector->handlers);
+    const Stack *whole = handlers_restore(collector->handlers, &sample->stack, registers, error);
+    if (!whole)
+        return false;
+    /* Whose handler that was cannot be told, so the next sample takes its place. */
+    if (!needed_xpsr && handlers_need_xpsr(collector->handlers) &&
+        !registers_has(registers, CPU_XPSR))
+        return true;
+
     static const Stack nowhere = { .end = END_ROOT };
     const Stack *stack = &nowhere;
     StackContext context = { .core = setup->core, .asleep = sample->found == CORE_SLEEPING };
     if (!context.asleep || was_asleep(setup, sample)) {
-        stack = &sample->stack;
+        stack = whole;
         context.in_handler =
             !setup->unwind.through_interrupts && registers_in_handler(&sample->snapshot.registers);
         context_set_task(&context, task);
@@ -84,7 +97,8 @@ static void add_sample(const CollectorSetup *setup, const Sample *sample, const 
     profile_add_sample(setup->profile,
                        (ProfileSample){ .stack = named, .time = time, .weight = 1 });
     if (setup->observe && stack->depth > 0)
-        setup->observe(setup->observer_data, stack, named, task);
+        setup->observe(setup->observer_data, &sample->stack, named, task);
+    return true;
 }
 
 /* A core can stop by itself between our look at it and our halt, and then seems to have been
@@ -104,6 +118,8 @@ static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, Co
     HaltCollector *collector = (HaltCollector *)base;
     const CollectorSetup *setup = &base->setup;
     const Task *task = NULL;
+    if (handlers_need_xpsr(collector->handlers))
+        sampler_also_read_registers(collector->sampler, REGISTER_BIT(CPU_XPSR));
     const Sample *sample = collector->tasks ? take_with_task(collector, &task, error)
                                             : sampler_take(collector->sampler, error);
     if (!sample)
@@ -113,13 +129,14 @@ static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, Co
         profile_edit_run(setup->profile)->failed += !setup->target->ended;
     else if (sample_is_usable(sample) &&
              !is_at_breakpoint(setup, sample->snapshot.registers.value[CPU_PC]))
-        add_sample(setup, sample, task, time);
+        return add_sample(collector, sample, task, time, error);
     return true;
 }
 
 static bool close_collector(Collector *collector, GError **error G_GNUC_UNUSED)
 {
     sampler_free(((HaltCollector *)collector)->sampler);
+    handlers_free(((HaltCollector *)collector)->handlers);
     tasks_free(((HaltCollector *)collector)->tasks);
     g_free(collector);
     return true;
@@ -131,6 +148,12 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     HaltCollector *collector = g_new0(HaltCollector, 1);
     collector->base = (Collector){ &ops, *setup, 1 };
     collector->sampler = sampler_new(setup->target, setup->image, setup->unwinder, setup->unwind);
+    collector->handlers = handlers_new(setup->image, setup->target);
+    bool reads_while_running = setup->target->ops->sample_pcs;
+    if (reads_while_running && !handlers_refresh(collector->handlers, error)) {
+        close_collector(&collector->base, NULL);
+        return NULL;
+    }
     if (!setup->rtos)
         return &collector->base;
 

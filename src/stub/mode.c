@@ -1,6 +1,7 @@
 #include "stub/mode.h"
 
 #include "base/stop.h"
+#include "capture/handlers.h"
 #include "capture/sleep.h"
 #include "capture/tasks.h"
 #include "stub/sample.h"
@@ -19,6 +20,7 @@ static const StubPart SAMPLER = { "fpprof_sampler_info", FPPROF_SAMPLER_VERSION,
 
 typedef struct {
     Collector base;
+    Handlers *handlers;
     FpprofSamplerInfo info;
     StubVector vector;
     bool is_set_up; /* as far as we know: a reset undoes it */
@@ -160,7 +162,11 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
     }
     activity_note_stack(setup->activity, &sample->stack,
                         registers_in_handler(&sample->snapshot.registers));
-    StackId stack = namer_stack(setup->namer, &sample->stack, context);
+    const Stack *whole =
+        handlers_restore(stub->handlers, &sample->stack, &sample->snapshot.registers, error);
+    if (!whole)
+        return false;
+    StackId stack = namer_stack(setup->namer, whole, context);
     profile_add_sample(setup->profile,
                        (ProfileSample){ .stack = stack, .time = time, .weight = 1 });
     return true;
@@ -199,6 +205,7 @@ static bool close_collector(Collector *collector, GError **error)
 {
     g_autofree StubCollector *stub = (StubCollector *)collector;
     uint32_t key = stub->info.state + offsetof(FpprofSampler, settings.key);
+    handlers_free(stub->handlers);
     tasks_free(stub->tasks);
     return stub_vector_release(&stub->vector, error) &&
            target_write_word(collector->setup.target, key, 0, error);
@@ -230,5 +237,6 @@ Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
             return NULL;
         }
     }
+    stub->handlers = handlers_new(setup->image, setup->target);
     return &((StubCollector *)g_steal_pointer(&stub))->base;
 }
