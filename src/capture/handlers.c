@@ -70,7 +70,8 @@ static bool shares_code(Handlers *handlers, const Symbol *handler)
 static void use_table(Handlers *handlers, Span table, const uint32_t *vectors, bool is_moved)
 {
     size_t size = table.count * sizeof *vectors;
-    bool is_new = table.count != handlers->table.count || memcmp(handlers->vectors, vectors, size);
+    bool is_new =
+        table.count != handlers->table.count || memcmp(handlers->vectors, vectors, size) != 0;
     handlers->table = table;
     handlers->is_moved = is_moved;
     memcpy(handlers->vectors, vectors, size);
