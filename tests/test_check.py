@@ -53,8 +53,8 @@ GAPS = {
     "paths-disagree": (
         1,
         naked(
-            "push {r4, lr}", "movs r4, #0", "cbz r4, 1f", "push {r0, r1}", "1: bl middle",
-            "cbz r4, 2f", "pop {r0, r1}", "2: pop {r4, pc}",
+            "push {r4, lr}", "movs r4, #0", "cbz r4, 1f", "push {r0, r1}", "cbz r4, 1f",
+            "push {r0, r1}", "1: bl middle", "cbz r4, 2f", "add sp, #16", "2: pop {r4, pc}",
         ),
     ),
     "switches-stack": (
@@ -64,7 +64,7 @@ GAPS = {
             "bl middle", "pop {r4, pc}", ".ltorg",
         ),
     ),
-    "never-saved": (0, naked("1: bl middle", "b 1b")),
+    "never-saved": (0, naked("ldr r0, =subject", "1: bl middle", "b 1b", ".ltorg")),
 }
 
 
@@ -123,20 +123,22 @@ def test_an_instrumented_naked_function_is_a_fault_until_cured(compiler, flag, k
     ],
 )
 def test_the_verdict_on_the_r7_walk_matches_its_results(compiler, flags, trusted):
-    subject = "void subject(void) { volatile int n[10]; for (*n = 99999; --*n;); middle(); ++*n; }"
+    subject = "void subject(void) { volatile int n[10]; for (*n = 99999; --*n;) middle(); ++*n; }"
     elf = firmware(subject, compiler, flags=flags)
     report = check(elf, "--unwind", "fp", status=0 if trusted else 1)
     assert report["fp_trusted"] == ("yes" if trusted else "no")
     assert check(elf)["fp_trusted"] == report["fp_trusted"]
     sampled = sample(elf, 40, "--unwind", "fp")
-    assert (sum(untrue(sampled.stacks, sampled.report).values()) <= 2) == trusted
+    whole = {stack for stack in sampled.stacks if "[truncated]" not in stack}
+    assert not whole & set(untrue(sampled.stacks, sampled.report))
+    assert (sampled.stats["truncated"] == 0) == trusted
 
 
-def test_a_frameless_leaf_is_reported_and_indeed_loses_its_caller():
+def test_a_frameless_leaf_keeps_its_caller_and_is_not_reported():
     elf = firmware(PLAIN, "clang", flags=FRAME_POINTERS)
-    assert kinds(check(elf, "--unwind", "fp")) == {("frameless-leaves", None)}
+    assert kinds(check(elf, "--unwind", "fp")) == set()
     stacks = sample(elf, 20, "--unwind", "fp").stacks
-    assert share(stacks, "leaf") > 0.8 and share(stacks, "middle") < 0.2
+    assert share(stacks, "leaf") > 0.8 and share(stacks, "middle") >= share(stacks, "leaf")
 
 
 def test_prebuilt_libraries_spoil_the_r7_walk_in_part():

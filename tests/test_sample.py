@@ -68,7 +68,7 @@ def test_the_frame_pointer_walk_gives_whole_stacks(junk_r7):
     assert result.stats["truncated"] == 0
     assert {stack[0] for stack in result.stacks} <= {"Reset_Handler", "[interrupt]"}
     in_thread_mode = {stack for stack in result.stacks if stack[-1] != "SysTick_Handler"}
-    assert in_thread_mode <= set().union(*map(walkable, true_stacks(result.report)))
+    assert in_thread_mode <= set(true_stacks(result.report))
     assert result.report["stray_reads"] == []
 
 

@@ -1,7 +1,8 @@
 """A part of `make accuracy`'s matrix, in which each compiler, core and option appears."""
 
 import pytest
-from harness.unwinding import Build, avoidably_truncated_share, judge_build
+from harness import rust
+from harness.unwinding import Build, avoidably_truncated_share, judge, judge_build
 
 SAMPLES = 6000
 
@@ -22,7 +23,8 @@ def test_c_is_exact_where_the_other_methods_are_not(build):
     result = judge_build(build, SAMPLES)
     assert result["auto"]["examples"] == {}
     assert result["auto"]["exact"] == SAMPLES
-    assert result["fp"]["exact"] < 0.5 * SAMPLES and result["dwarf"]["exact"] < SAMPLES
+    assert result["fp"]["wrong"] == result["fp"]["broken_promises"] == 0
+    assert result["fp"]["exact"] < SAMPLES and result["dwarf"]["exact"] < SAMPLES
 
     in_libraries = sum(count for name, count in result["leaves"].items() if name.startswith("_"))
     assert in_libraries > 0.1 * SAMPLES and result["in_handlers"] > 0.02 * SAMPLES
@@ -33,7 +35,16 @@ def test_c_is_exact_where_the_other_methods_are_not(build):
     [Build("objects.cpp", "gcc", "m0", "-O2"), Build("objects.cpp", "clang", "m4f", "-Os")],
     ids=str,
 )
-def test_cpp_is_exact_until_a_throw_overwrites_the_return_address(build):
+def test_cpp_keeps_its_callers_when_a_throw_overwrites_the_return_address(build):
     result = judge_build(build, SAMPLES)
     assert result["auto"]["wrong"] == 0 and avoidably_truncated_share(result) <= 0.001
-    assert 0 < result["auto"]["never_saved"] < 0.03 * SAMPLES
+    assert "unwind_phase2" in result["leaves"]
+    assert "never_saved in _Unwind_RaiseException" not in result["auto"]["places"]
+    assert result["auto"]["never_saved"] < 0.015 * SAMPLES
+
+
+def test_the_r7_walk_on_rust_ends_only_at_assembly_that_makes_no_record():
+    elf = rust.build("m0", ["-O", "-Cforce-frame-pointers=yes"])
+    fp = judge(elf, "m0", "--samples", SAMPLES, "--gap", 53)["fp"]
+    assert fp["wrong"] == fp["broken_promises"] == 0 and fp["exact"] > 0
+    assert all(place.startswith("truncated in __aeabi_") for place in fp["places"])

@@ -58,7 +58,7 @@ def test_the_r7_walk_ends_at_reset_whatever_r7_was(junk_r7):
     elf = firmware(LOOP, "clang", flags=RECORDS, junk_r7=junk_r7)
     result = every_instruction(elf)
     assert_exact(result, "work")
-    assert result["fp"]["truncated"] < 10 and result["fp"]["exact"] > result["samples"] / 2
+    assert result["fp"]["exact"] == result["samples"]
     assert audit(elf)["zeroes_r7"] != junk_r7
     assert audit(elf)["is_built_for_walk"]
 
@@ -143,8 +143,16 @@ def test_a_function_that_saves_no_lr_has_its_only_caller():
     assert result["dwarf"]["never_saved"] > 1000
 
 
-def test_a_function_that_saves_no_lr_and_has_two_callers_is_truncated():
+def test_a_function_that_saves_no_lr_has_the_caller_that_fits_the_stack():
     elf = firmware(ENDLESS.replace("SECOND", "endless()"), "clang", flags=NO_RECORDS)
+    assert_exact(every_instruction(elf), "endless")
+
+
+def test_a_function_that_saves_no_lr_and_has_two_calls_that_fit_is_truncated():
+    text = """NOINLINE __attribute__((noreturn, used)) void endless(void) { for (;;) work(); }
+    __attribute__((naked)) int main(void)
+    { __asm__("push {r4, lr}\\n cbz r0, 1f\\n bl endless\\n 1: bl endless"); }"""
+    elf = firmware(text, "clang", flags=NO_RECORDS)
     auto = every_instruction(elf)["auto"]
     assert auto["wrong"] == 0 and auto["places"]["never_saved in endless"] > 1000
     gap = audit(elf)["gaps"]["endless"]

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef enum {
     TRUST_NONE,   /* not built for the r7 walk */
-    TRUST_PARTLY, /* wrong through some functions, such as prebuilt libraries */
+    TRUST_PARTLY, /* truncated at some functions, such as prebuilt libraries */
     TRUST_CALLS   /* every function that makes a call has a frame record */
 } WalkTrust;
 

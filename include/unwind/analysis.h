@@ -4,6 +4,6 @@
 #include "unwind/origins.h"
 #include "unwind/rule_table.h"
 
-/* Gives a rule to each instruction and call that can be reached from a function's entry, and sets
- * `never_returns` in `origins`. */
-void analysis_add_rules(RuleTable *table, Origins *origins, const Image *image);
+/* Gives a rule to each instruction and call that can be reached from a function's entry, and adds
+ * what it learns to `calls` and `origins`. */
+void analysis_add_rules(RuleTable *table, CallGraph *calls, Origins *origins, const Image *image);

@@ -24,13 +24,12 @@ typedef struct {
 /* Sorted by address. Roots, such as the reset handler and tasks' functions, have no gaps. */
 const Gap *audit_gaps(const Audit *audit, size_t *count);
 
-/* How the functions use r7. The r7 walk is right only through those that make a frame record. */
+/* How the functions use r7. The r7 walk goes on only through those that make a frame record. */
 typedef struct {
-    size_t with_record;      /* r7 points at the caller's r7 and the return address */
-    size_t misplaced;        /* r7 points elsewhere in the frame, as GCC's frame pointer does */
-    size_t without_record;   /* the others that make calls: the walk skips a frame or derails */
-    size_t frameless_leaves; /* the others that make none: the walk skips their caller */
-    const Symbol *example;   /* the largest of `misplaced` and `without_record`, or NULL */
+    size_t with_record;    /* r7 points at the caller's r7 and the return address */
+    size_t misplaced;      /* r7 points elsewhere in the frame, as GCC's frame pointer does */
+    size_t without_record; /* the others that make calls: the walk ends at them */
+    const Symbol *example; /* the largest of `misplaced` and `without_record`, or NULL */
     /* Whether main, or without one most functions that make calls, makes a record. False means
      * that the firmware was not built for the r7 walk; true still leaves prebuilt libraries. */
     bool is_built_for_walk;

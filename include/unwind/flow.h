@@ -28,10 +28,19 @@ typedef struct FlowNode {
     uint8_t it_state; /* ITSTATE, or 0 outside a block */
     bool outcome;     /* of the even condition code of the pair that the block uses */
     bool is_queued;
-    bool is_call;          /* executed, and no mere jump */
-    uint32_t after_call;   /* the call that led here first, if one did: it may never return */
-    const Summary *callee; /* if `is_call` */
+    bool is_call;           /* executed, and no mere jump */
+    uint32_t after_call;    /* the call that led here first, if one did: it may never return */
+    const Summary *callee;  /* if `is_call` */
+    struct FlowNode *other; /* the same instruction, reached with a frame that does not fit */
+    bool is_other;
 } FlowNode;
+
+/* A jump that enters another function as if it were called. */
+typedef struct {
+    uint32_t target;
+    FrameState state;
+    bool returns;
+} FlowJump;
 
 typedef struct FlowHost FlowHost;
 
@@ -50,6 +59,7 @@ typedef struct Flow {
     FlowHost *host;
     uint32_t entry;
     GPtrArray *nodes;
+    GArray *jumps;    /* of FlowJump; one may be there in several of its states */
     unsigned written; /* the registers that anything here may change */
     Summary summary;  /* its `exit` points into the flow */
     bool returns_after_switch;
@@ -63,6 +73,7 @@ typedef struct Flow {
     GHashTable *endless_calls;
     bool must_restart;
     unsigned conflicts;
+    bool has_two_frames; /* some node has an `other`, and so some paths may be impossible */
     struct Joined {
         bool is_set;
         FrameState state;

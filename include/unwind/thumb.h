@@ -28,6 +28,7 @@ typedef enum {
     THUMB_CALL,          /* to immediate */
     THUMB_CALL_REGISTER, /* to rn */
     THUMB_SELECT_STACK,  /* a write to CONTROL or MSP, after which sp may be another */
+    THUMB_SET_PSP,       /* which moves sp if the code runs on the PSP */
     THUMB_TRAP           /* permanently undefined */
 } ThumbOperation;
 
@@ -55,6 +56,8 @@ bool thumb_fetch(const Image *image, uint32_t address, ThumbInstruction *instruc
 
 /* Whether the bytes just before `address` read as a call. */
 bool thumb_call_ends_at(const Image *image, uint32_t address);
+
+bool thumb_is_svc(const Image *image, uint32_t address);
 
 static inline bool thumb_is_call(const ThumbInstruction *instruction)
 {

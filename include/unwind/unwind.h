@@ -4,11 +4,11 @@
 #include <glib.h>
 
 #include "base/snapshot.h"
-#include "image/image.h"
+#include "unwind/call_graph.h"
 
 typedef enum {
     UNWIND_AUTO, /* the right rule for each pc */
-    UNWIND_FP,   /* the bare r7 walk */
+    UNWIND_FP,   /* the chain of frame records in r7 */
     UNWIND_DWARF /* CFI alone */
 } UnwindMethod;
 
@@ -28,6 +28,7 @@ typedef struct {
     uint32_t sp;         /* its stack pointer, or 0 if the method cannot tell */
     uint32_t exc_return; /* FRAME_INTERRUPTED: the value that its handler will return with */
     uint32_t exception;  /* FRAME_INTERRUPTED: the one that it was itself handling, or 0 */
+    bool lent_stack;     /* the frame before this one has its sp on another stack: a coroutine's */
 } StackFrame;
 
 typedef enum {
@@ -46,11 +47,21 @@ typedef enum {
     END_TOO_DEEP
 } StackEnd;
 
+/* How the stack of a walk that ends with END_ROOT began. Only ROOT_RESET rules out that frames
+ * which the walk did not see are waiting elsewhere on the main stack. */
+typedef enum {
+    ROOT_NONE,
+    ROOT_RESET,    /* start-up code */
+    ROOT_THREAD,   /* a function that was entered with no caller, as a kernel starts a thread */
+    ROOT_NEW_STACK /* code that left its callers behind on another stack */
+} RootKind;
+
 /* A walk goes through at most this many frames, and this many bytes of each stack. */
 enum { STACK_MAX_FRAMES = 512, STACK_MAX_BYTES = 1 << 20 };
 
 typedef struct {
     StackEnd end;
+    RootKind root;
     uint32_t missing; /* an address or a CpuRegister */
     /* END_NEEDS_WORD: the rest of the walk may need a word below `missing` or on another stack,
      * or a register beyond unwinder_registers(). False promises that the words from `missing` to
@@ -73,6 +84,12 @@ typedef struct Unwinder Unwinder;
 Unwinder *unwinder_new(const Image *image, UnwindOptions options);
 void unwinder_free(Unwinder *unwinder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
+
+/* NULL without an image. With UNWIND_DWARF it has only direct calls, and no frame sizes. */
+const CallGraph *unwinder_call_graph(const Unwinder *unwinder);
+
+/* Whether a walk in Thread mode that starts below the initial sp stays between the two. */
+bool unwinder_stays_below_initial_sp(const Unwinder *unwinder);
 
 /* The registers that a walk within one stack can need from the halted core, at any pc. */
 RegisterSet unwinder_registers(const Unwinder *unwinder);

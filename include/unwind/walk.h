@@ -8,11 +8,13 @@
 #include "unwind/unwind.h"
 
 struct Unwinder {
-    const Image *image; /* NULL, as is `origins`, for the r7 walk with no ELF */
+    const Image *image; /* NULL, as are the next three, for the r7 walk with no ELF */
+    CallGraph *calls;
     Origins *origins;
-    RuleTable *rules; /* NULL for the r7 walk */
+    RuleTable *rules;
     UnwindOptions options;
     bool uses_trustzone;
+    bool lends_stacks;     /* some rule has RULE_ON_OTHER_STACK */
     bool calls_out;        /* some rule has RULE_CALLS_OUT */
     RegisterSet registers; /* unwinder_registers() */
     RegisterSet inherited; /* those that a frame can need from the frames inside it */
@@ -45,6 +47,8 @@ typedef struct {
 
     Fact in_thread;
     bool changed_stack;
+    bool left_lent_stack; /* by the last rule */
+    bool is_trial;        /* of a rule that may not be the right one */
     bool changed_security;
     Bank banks[2]; /* Non-secure, Secure */
 } Walk;
@@ -55,6 +59,7 @@ static inline const StackFrame *walk_last_frame(const Walk *walk)
 }
 
 bool walk_end(Walk *walk, StackEnd end);
+bool walk_end_at_root(Walk *walk, RootKind root);
 bool walk_core_register(Walk *walk, CpuRegister number, uint32_t *value);
 bool walk_register(Walk *walk, CpuRegister number, uint32_t *value);
 bool walk_stack_word(Walk *walk, uint32_t address, uint32_t *word);

@@ -34,8 +34,9 @@ Sampler *sampler_new(Target *target, const Image *image, const Unwinder *unwinde
     Sampler *sampler = g_new0(Sampler, 1);
     sampler->target = target;
     sampler->unwinder = unwinder;
-    sampler->walks_stay_on_one_stack =
-        !options.through_interrupts && image && image_file_count(image) == 1;
+    sampler->walks_stay_on_one_stack = !options.through_interrupts && image &&
+                                       image_file_count(image) == 1 &&
+                                       unwinder_stays_below_initial_sp(unwinder);
     sampler->map = stack_map_new(image);
     sampler->sleep = sleep_detector_new(target, image);
     if (target->costs.max_guards > 0)

@@ -35,7 +35,7 @@ Span stack_map_ahead(const StackMap *map, uint32_t address, uint32_t limit)
 static bool stayed_on_one_stack(const Stack *stack)
 {
     for (size_t i = 1; i < stack->depth; i++)
-        if (stack->frames[i].kind == FRAME_INTERRUPTED)
+        if (stack->frames[i].kind == FRAME_INTERRUPTED || stack->frames[i].lent_stack)
             return false;
     return stack->extent > stack->frames[0].sp &&
            stack->extent - stack->frames[0].sp <= LONGEST_SEEN_STACK;

@@ -135,7 +135,6 @@ static void judge_frame_records(const Inspection *inspection)
     static const Kind PARTLY = { "some-frame-records",
                                  "use --unwind auto, or rebuild these functions, libraries "
                                  "included, with Clang's -fno-omit-frame-pointer" };
-    static const Kind LEAVES = { "frameless-leaves", "use --unwind auto" };
     Findings *findings = inspection->findings;
     RecordCensus records = findings->records = audit_records(inspection->audit);
     size_t lacking = records.misplaced + records.without_record;
@@ -144,17 +143,13 @@ static void judge_frame_records(const Inspection *inspection)
                                                  : TRUST_CALLS;
     if (findings->trust == TRUST_NONE)
         add(inspection, fault_with(inspection, UNWIND_FP), UNFIT,
-            "--unwind fp gives wrong stacks: %s",
+            "--unwind fp truncates the stacks: %s",
             records.is_by_gcc_alone ? "GCC makes no frame records in Thumb code"
                                     : "the firmware keeps no frame pointer");
     else if (findings->trust == TRUST_PARTLY)
         locate(add(inspection, warning_with(inspection, UNWIND_FP), PARTLY,
                    "is the largest of %zu that keep no frame record in r7", lacking),
                records.example, records.example->range.address);
-    if (findings->trust != TRUST_NONE && records.frameless_leaves)
-        add(inspection, warning_with(inspection, UNWIND_FP), LEAVES,
-            "--unwind fp skips the caller of a leaf that has no frame record, and %zu have none",
-            records.frameless_leaves);
 }
 
 static void judge_start_up(const Inspection *inspection)

@@ -75,9 +75,8 @@ static void add_verdicts(Table *table, const Findings *findings)
         const char *word, *phrase;
     } TRUST[] = {
         [TRUST_NONE] = { "no", "cannot be trusted on this build" },
-        [TRUST_PARTLY] = { "partly", "is wrong through the functions that have no frame record" },
-        [TRUST_CALLS] = { "yes", "can be trusted, except in prologues, epilogues and frameless "
-                                 "leaves" },
+        [TRUST_PARTLY] = { "partly", "is truncated at the functions that have no frame record" },
+        [TRUST_CALLS] = { "yes", "can be trusted" },
     };
     size_t all = findings->functions;
     const RecordCensus *records = &findings->records;

@@ -1,7 +1,7 @@
 #include "unwind/analysis.h"
 
 #include "unwind/code_map.h"
-#include "unwind/flow.h"
+#include "unwind/flow_edges.h"
 #include "unwind/jump_table.h"
 #include "unwind/throw.h"
 
@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     FlowHost host; /* first, so that it leads back here */
     RuleTable *table;
+    CallGraph *calls;
     Origins *origins;
     GHashTable *callees; /* by entry address */
     GPtrArray *exits;    /* the FrameStates that summaries point to */
@@ -52,12 +53,14 @@ static Rule rule_from_state(const Setting *setting, const FrameState *state)
 {
     if (setting->is_root)
         return root_rule(state);
-    if (state->may_have_switched && !setting->trusts_stack)
-        return rule_new_gap(GAP_SWITCHES_STACK);
     Rule rule = frame_state_rule(state, setting->flow->written);
     /* Start-up code that takes a new stack for good has given up its callers. */
     if (rule.gap == GAP_SWITCHES_STACK && !setting->flow->summary.returns)
         return root_rule(state);
+    if (!setting->trusts_stack) {
+        rule.flags |= state->may_have_switched & SWITCHED_BY_CONTROL ? RULE_AFTER_CONTROL : 0;
+        rule.flags |= state->may_have_switched & SWITCHED_BY_PSP ? RULE_AFTER_PSP : 0;
+    }
     if (rule.kind == RULE_NEVER_SAVED && setting->is_switch_helper) {
         rule.kind = RULE_STEP;
         rule.gap = GAP_NONE;
@@ -107,6 +110,8 @@ static void add_node_rules(Analysis *analysis, const Setting *setting, const Flo
     }
     const FlowNode *twin =
         node->it_state ? flow_node_at(setting->flow, node->address, !node->outcome) : NULL;
+    if (twin && node->is_other)
+        twin = twin->other;
     if (twin && !node->outcome)
         return;
     Rule rule = twin ? rule_in_it_block(table, setting, node, twin)
@@ -114,12 +119,26 @@ static void add_node_rules(Analysis *analysis, const Setting *setting, const Flo
     rule_table_merge(table, node->address, &rule);
 }
 
+/* NULL unless the flow starts at a function's entry. */
+static Origin *origin_of(const Analysis *analysis, const Flow *flow)
+{
+    return call_graph_pointee(analysis->calls, flow->entry | 1)
+               ? origins_at(analysis->origins, flow->entry)
+               : NULL;
+}
+
+static void add_edges(Analysis *analysis, const Flow *flow)
+{
+    Origin *origin = origin_of(analysis, flow);
+    bool loses_caller = flow_edges_record(flow, analysis->calls, origin && origin->is_entry);
+    if (origin)
+        origin->loses_caller = loses_caller;
+}
+
 static void add_rules(Analysis *analysis, const Flow *flow)
 {
     const Symbol *function = image_function_at(analysis->host.image, flow->entry);
-    Origin *origin = function && function->range.address == flow->entry
-                         ? origins_at(analysis->origins, flow->entry)
-                         : NULL;
+    Origin *origin = origin_of(analysis, flow);
     if (origin)
         origin->never_returns = !flow->summary.returns;
     Setting setting = {
@@ -140,6 +159,7 @@ static void analyse(Analysis *analysis, Callee *callee, uint32_t entry, bool is_
     analysis->nesting++;
     g_autoptr(Flow) flow = flow_new(&analysis->host, entry);
     analysis->nesting--;
+    add_edges(analysis, flow);
     callee->summary = flow->summary;
     if (flow->summary.exit) {
         FrameState *exit = g_memdup2(flow->summary.exit, sizeof *exit);
@@ -185,7 +205,7 @@ static size_t count_code_bytes(const Image *image)
     return MIN(bytes, CODE_MAP_MAX_BYTES);
 }
 
-void analysis_add_rules(RuleTable *table, Origins *origins, const Image *image)
+void analysis_add_rules(RuleTable *table, CallGraph *calls, Origins *origins, const Image *image)
 {
     Analysis analysis = {
         .host = { .image = image,
@@ -194,6 +214,7 @@ void analysis_add_rules(RuleTable *table, Origins *origins, const Image *image)
                   .summarize = summarize,
                   .note_case = note_case },
         .table = table,
+        .calls = calls,
         .origins = origins,
         .callees = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .exits = g_ptr_array_new_with_free_func(g_free),

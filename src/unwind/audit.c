@@ -26,7 +26,10 @@ typedef struct {
 /* A walk gets past these by knowing the function's origin. */
 static bool is_bridged(const Rule *rule, const Origin *origin)
 {
-    if (origin->is_handler && !origin->is_called)
+    if ((origin->is_handler || origin->is_start_up) && !origin->is_called)
+        return true;
+    if (origin->is_start_up && rule &&
+        (rule->kind == RULE_NEVER_SAVED || rule->gap == GAP_SWITCHES_STACK))
         return true;
     return rule && rule->kind == RULE_NEVER_SAVED && origin->never_returns &&
            (origin->sole_caller || !origin->is_called);
@@ -38,6 +41,9 @@ static GapCause find_cause(const RuleTable *rules, const Rule *rule, const Origi
         return GAP_NONE;
     if (!rule)
         return GAP_UNREACHED;
+    if (rule->flags & RULE_AFTER_CONTROL &&
+        !(rule->caller[CPU_LR].in_memory && origin->never_returns))
+        return GAP_SWITCHES_STACK;
     if (rule->kind != RULE_CONDITIONAL)
         return rule->gap;
     GapCause cause = rule_table_get(rules, rule->if_true)->gap;
@@ -129,7 +135,6 @@ static void count_record(RecordCensus *census, const Survey *survey)
     } else if (survey->calls) {
         census->without_record++;
     } else {
-        census->frameless_leaves++;
         return;
     }
     if (!census->example || function->range.size > census->example->range.size)

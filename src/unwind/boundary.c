@@ -1,5 +1,8 @@
 #include "unwind/boundary.h"
 
+#include "unwind/frame_step.h"
+#include "unwind/thumb.h"
+
 enum { CONTROL_SPSEL = 1 << 25 }; /* as CPU_CONTROL packs it */
 enum { NON_SECURE_CALL_SIZE = 0x08 };
 
@@ -121,6 +124,28 @@ static bool measure_float_part(Walk *walk, uint32_t exc_return, uint32_t *size)
     return true;
 }
 
+/* An SVC that ends its function stacks the entry of the next one. Then lr shows which of the two
+ * was running, and `pc` becomes the SVC's own address if it was the first. */
+static bool settle_final_svc(Walk *walk, uint32_t *pc)
+{
+    enum { SVC_LENGTH = 2 };
+    const Unwinder *unwinder = walk->unwinder;
+    if (!unwinder->image || !thumb_is_svc(unwinder->image, *pc - SVC_LENGTH))
+        return true;
+    const CallNode *gate = call_graph_node_at(unwinder->calls, *pc - SVC_LENGTH);
+    const CallNode *next = call_graph_node_at(unwinder->calls, *pc);
+    if (!gate || gate == next || !walk_rule_at(walk, *pc - SVC_LENGTH))
+        return true;
+    uint32_t lr;
+    if (!walk_register(walk, CPU_LR, &lr))
+        return false;
+    bool may_be_gate = walk_may_return_to(walk, lr, gate);
+    if (next && may_be_gate == walk_may_return_to(walk, lr, next))
+        return walk_end(walk, END_NO_RULE);
+    *pc -= may_be_gate || !next ? SVC_LENGTH : 0;
+    return true;
+}
+
 bool boundary_leave_handler(Walk *walk, uint32_t exc_return, bool is_secure_callee)
 {
     if (!walk->unwinder->options.through_interrupts)
@@ -150,7 +175,7 @@ bool boundary_leave_handler(Walk *walk, uint32_t exc_return, bool is_secure_call
     walk->registers[CPU_XPSR] = (Location){ LOCATION_VALUE, xpsr };
 
     uint32_t size = BASIC_PART_SIZE + float_size + (xpsr & XPSR_PADDED ? 4 : 0);
-    if (!walk_rise(walk, walk->sp + size) ||
+    if (!settle_final_svc(walk, &pc) || !walk_rise(walk, walk->sp + size) ||
         !walk_add_frame(walk, FRAME_INTERRUPTED, pc, exc_return))
         return false;
     walk->stack->frames[walk->stack->depth - 1].exception = xpsr & XPSR_EXCEPTION_MASK;

@@ -42,7 +42,8 @@ static Rule caller_rule_from_row(const CfiRow *row)
 /* CFI knows no more than the instructions do of a switched stack or an overwritten lr. */
 static bool may_replace(const Rule *rule)
 {
-    return !rule || rule->gap == GAP_UNKNOWN_INSTRUCTION || rule->gap == GAP_PATHS_DISAGREE;
+    return !rule || rule->kind == RULE_EITHER || rule->gap == GAP_UNKNOWN_INSTRUCTION ||
+           rule->gap == GAP_PATHS_DISAGREE;
 }
 
 void cfi_rules_add_calls(RuleTable *table, const Image *image)

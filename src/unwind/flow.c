@@ -22,7 +22,7 @@ static void enqueue(Flow *flow, FlowNode *node, bool can_wait)
     node->is_queued = true;
 }
 
-static void add_node(Flow *flow, FlowEdge edge, const FrameState *state)
+static void add_node(Flow *flow, FlowEdge edge, const FrameState *state, FlowNode *first)
 {
     ThumbInstruction instruction;
     if (!thumb_fetch(flow->host->image, edge.address, &instruction))
@@ -33,9 +33,13 @@ static void add_node(Flow *flow, FlowEdge edge, const FrameState *state)
                         .state = *state,
                         .it_state = edge.it_state,
                         .outcome = edge.outcome,
-                        .after_call = edge.after_call };
+                        .after_call = edge.after_call,
+                        .is_other = first != NULL };
     g_ptr_array_add(flow->nodes, node);
-    g_hash_table_insert(flow->by_key, key_of(edge.address, edge.outcome), node);
+    if (first)
+        first->other = node;
+    else
+        g_hash_table_insert(flow->by_key, key_of(edge.address, edge.outcome), node);
     flow->written |= instruction.writes;
     enqueue(flow, node, edge.after_call);
 }
@@ -55,6 +59,16 @@ static bool blame_call(Flow *flow, const FlowNode *node, FlowEdge edge, const Fr
     return flow->must_restart;
 }
 
+static void join_into_node(Flow *flow, FlowNode *node, const FrameState *state)
+{
+    FrameState joined = node->state;
+    frame_state_join(&joined, state);
+    if (memcmp(&joined, &node->state, sizeof joined) != 0) {
+        node->state = joined;
+        enqueue(flow, node, false);
+    }
+}
+
 void flow_arrive(Flow *flow, FlowEdge edge, const FrameState *state)
 {
     if (edge.after_call &&
@@ -62,7 +76,7 @@ void flow_arrive(Flow *flow, FlowEdge edge, const FrameState *state)
         return;
     FlowNode *node = flow_node_at(flow, edge.address, edge.outcome);
     if (!node) {
-        add_node(flow, edge, state);
+        add_node(flow, edge, state, NULL);
         return;
     }
     FrameState joined = node->state;
@@ -72,11 +86,16 @@ void flow_arrive(Flow *flow, FlowEdge edge, const FrameState *state)
         if (blame_call(flow, node, edge, state))
             return;
         flow->conflicts++;
+        if (frame_state_has_caller(state) && frame_state_has_caller(&node->state)) {
+            flow->has_two_frames = true;
+            if (node->other)
+                join_into_node(flow, node->other, state);
+            else
+                add_node(flow, edge, state, node);
+            return;
+        }
     }
-    if (memcmp(&joined, &node->state, sizeof joined) != 0) {
-        node->state = joined;
-        enqueue(flow, node, false);
-    }
+    join_into_node(flow, node, state);
 }
 
 static void settle(Flow *flow)
@@ -101,10 +120,12 @@ static void start(Flow *flow)
     g_queue_clear(&flow->after_calls);
     g_hash_table_remove_all(flow->by_key);
     g_ptr_array_set_size(flow->nodes, 0);
+    g_array_set_size(flow->jumps, 0);
     *flow = (Flow){ .host = flow->host,
                     .entry = flow->entry,
                     .interior = flow->interior,
                     .nodes = flow->nodes,
+                    .jumps = flow->jumps,
                     .by_key = flow->by_key,
                     .endless_calls = flow->endless_calls };
     FrameState state = frame_state_at_entry();
@@ -173,7 +194,8 @@ static void summarize(Flow *flow)
 {
     Summary *summary = &flow->summary;
     const FrameState *exit = &flow->exits.state;
-    summary->is_opaque |= flow->is_cut_short;
+    summary->is_fragment &= !flow->has_two_frames;
+    summary->is_opaque |= flow->is_cut_short || (flow->has_two_frames && flow->exits.is_set);
     summary->returns = flow->exits.is_set || summary->is_opaque;
     if (summary->is_opaque || !summary->returns || exit->doubt) {
         summary->clobbers = SCRATCH_REGISTERS;
@@ -200,6 +222,7 @@ Flow *flow_new(FlowHost *host, uint32_t entry)
                     .entry = entry,
                     .interior = find_interior(host->image, entry),
                     .nodes = g_ptr_array_new_with_free_func(g_free),
+                    .jumps = g_array_new(FALSE, FALSE, sizeof(FlowJump)),
                     .by_key = g_hash_table_new(NULL, NULL),
                     .endless_calls = g_hash_table_new(NULL, NULL) };
     bool may_guess = true;
@@ -223,5 +246,6 @@ void flow_free(Flow *flow)
     g_hash_table_unref(flow->endless_calls);
     g_hash_table_unref(flow->by_key);
     g_ptr_array_unref(flow->nodes);
+    g_array_unref(flow->jumps);
     g_free(flow);
 }

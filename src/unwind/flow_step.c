@@ -37,7 +37,7 @@ static void leave(Flow *flow, const FrameState *state, Value destination)
 {
     if (value_is_entry(destination, CPU_LR)) {
         join_into(&flow->exits, state);
-        flow->returns_after_switch |= state->may_have_switched;
+        flow->returns_after_switch |= state->may_have_switched != 0;
     } else {
         flow->summary.is_opaque = true;
     }
@@ -51,6 +51,14 @@ static void tail_call(Flow *flow, FrameState state, const Summary *callee)
     frame_state_clobber(&state, callee->clobbers);
     if (callee->returns)
         leave(flow, &state, lr);
+}
+
+static void tail_call_to(Flow *flow, uint32_t target, const FrameState *state,
+                         const Summary *callee)
+{
+    FlowJump jump = { target, *state, callee->returns };
+    g_array_append_val(flow->jumps, jump);
+    tail_call(flow, *state, callee);
 }
 
 /* At -O0 Clang leaves unreachable branches to a function's end, which is the next one's entry. */
@@ -68,19 +76,21 @@ static bool enter_function(Flow *flow, uint32_t target, const FrameState *state)
 {
     if (target == flow->entry || !function_starting_at(flow, target))
         return false;
-    if (!frame_state_is_balanced(state) && frame_state_has_caller(state))
+    bool gives_up_frame =
+        state->may_have_switched && !flow->host->summarize(flow->host, target, false)->returns;
+    if (!frame_state_is_balanced(state) && frame_state_has_caller(state) && !gives_up_frame)
         return runs_off_end(flow, target, state);
     const Summary *callee = flow->host->summarize(flow->host, target, false);
     if (!summary_is_ordinary(callee))
         return false;
-    tail_call(flow, *state, callee);
+    tail_call_to(flow, target, state, callee);
     return true;
 }
 
 static void jump(Flow *flow, uint32_t target, const FrameState *state)
 {
     if (!image_is_code(flow->host->image, target))
-        tail_call(flow, *state, flow->host->summarize(flow->host, target, false));
+        tail_call_to(flow, target, state, flow->host->summarize(flow->host, target, false));
     else if (!enter_function(flow, target, state))
         flow_arrive(flow, (FlowEdge){ .address = target, .outcome = true }, state);
 }
@@ -114,7 +124,10 @@ static void fall_through(Flow *flow, const FlowNode *node, const FrameState *sta
         (after_call && !image_function_at(flow->host->image, edge.address) &&
          image_function_at(flow->host->image, node->address)))
         return;
-    if (edge.it_state && (starts_block || instruction->sets_flags)) {
+    /* A function that ends with a system call has the kernel return for it. */
+    if (next && next->is_sized && thumb_is_svc(flow->host->image, node->address)) {
+        leave(flow, state, state->registers[CPU_LR]);
+    } else if (edge.it_state && (starts_block || instruction->sets_flags)) {
         enter_it_block(flow, edge, state);
     } else if (edge.it_state) {
         edge.outcome = node->outcome;

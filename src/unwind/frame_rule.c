@@ -49,12 +49,21 @@ static unsigned describe_r7(const FrameState *state)
     return RULE_R7_IN_FRAME | (is_record ? RULE_HAS_RECORD : 0);
 }
 
+/* A compiler that moves sp within the stack keeps the frame in r7 or r11. */
+static bool is_on_other_stack(const FrameState *state, Place cfa)
+{
+    enum { OTHER_SAVED_REGISTERS = 0x770 };
+    return state->is_on_other_stack ||
+           (state->doubt == GAP_SWITCHES_STACK && place_registers(cfa) & OTHER_SAVED_REGISTERS);
+}
+
 Rule frame_state_rule(const FrameState *state, unsigned written)
 {
     Place cfa = find_cfa(state);
     if (!place_is_known(cfa))
         return rule_new_gap(state->doubt ? state->doubt : GAP_PATHS_DISAGREE);
     Rule rule = { .kind = RULE_STEP, .flags = describe_r7(state) };
+    rule.flags |= is_on_other_stack(state, cfa) ? RULE_ON_OTHER_STACK : 0;
     for (unsigned number = 0; number < RULE_REGISTER_COUNT; number++)
         rule.caller[number] = number == CPU_SP ? cfa : find_register(state, number, written);
     if (!place_is_known(rule.caller[CPU_LR])) {

@@ -50,9 +50,11 @@ static void set_sp(FrameState *state, Value sp)
 {
     if (!value_is_on_stack(sp)) {
         move_sp(state, GAP_SWITCHES_STACK);
+        state->is_on_other_stack |= sp.base < RULE_REGISTER_COUNT || sp.base == VALUE_CONSTANT;
         return;
     }
     state->registers[CPU_SP] = sp;
+    state->is_on_other_stack &= sp.base != CPU_SP;
     if (sp.base == CPU_SP && state->doubt != GAP_UNKNOWN_INSTRUCTION)
         state->doubt = GAP_NONE;
     /* An interrupt may overwrite whatever is below sp. */
@@ -204,7 +206,10 @@ Value frame_state_execute(FrameState *state, const ThumbInstruction *instruction
         store(state, instruction, address);
         break;
     case THUMB_SELECT_STACK:
-        state->may_have_switched = true;
+        state->may_have_switched |= SWITCHED_BY_CONTROL;
+        break;
+    case THUMB_SET_PSP:
+        state->may_have_switched |= SWITCHED_BY_PSP;
         break;
     default:
         for (unsigned rest = instruction->writes; rest; rest &= rest - 1)
@@ -234,6 +239,7 @@ void frame_state_compose(FrameState *state, const FrameState *exit)
 void frame_state_join(FrameState *state, const FrameState *other)
 {
     state->may_have_switched |= other->may_have_switched;
+    state->is_on_other_stack |= other->is_on_other_stack;
     note_doubt(state, other->doubt);
     for (unsigned number = 0; number < RULE_REGISTER_COUNT; number++) {
         if (!value_equal(state->registers[number], other->registers[number]))

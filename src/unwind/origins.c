@@ -1,186 +1,159 @@
 #include "unwind/origins.h"
 
-#include "unwind/sweep.h"
-
 typedef struct {
-    Origin origin;
-    unsigned references;
-    GSList *tail_callees; /* of Entry; only while the table is built */
-} Entry;
+    Range zone; /* from the last variable below the initial sp up to that sp */
+    uint32_t top;
+} MainStack;
 
 struct Origins {
     const Image *image;
-    const Symbol *functions;
+    const CallGraph *graph;
+    const CallNode *nodes;
     size_t count;
-    Entry *entries;     /* parallel to `functions` */
-    GArray *main_zones; /* of Range: from the last variable below an initial sp up to that sp */
-    bool cross_security;
+    Origin *origins;        /* parallel to `nodes` */
+    MainStack *main_stacks; /* for each file */
 };
 
-static Entry *entry_at(const Origins *origins, uint32_t address)
+static Origin *origin_of(const Origins *origins, const CallNode *node)
 {
-    const Symbol *function = image_function_at(origins->image, address);
-    return function ? &origins->entries[function - origins->functions] : NULL;
+    return node ? &origins->origins[node - origins->nodes] : NULL;
 }
 
 Origin *origins_at(const Origins *origins, uint32_t address)
 {
-    Entry *entry = entry_at(origins, address);
-    return entry ? &entry->origin : NULL;
+    return origin_of(origins, call_graph_node_at(origins->graph, address));
 }
 
-static Entry *entry_starting_at(const Origins *origins, uint32_t address)
-{
-    Entry *entry = entry_at(origins, address);
-    return entry && origins->functions[entry - origins->entries].range.address == (address & ~1u)
-               ? entry
-               : NULL;
-}
-
-static void note_branch(Origins *origins, Entry *from, const Sweep *sweep)
-{
-    uint32_t target = sweep->instruction.immediate;
-    bool is_call = sweep->instruction.operation == THUMB_CALL;
-    Entry *to = is_call || !range_contains(sweep->range, target) ? entry_at(origins, target) : NULL;
-    if (!to || (to == from && target != sweep->range.address))
-        return;
-    to->references++;
-    to->origin.is_called |= is_call;
-    to->origin.follows_reset |= !is_call && from->origin.is_entry;
-    if (is_call && target == origins->functions[to - origins->entries].range.address)
-        to->origin.sole_caller = sweep->address + sweep->instruction.length;
-    else if (!is_call)
-        from->tail_callees = g_slist_prepend(from->tail_callees, to);
-}
-
-static void note_pointer(Origins *origins, uint32_t value)
-{
-    Entry *entry = value & 1 ? entry_starting_at(origins, value) : NULL;
-    if (entry)
-        entry->references++;
-}
-
-static void scan_function(Origins *origins, size_t index)
-{
-    uint32_t low_halves[CPU_PC + 1] = { 0 };
-    Sweep sweep = sweep_new(origins->image, sweep_own_range(origins->image, index));
-    while (sweep_next(&sweep)) {
-        const ThumbInstruction *instruction = &sweep.instruction;
-        origins->cross_security |= instruction->crosses_security;
-        origins->entries[index].origin.is_secure |= instruction->crosses_security;
-        switch (instruction->operation) {
-        case THUMB_CALL:
-        case THUMB_BRANCH:
-        case THUMB_BRANCH_IF:
-            note_branch(origins, &origins->entries[index], &sweep);
-            break;
-        case THUMB_CONSTANT:
-            low_halves[instruction->rd] = instruction->immediate & 0xFFFF;
-            note_pointer(origins, instruction->immediate);
-            break;
-        case THUMB_MOVE_TOP:
-            note_pointer(origins, instruction->immediate << 16 | low_halves[instruction->rd]);
-            break;
-        default:
-            break;
-        }
-    }
-}
-
-static void scan_words(Origins *origins)
-{
-    size_t count;
-    const Segment *segments = image_segments(origins->image, &count);
-    for (const Segment *segment = segments; segment < segments + count; segment++) {
-        for (uint64_t at = -segment->range.address % 4; at + 4 <= segment->range.size; at += 4) {
-            uint32_t word;
-            memcpy(&word, segment->bytes + at, sizeof word);
-            note_pointer(origins, GUINT32_FROM_LE(word));
-        }
-    }
-}
-
-static void follow_tail_calls(Origins *origins)
-{
-    GSList *pending = NULL;
-    for (Entry *entry = origins->entries; entry < origins->entries + origins->count; entry++)
-        if (entry->origin.is_called)
-            pending = g_slist_concat(g_steal_pointer(&entry->tail_callees), pending);
-    while (pending) {
-        Entry *entry = pending->data;
-        entry->origin.is_called = true;
-        pending = g_slist_concat(g_steal_pointer(&entry->tail_callees),
-                                 g_slist_delete_link(pending, pending));
-    }
-}
-
-static Range find_main_zone(const Image *image, uint32_t initial_sp)
+static MainStack find_main_stack(const Image *image, uint32_t initial_sp)
 {
     size_t count;
     const Symbol *symbols = image_symbols(image, &count);
-    uint32_t floor = 0;
+    uint32_t floor = 0, top = initial_sp;
     for (const Symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         uint32_t end = symbol->range.address + symbol->range.size;
         if (symbol->range.size && end < initial_sp)
             floor = MAX(floor, end);
+        else if (symbol->range.size && symbol->range.address < initial_sp)
+            top = MAX(top, end & ~3u);
     }
-    return (Range){ floor + 1, initial_sp - floor };
+    return (MainStack){ { floor + 1, initial_sp - floor }, top };
 }
 
-static void read_vectors(Origins *origins, const ImageFile *file)
+static void read_vectors(Origins *origins, size_t index)
 {
-    Entry *entry = file->entry ? entry_at(origins, file->entry) : NULL;
-    if (entry)
-        entry->origin.is_entry = true;
+    const ImageFile *file = image_file(origins->image, index);
+    Origin *origin = file->entry ? origins_at(origins, file->entry) : NULL;
+    if (origin)
+        origin->is_entry = true;
     if (!file->vectors)
         return;
     for (size_t number = VECTOR_RESET + 1; number < file->vectors->count; number++) {
         uint32_t handler = file->vectors->handlers[number];
-        entry = handler ? entry_starting_at(origins, handler) : NULL;
-        if (entry)
-            entry->origin.is_handler = true;
+        origin =
+            handler ? origin_of(origins, call_graph_pointee(origins->graph, handler | 1)) : NULL;
+        if (origin)
+            origin->is_handler = true;
     }
-    Range zone = find_main_zone(origins->image, file->vectors->initial_sp);
-    g_array_append_val(origins->main_zones, zone);
+    origins->main_stacks[index] = find_main_stack(origins->image, file->vectors->initial_sp);
 }
 
-Origins *origins_new(const Image *image)
+Origins *origins_new(const Image *image, const CallGraph *graph)
 {
     Origins *origins = g_new(Origins, 1);
-    *origins = (Origins){ .image = image, .main_zones = g_array_new(FALSE, FALSE, sizeof(Range)) };
-    origins->functions = image_functions(image, &origins->count);
-    origins->entries = g_new0(Entry, origins->count + 1);
+    *origins = (Origins){ .image = image,
+                          .graph = graph,
+                          .main_stacks = g_new0(MainStack, image_file_count(image)) };
+    origins->nodes = call_graph_nodes(graph, &origins->count);
+    origins->origins = g_new0(Origin, origins->count + 1);
     for (size_t i = 0; i < image_file_count(image); i++)
-        read_vectors(origins, image_file(image, i));
-    for (size_t i = 0; i < origins->count; i++)
-        scan_function(origins, i);
-    scan_words(origins);
-    follow_tail_calls(origins);
-    for (size_t i = 0; i < origins->count; i++) {
-        Entry *entry = &origins->entries[i];
-        g_slist_free(g_steal_pointer(&entry->tail_callees));
-        if (entry->references != 1 || !origins->functions[i].is_sized)
-            entry->origin.sole_caller = 0;
-    }
+        read_vectors(origins, i);
     return origins;
 }
 
 void origins_free(Origins *origins)
 {
-    g_array_unref(origins->main_zones);
-    g_free(origins->entries);
+    g_free(origins->main_stacks);
+    g_free(origins->origins);
     g_free(origins);
 }
 
-bool origins_cross_security(const Origins *origins)
+static uint32_t find_sole_caller(const CallNode *node)
 {
-    return origins->cross_security;
+    if (!node->in || node->in->next || node->is_address_taken || !node->function->is_sized)
+        return 0;
+    const CallEdge *edge = node->in->data;
+    return edge->enters_midway ? 0 : edge->return_address;
+}
+
+static bool raise_flag(bool *flag, bool is_due)
+{
+    bool is_new = is_due && !*flag;
+    *flag |= is_due;
+    return is_new;
+}
+
+/* Returns whether that told anything new of the edge's target. */
+static bool pass_along(const Origins *origins, const CallEdge *edge)
+{
+    const Origin *from = origin_of(origins, edge->from);
+    Origin *to = origin_of(origins, edge->to);
+    bool is_call = edge->kind == EDGE_CALL, is_jump = edge->kind == EDGE_JUMP;
+    bool is_new = raise_flag(&to->is_called, is_call || (is_jump && from->is_called));
+    is_new |= raise_flag(&to->follows_reset, !is_call && (from->is_entry || from->follows_reset));
+    is_new |=
+        raise_flag(&to->starts_stack, edge->switches_stack || (is_jump && from->starts_stack));
+    is_new |=
+        raise_flag(&to->is_start_up, to->follows_reset || (from->is_start_up && to->loses_caller));
+    return is_new;
+}
+
+/* Other code can call the same function, and then has frames above it. */
+static bool withdraw_start_up(const Origins *origins, const CallEdge *edge)
+{
+    Origin *to = origin_of(origins, edge->to);
+    if (!to->is_start_up || to->is_entry || origin_of(origins, edge->from)->is_start_up)
+        return false;
+    to->is_start_up = false;
+    return true;
+}
+
+static void propagate(const Origins *origins, bool (*update)(const Origins *, const CallEdge *))
+{
+    g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(const CallNode *));
+    for (const CallNode *node = origins->nodes; node < origins->nodes + origins->count; node++)
+        g_array_append_val(pending, node);
+    for (size_t i = 0; i < pending->len; i++) {
+        const CallNode *node = g_array_index(pending, const CallNode *, i);
+        for (const GSList *link = node->out; link; link = link->next) {
+            const CallEdge *edge = link->data;
+            if (update(origins, edge))
+                g_array_append_val(pending, edge->to);
+        }
+    }
+}
+
+void origins_settle(Origins *origins)
+{
+    for (size_t i = 0; i < origins->count; i++) {
+        origins->origins[i].sole_caller = find_sole_caller(&origins->nodes[i]);
+        origins->origins[i].is_start_up = origins->origins[i].is_entry;
+    }
+    propagate(origins, pass_along);
+    propagate(origins, withdraw_start_up);
 }
 
 bool origins_is_task_stack(const Origins *origins, uint32_t sp)
 {
-    for (size_t i = 0; i < origins->main_zones->len; i++)
-        if (range_contains(g_array_index(origins->main_zones, Range, i), sp))
+    bool has_main_stack = false;
+    for (size_t i = 0; i < image_file_count(origins->image); i++) {
+        if (range_contains(origins->main_stacks[i].zone, sp))
             return false;
-    return origins->main_zones->len > 0;
+        has_main_stack |= origins->main_stacks[i].top != 0;
+    }
+    return has_main_stack;
+}
+
+uint32_t origins_main_top(const Origins *origins, size_t file)
+{
+    return origins->main_stacks[file].top;
 }

@@ -80,12 +80,17 @@ const Rule *rule_table_get(const RuleTable *table, RuleId id)
     return &entry_of(table, id)->rule;
 }
 
-static void note_use(Entry *entry, uint32_t address)
+static void note_use(const RuleTable *table, RuleId id, uint32_t address)
 {
+    Entry *entry = entry_of(table, id);
     if (address % 2)
         entry->serves_callers = true;
     else
         entry->serves_halts = true;
+    if (rule_is_choice(&entry->rule)) {
+        note_use(table, entry->rule.if_true, address);
+        note_use(table, entry->rule.if_false, address);
+    }
 }
 
 void rule_table_set(RuleTable *table, uint32_t address, RuleId id)
@@ -94,12 +99,7 @@ void rule_table_set(RuleTable *table, uint32_t address, RuleId id)
     if (!slot)
         return;
     *slot = id;
-    Entry *entry = entry_of(table, id);
-    note_use(entry, address);
-    if (entry->rule.kind == RULE_CONDITIONAL) {
-        note_use(entry_of(table, entry->rule.if_true), address);
-        note_use(entry_of(table, entry->rule.if_false), address);
-    }
+    note_use(table, id, address);
 }
 
 const Rule *rule_table_at(const RuleTable *table, uint32_t address)
@@ -115,16 +115,45 @@ static Rule for_outcome(const RuleTable *table, const Rule *rule, bool outcome)
     return *rule_table_get(table, outcome ? rule->if_true : rule->if_false);
 }
 
-static Rule merge_for_outcome(const RuleTable *table, const Rule *a, const Rule *b, bool outcome)
+static Rule either(RuleTable *table, const Rule *a, const Rule *b)
+{
+    Rule rule = rule_new(RULE_EITHER);
+    rule.if_true = rule_table_intern(table, a);
+    rule.if_false = rule_table_intern(table, b);
+    return rule;
+}
+
+/* Keeps two frames apart. A third makes a gap. Neither rule may be conditional. */
+static Rule merge_frames(RuleTable *table, const Rule *a, const Rule *b)
+{
+    if (b->kind == RULE_EITHER) {
+        Rule partly = merge_frames(table, a, rule_table_get(table, b->if_true));
+        return merge_frames(table, &partly, rule_table_get(table, b->if_false));
+    }
+    if (a->kind != RULE_EITHER) {
+        Rule merged = rule_merge(a, b);
+        bool differ = a->kind == RULE_STEP && b->kind == RULE_STEP && merged.kind != RULE_STEP;
+        return differ ? either(table, a, b) : merged;
+    }
+    const Rule *first = rule_table_get(table, a->if_true);
+    const Rule *second = rule_table_get(table, a->if_false);
+    Rule merged = rule_merge(first, b);
+    if (merged.kind == RULE_STEP)
+        return either(table, &merged, second);
+    merged = rule_merge(second, b);
+    return merged.kind == RULE_STEP ? either(table, first, &merged) : merged;
+}
+
+static Rule merge_for_outcome(RuleTable *table, const Rule *a, const Rule *b, bool outcome)
 {
     Rule first = for_outcome(table, a, outcome), second = for_outcome(table, b, outcome);
-    return rule_merge(&first, &second);
+    return merge_frames(table, &first, &second);
 }
 
 static Rule merge(RuleTable *table, const Rule *a, const Rule *b)
 {
     if (a->kind != RULE_CONDITIONAL && b->kind != RULE_CONDITIONAL)
-        return rule_merge(a, b);
+        return merge_frames(table, a, b);
     Rule if_true = merge_for_outcome(table, a, b, true);
     Rule if_false = merge_for_outcome(table, a, b, false);
     Rule merged = a->kind == RULE_CONDITIONAL ? *a : *b;

@@ -1,32 +1,10 @@
 /* Goes from frame to frame by the rule for each. */
 #include "unwind/boundary.h"
+#include "unwind/callers.h"
+#include "unwind/frame_step.h"
+#include "unwind/roots.h"
 #include "unwind/throw.h"
 #include "unwind/thumb.h"
-
-static const uint32_t LR_AT_RESET = 0xFFFFFFFF;
-
-static const Rule *rule_at(const Walk *walk, uint32_t address)
-{
-    return walk->unwinder->rules ? rule_table_at(walk->unwinder->rules, address) : NULL;
-}
-
-static const Rule *rule_of_call(const Walk *walk, uint32_t return_address)
-{
-    return rule_at(walk, (return_address & ~1u) - 1);
-}
-
-/* A return address may lie past its function's end. */
-static uint32_t position(const StackFrame *frame)
-{
-    return frame->address - (frame->kind == FRAME_CALLER);
-}
-
-static Origin last_origin(const Walk *walk)
-{
-    const Origins *origins = walk->unwinder->origins;
-    const Origin *origin = origins ? origins_at(origins, position(walk_last_frame(walk))) : NULL;
-    return origin ? *origin : (Origin){ 0 };
-}
 
 static bool condition_holds(unsigned condition, uint32_t xpsr)
 {
@@ -50,97 +28,14 @@ static bool settle_condition(Walk *walk, const Rule **rule)
     return true;
 }
 
-static bool find_cfa(Walk *walk, Place place, uint32_t *cfa)
-{
-    if (!walk_register(walk, place.base, cfa))
-        return false;
-    *cfa += place.offset;
-    if (place.in_memory && !walk_stack_word(walk, *cfa, cfa))
-        return false;
-    /* Outlined code may have popped a part of its caller's frame. */
-    if (place.base == CPU_SP && place.offset < 0 && *cfa < walk->sp)
-        walk->sp = *cfa;
-    return (*cfa % 4 == 0 && *cfa >= walk->sp && *cfa <= walk->top) ||
-           walk_end(walk, END_BAD_FRAME);
-}
-
-static bool locate(Walk *walk, Place place, uint32_t cfa, Location *location)
-{
-    *location = (Location){ LOCATION_LOST, 0 };
-    if (!place_is_known(place))
-        return true;
-    if (!place.in_memory) {
-        *location = walk->registers[place.base];
-        return true;
-    }
-    uint32_t address = cfa;
-    if (place.base != BASE_CFA && !walk_register(walk, place.base, &address))
-        return false;
-    address += place.offset;
-    if (address % 4 || address < walk->sp || address >= cfa)
-        return walk_end(walk, END_BAD_FRAME);
-    if (address >= walk->floor)
-        *location = (Location){ LOCATION_MEMORY, address };
-    return true;
-}
-
-/* Leaves the last frame: the registers and sp become those that its function was entered with.
- * A `return_address` that is not 0 is known already. */
-static bool apply_rule(Walk *walk, const Rule *rule, uint32_t *return_address)
-{
-    RegisterSet kept = walk->unwinder->inherited | REGISTER_BIT(CPU_LR);
-    walk->wanted = walk->unwinder->inherited | rule_registers(rule);
-    uint32_t cfa;
-    if (!find_cfa(walk, rule->caller[CPU_SP], &cfa))
-        return false;
-
-    Location caller[G_N_ELEMENTS(walk->registers)] = { 0 };
-    for (RegisterSet rest = kept; rest; rest &= rest - 1) {
-        unsigned number = __builtin_ctzll(rest);
-        if (!locate(walk, rule->caller[number], cfa, &caller[number]))
-            return false;
-    }
-    memcpy(walk->registers, caller, sizeof caller);
-    walk->wanted = walk->unwinder->inherited;
-
-    Location lr = caller[CPU_LR];
-    bool is_in_frame = lr.kind == LOCATION_MEMORY && lr.at >= walk->sp && lr.at < cfa;
-    if (!*return_address && (is_in_frame ? !walk_stack_word(walk, lr.at, return_address)
-                                         : !walk_register(walk, CPU_LR, return_address)))
-        return false;
-    walk->registers[CPU_LR].kind = LOCATION_LOST;
-    return walk_rise(walk, cfa);
-}
-
-static bool follows_call(const Walk *walk, uint32_t address)
-{
-    return rule_of_call(walk, address) || thumb_call_ends_at(walk->unwinder->image, address & ~1u);
-}
-
-/* Kernels start a task with junk in lr, or with the entry of a function such as prvTaskExitError,
- * before which there may happen to be a call that never returns. */
-static bool is_task_start(const Walk *walk, uint32_t lr)
-{
-    const Symbol *function = image_function_at(walk->unwinder->image, lr);
-    bool is_function = function && function->range.address == (lr & ~1u);
-    bool is_plausible = lr & 1 && follows_call(walk, lr);
-    if (is_plausible && !is_function)
-        return false;
-    Origin origin = last_origin(walk);
-    bool is_on_task_stack = origins_is_task_stack(walk->unwinder->origins, walk->sp);
-    if (is_plausible)
-        return !origin.is_called && is_on_task_stack;
-    return is_function || (origin.never_returns && !origin.is_called && !origin.is_handler);
-}
-
 static bool add_caller(Walk *walk, uint32_t return_address)
 {
-    const Unwinder *unwinder = walk->unwinder;
     bool is_valid = return_address & 1;
-    if (unwinder->image) {
-        if (is_task_start(walk, return_address))
-            return walk_end(walk, END_ROOT);
-        is_valid = is_valid && follows_call(walk, return_address);
+    if (walk->unwinder->image) {
+        RootKind root = root_by_return_address(walk, return_address);
+        if (root)
+            return walk_end_at_root(walk, root);
+        is_valid = walk_may_return_to(walk, return_address, walk_last_node(walk));
     }
     return is_valid ? walk_add_frame(walk, FRAME_CALLER, return_address, 0)
                     : walk_end(walk, END_BAD_FRAME);
@@ -149,7 +44,7 @@ static bool add_caller(Walk *walk, uint32_t return_address)
 /* SG marks a call from Non-secure code by clearing bit 0 of lr. */
 static bool is_non_secure_call(const Walk *walk, uint32_t lr)
 {
-    return walk->unwinder->uses_trustzone && lr % 2 == 0 && follows_call(walk, lr);
+    return walk->unwinder->uses_trustzone && lr % 2 == 0 && walk_follows_call(walk, lr);
 }
 
 /* A core that is about to execute SG has not changed state yet. */
@@ -157,7 +52,8 @@ static bool is_secure_frame(const Walk *walk)
 {
     const StackFrame *frame = walk_last_frame(walk);
     ThumbInstruction next;
-    if (!walk->unwinder->uses_trustzone || !last_origin(walk).is_secure)
+    const CallNode *node = walk_last_node(walk);
+    if (!node || !node->crosses_security)
         return false;
     return frame->kind == FRAME_CALLER ||
            !thumb_fetch(walk->unwinder->image, frame->address, &next) || !next.crosses_security ||
@@ -167,7 +63,7 @@ static bool is_secure_frame(const Walk *walk)
 static bool return_to(Walk *walk, uint32_t lr)
 {
     if (lr == LR_AT_RESET)
-        return walk_end(walk, END_ROOT);
+        return walk_end_at_root(walk, root_by_stack(walk));
     if (is_exc_return(lr))
         return boundary_leave_handler(walk, lr, lr % 2 == 0 && is_secure_frame(walk));
     if (is_fnc_return(lr)) {
@@ -183,10 +79,13 @@ static bool return_to(Walk *walk, uint32_t lr)
 static bool follow_rule(Walk *walk, const Rule *rule)
 {
     uint32_t lr = 0;
-    if (rule->flags & RULE_THROWS &&
-        !throw_find_return_address(walk, walk->sp + rule->caller[CPU_SP].offset, &lr))
-        return false;
-    if (!apply_rule(walk, rule, &lr))
+    if (rule->flags & RULE_THROWS) {
+        if (!throw_find_return_address(walk, walk->sp + rule->caller[CPU_SP].offset, &lr))
+            return false;
+        if (!lr)
+            return throw_step_from_rewritten(walk, rule);
+    }
+    if (!walk_apply_rule(walk, rule, &lr))
         return false;
     if (!(rule->flags & RULE_SKIPS_TABLE))
         return return_to(walk, lr);
@@ -196,38 +95,85 @@ static bool follow_rule(Walk *walk, const Rule *rule)
 
 static bool step_by_record(Walk *walk)
 {
-    static const Rule record = {
-        .kind = RULE_STEP,
-        .caller[CPU_SP] = { .base = CPU_R7, .offset = 8 },
-        .caller[CPU_LR] = { .base = BASE_CFA, .offset = -4, .in_memory = true },
-        .caller[CPU_R7] = { .base = BASE_CFA, .offset = -8, .in_memory = true },
-    };
+    Rule record = rule_new(RULE_STEP);
+    record.caller[CPU_SP] = place_new(CPU_R7, 8, false);
+    record.caller[CPU_LR] = place_new(BASE_CFA, -4, true);
+    record.caller[CPU_R7] = place_new(BASE_CFA, -8, true);
     uint32_t r7;
     if (!walk_register(walk, CPU_R7, &r7))
         return false;
-    return r7 == 0 ? walk_end(walk, END_ROOT) : follow_rule(walk, &record);
+    if (r7 == 0 && !walk->unwinder->image)
+        return walk_end_at_root(walk, ROOT_THREAD);
+    return follow_rule(walk, &record);
+}
+
+/* The r7 walk needs a record in each caller. Where the core stopped there may be none, in a leaf,
+ * a prologue or an epilogue, but there sp and lr are at hand. */
+static bool step_by_rule(Walk *walk, const Rule *rule)
+{
+    if (walk->unwinder->options.method != UNWIND_FP)
+        return follow_rule(walk, rule);
+    if (rule->flags & RULE_HAS_RECORD)
+        return step_by_record(walk);
+    return walk_last_frame(walk)->kind == FRAME_CALLER ? walk_end(walk, END_NO_RULE)
+                                                       : follow_rule(walk, rule);
 }
 
 /* The frame does not say who called, but the way into its function may. */
 static bool step_by_origin(Walk *walk, const Rule *rule)
 {
-    const Unwinder *unwinder = walk->unwinder;
-    Origin origin = last_origin(walk);
+    Origin origin = walk_last_origin(walk);
     bool is_lost = rule->kind == RULE_NEVER_SAVED;
-    if (origin.is_handler && !origin.is_called && !unwinder->options.through_interrupts)
+    if (origin.is_handler && !origin.is_called && !walk->unwinder->options.through_interrupts)
         return walk_end(walk, END_INTERRUPT);
-    if (origin.never_returns && is_lost && origin.sole_caller) {
+    if (is_lost && origin.sole_caller && (origin.never_returns || origin.is_start_up)) {
         uint32_t lr = origin.sole_caller;
-        return apply_rule(walk, rule, &lr) && walk_add_frame(walk, FRAME_CALLER, lr, 0);
+        return walk_apply_rule(walk, rule, &lr) && walk_add_frame(walk, FRAME_CALLER, lr, 0);
     }
-    if (origin.never_returns && !origin.is_handler) {
-        bool is_on_task_stack = origins_is_task_stack(unwinder->origins, walk->sp);
-        if (is_lost && !origin.is_called && (is_on_task_stack || origin.follows_reset))
-            return walk_end(walk, END_ROOT);
-        if (rule->gap == GAP_SWITCHES_STACK && is_on_task_stack)
-            return walk_end(walk, END_ROOT);
-    }
-    return walk_end(walk, is_lost ? END_NEVER_SAVED : END_NO_RULE);
+    RootKind root = root_by_origin(walk, rule);
+    if (root)
+        return walk_end_at_root(walk, root);
+    return is_lost ? callers_step(walk, rule) : walk_end(walk, END_NO_RULE);
+}
+
+/* The right rule of the two always fits, so if only one does, that is it. */
+static bool settle_either(Walk *walk, const Rule **rule)
+{
+    if ((*rule)->kind != RULE_EITHER)
+        return true;
+    const Rule *first = rule_table_get(walk->unwinder->rules, (*rule)->if_true);
+    const Rule *second = rule_table_get(walk->unwinder->rules, (*rule)->if_false);
+    bool first_fits, second_fits;
+    if (!walk_try_rule(walk, first, walk_last_node(walk), &first_fits) ||
+        !walk_try_rule(walk, second, walk_last_node(walk), &second_fits))
+        return false;
+    *rule = first_fits ? first : second;
+    return first_fits != second_fits || walk_end(walk, END_NO_RULE);
+}
+
+/* Code that sets the PSP and is on the main stack is taken to run on the MSP. */
+static bool may_have_switched(const Walk *walk, const Rule *rule)
+{
+    return rule->flags & RULE_AFTER_CONTROL ||
+           (rule->flags & RULE_AFTER_PSP &&
+            origins_is_task_stack(walk->unwinder->origins, walk->sp));
+}
+
+/* The stack is still the same if the return address is where the function saved it. */
+static bool step_after_switch(Walk *walk, const Rule *rule)
+{
+    bool is_saved = rule->kind == RULE_STEP && rule->caller[CPU_LR].in_memory &&
+                    rule->caller[CPU_SP].base == CPU_SP;
+    bool is_in_place = false;
+    if (is_saved && !walk_try_rule(walk, rule, walk_last_node(walk), &is_in_place))
+        return false;
+    if (is_in_place)
+        return step_by_rule(walk, rule);
+    Origin origin = walk_last_origin(walk);
+    if (is_saved && origin.never_returns && !origin.is_handler)
+        return walk_end_at_root(walk, ROOT_NEW_STACK);
+    Rule gap = rule_new_gap(GAP_SWITCHES_STACK);
+    return step_by_origin(walk, &gap);
 }
 
 /* Whether the last frame was interrupted right where a call through a register landed, as a NULL
@@ -243,7 +189,7 @@ static bool find_call_just_made(Walk *walk, uint32_t *lr, bool *is_found)
         return true;
     if (!walk_register(walk, CPU_LR, lr))
         return false;
-    if (!rule_of_call(walk, *lr) ||
+    if (!walk_rule_of_call(walk, *lr) ||
         !thumb_fetch(walk->unwinder->image, (*lr & ~1u) - BLX_LENGTH, &call) ||
         call.operation != THUMB_CALL_REGISTER || walk->registers[call.rn].kind == LOCATION_LOST)
         return true;
@@ -258,8 +204,7 @@ static bool find_call_just_made(Walk *walk, uint32_t *lr, bool *is_found)
 static bool step_from_outside(Walk *walk)
 {
     const StackFrame *frame = walk_last_frame(walk);
-    if (!walk->unwinder->image || frame->kind == FRAME_CALLER ||
-        image_is_code(walk->unwinder->image, frame->address))
+    if (frame->kind == FRAME_CALLER || image_is_code(walk->unwinder->image, frame->address))
         return walk_end(walk, END_NO_RULE);
     uint32_t lr;
     bool was_just_called;
@@ -273,7 +218,7 @@ static bool step_from_outside(Walk *walk)
         return walk_end(walk, END_NO_RULE);
     if (!walk_register(walk, CPU_LR, &lr))
         return false;
-    const Rule *call = rule_of_call(walk, lr);
+    const Rule *call = walk_rule_of_call(walk, lr);
     walk->sp = 0;
     if (call && call->flags & RULE_CALLS_OUT && !walk_add_frame(walk, FRAME_CALLER, lr, 0))
         return false;
@@ -282,19 +227,21 @@ static bool step_from_outside(Walk *walk)
 
 static bool step(Walk *walk)
 {
-    UnwindMethod method = walk->unwinder->options.method;
-    if (method != UNWIND_AUTO && last_origin(walk).is_entry)
-        return walk_end(walk, END_ROOT);
-    if (method == UNWIND_FP)
+    if (!walk->unwinder->image)
         return step_by_record(walk);
-    const Rule *rule = rule_at(walk, position(walk_last_frame(walk)));
+    if (walk->unwinder->options.method == UNWIND_DWARF && walk_last_origin(walk).is_entry)
+        return walk_end_at_root(walk, ROOT_RESET);
+    const Rule *rule = walk_rule_at(walk, frame_position(walk_last_frame(walk)));
     if (!rule)
         return step_from_outside(walk);
-    if (!settle_condition(walk, &rule))
+    if (!settle_condition(walk, &rule) || !settle_either(walk, &rule))
         return false;
     if (rule->kind == RULE_ROOT)
-        return walk_end(walk, END_ROOT);
-    return rule->kind == RULE_STEP ? follow_rule(walk, rule) : step_by_origin(walk, rule);
+        return walk_end_at_root(walk,
+                                walk_last_origin(walk).is_start_up ? ROOT_RESET : ROOT_NEW_STACK);
+    if (may_have_switched(walk, rule))
+        return step_after_switch(walk, rule);
+    return rule->kind == RULE_STEP ? step_by_rule(walk, rule) : step_by_origin(walk, rule);
 }
 
 static bool start(Walk *walk)

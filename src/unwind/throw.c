@@ -1,5 +1,6 @@
 #include "unwind/throw.h"
 
+#include "unwind/callers.h"
 #include "unwind/thumb.h"
 
 /* Distances below the CFA. */
@@ -46,5 +47,13 @@ bool throw_find_return_address(Walk *walk, uint32_t cfa, uint32_t *return_addres
         if (follows_call_to(image, *return_address, wrapper))
             return true;
     }
-    return walk_end(walk, END_NEVER_SAVED);
+    *return_address = 0;
+    return true;
+}
+
+bool throw_step_from_rewritten(Walk *walk, const Rule *rule)
+{
+    Rule bare = rule_new_gap(GAP_NEVER_SAVED);
+    bare.caller[CPU_SP] = rule->caller[CPU_SP];
+    return callers_step(walk, &bare);
 }

@@ -1,3 +1,4 @@
+#include "image/symbols.h"
 #include "unwind/thumb_forms.h"
 
 static bool is_wide(uint16_t first)
@@ -80,4 +81,11 @@ ThumbInstruction form_multiple(bool is_load, unsigned rn, unsigned registers, bo
     for (; registers; registers &= registers - 1)
         transfer = form_with_register(transfer, __builtin_ctz(registers));
     return transfer;
+}
+
+bool thumb_is_svc(const Image *image, uint32_t address)
+{
+    uint8_t bytes[2];
+    return image_read(image, address, bytes, sizeof bytes) && bytes[1] == 0xDF &&
+           !image_is_literal(image, address);
 }

@@ -179,9 +179,10 @@ static ThumbInstruction plain_immediate(uint32_t address, uint32_t code)
 
 static ThumbInstruction move_to_special(uint32_t code)
 {
-    enum { LAST_XPSR = 7, MSP = 8, CONTROL = 20 };
+    enum { LAST_XPSR = 7, MSP = 8, PSP = 9, CONTROL = 20 };
     unsigned sysm = bits(code, 7, 0);
-    /* Code sets the PSP while it runs on the MSP, or else to go on in another task's frames. */
+    if (sysm == PSP)
+        return form_plain(THUMB_SET_PSP, 0);
     if (sysm == MSP || sysm == CONTROL)
         return form_plain(THUMB_SELECT_STACK, 0);
     return with_flags(form_other(0), sysm <= LAST_XPSR);

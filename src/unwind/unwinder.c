@@ -29,6 +29,7 @@ static void find_registers(Unwinder *unwinder)
             const Rule *rule = rule_table_get(rules, id);
             RegisterSet read = registers_read(rule, before);
             unwinder->calls_out |= rule->flags & RULE_CALLS_OUT;
+            unwinder->lends_stacks |= rule->flags & RULE_ON_OTHER_STACK;
             if (rule_table_serves_callers(rules, id))
                 unwinder->inherited |= read & GENERAL;
             if (rule_table_serves_halts(rules, id)) {
@@ -40,30 +41,41 @@ static void find_registers(Unwinder *unwinder)
     unwinder->registers |= unwinder->calls_out ? REGISTER_BIT(CPU_LR) : 0;
 }
 
-static RuleTable *make_rules(const Image *image, Origins *origins, UnwindMethod method)
+static bool crosses_security(const CallGraph *calls)
 {
-    RuleTable *rules = rule_table_new(image);
-    if (method == UNWIND_AUTO)
-        analysis_add_rules(rules, origins, image);
+    size_t count;
+    const CallNode *nodes = call_graph_nodes(calls, &count);
+    for (size_t i = 0; i < count; i++)
+        if (nodes[i].crosses_security)
+            return true;
+    return false;
+}
+
+static void make_rules(Unwinder *unwinder)
+{
+    const Image *image = unwinder->image;
+    unwinder->calls = call_graph_new(image);
+    unwinder->origins = origins_new(image, unwinder->calls);
+    unwinder->rules = rule_table_new(image);
+    if (unwinder->options.method == UNWIND_DWARF)
+        cfi_rules_add_instructions(unwinder->rules, image);
     else
-        cfi_rules_add_instructions(rules, image);
-    cfi_rules_add_calls(rules, image);
-    return rules;
+        analysis_add_rules(unwinder->rules, unwinder->calls, unwinder->origins, image);
+    cfi_rules_add_calls(unwinder->rules, image);
+    origins_settle(unwinder->origins);
+    unwinder->uses_trustzone = crosses_security(unwinder->calls);
 }
 
 Unwinder *unwinder_new(const Image *image, UnwindOptions options)
 {
     Unwinder *unwinder = g_new(Unwinder, 1);
     *unwinder = (Unwinder){ .image = image, .options = options, .registers = ALWAYS_NEEDED };
-    if (image) {
-        unwinder->origins = origins_new(image);
-        unwinder->uses_trustzone = origins_cross_security(unwinder->origins);
-    }
     if (options.method == UNWIND_FP) {
         unwinder->inherited = REGISTER_BIT(CPU_R7);
         unwinder->registers |= REGISTER_BIT(CPU_R7);
-    } else {
-        unwinder->rules = make_rules(image, unwinder->origins, options.method);
+    }
+    if (image) {
+        make_rules(unwinder);
         find_registers(unwinder);
     }
     return unwinder;
@@ -75,7 +87,20 @@ void unwinder_free(Unwinder *unwinder)
         return;
     g_clear_pointer(&unwinder->rules, rule_table_free);
     g_clear_pointer(&unwinder->origins, origins_free);
+    g_clear_pointer(&unwinder->calls, call_graph_free);
     g_free(unwinder);
+}
+
+const CallGraph *unwinder_call_graph(const Unwinder *unwinder)
+{
+    return unwinder->calls;
+}
+
+bool unwinder_stays_below_initial_sp(const Unwinder *unwinder)
+{
+    const VectorTable *vectors = unwinder->image ? image_file(unwinder->image, 0)->vectors : NULL;
+    return !unwinder->lends_stacks &&
+           (!vectors || origins_main_top(unwinder->origins, 0) == vectors->initial_sp);
 }
 
 RegisterSet unwinder_registers(const Unwinder *unwinder)
@@ -83,19 +108,25 @@ RegisterSet unwinder_registers(const Unwinder *unwinder)
     return unwinder->registers;
 }
 
+static RegisterSet registers_of_choices(const Unwinder *unwinder, const Rule *rule)
+{
+    RegisterSet registers = registers_read(rule, unwinder->inherited);
+    if (rule_is_choice(rule))
+        registers |=
+            registers_of_choices(unwinder, rule_table_get(unwinder->rules, rule->if_true)) |
+            registers_of_choices(unwinder, rule_table_get(unwinder->rules, rule->if_false));
+    return registers;
+}
+
 RegisterSet unwinder_registers_at(const Unwinder *unwinder, uint32_t pc)
 {
-    if (unwinder->options.method == UNWIND_FP)
+    if (!unwinder->rules)
         return unwinder->registers;
     const Rule *rule = rule_table_at(unwinder->rules, pc & ~1u);
     if (!rule)
         return ALWAYS_NEEDED | (unwinder->calls_out ? REGISTER_BIT(CPU_LR) : 0);
-    RegisterSet registers = ALWAYS_NEEDED | registers_read(rule, unwinder->inherited);
-    if (rule->kind == RULE_CONDITIONAL)
-        registers |=
-            registers_read(rule_table_get(unwinder->rules, rule->if_true), unwinder->inherited) |
-            registers_read(rule_table_get(unwinder->rules, rule->if_false), unwinder->inherited);
-    return registers;
+    RegisterSet record = unwinder->options.method == UNWIND_FP ? REGISTER_BIT(CPU_R7) : 0;
+    return ALWAYS_NEEDED | record | registers_of_choices(unwinder, rule);
 }
 
 const char *stack_end_describe(StackEnd end)

@@ -6,6 +6,12 @@ bool walk_end(Walk *walk, StackEnd end)
     return false;
 }
 
+bool walk_end_at_root(Walk *walk, RootKind root)
+{
+    walk->stack->root = root;
+    return walk_end(walk, END_ROOT);
+}
+
 static bool may_be_in_handler(const Walk *walk)
 {
     return walk->in_thread != FACT_TRUE;
@@ -30,7 +36,8 @@ static bool may_leave_stack(const Walk *walk, uint32_t address)
 {
     const Unwinder *unwinder = walk->unwinder;
     bool is_on_another_stack = walk->changed_stack && (address < walk->sp || address >= walk->top);
-    return unwinder->uses_trustzone || is_on_another_stack ||
+    return unwinder->uses_trustzone || unwinder->lends_stacks || walk->is_trial ||
+           is_on_another_stack ||
            (unwinder->options.through_interrupts && may_be_in_handler(walk)) ||
            left_word_behind(walk, address);
 }
@@ -91,14 +98,15 @@ bool walk_register(Walk *walk, CpuRegister number, uint32_t *value)
     }
 }
 
-/* No stack runs past an initial sp, which is often the end of RAM. */
-static uint32_t find_top(const Image *image, uint32_t sp)
+/* No stack runs past the top of a main stack, which is often the end of RAM. */
+static uint32_t find_top(const Unwinder *unwinder, uint32_t sp)
 {
+    const Image *image = unwinder->image;
     uint32_t top = MIN((uint64_t)sp + STACK_MAX_BYTES, UINT32_MAX & ~3u);
     for (size_t i = 0; image && i < image_file_count(image); i++) {
-        const VectorTable *vectors = image_file(image, i)->vectors;
-        if (vectors && vectors->initial_sp >= sp)
-            return MIN(top, vectors->initial_sp);
+        uint32_t main_top = origins_main_top(unwinder->origins, i);
+        if (main_top && main_top >= sp)
+            return MIN(top, main_top);
     }
     return top;
 }
@@ -108,7 +116,7 @@ void walk_enter_stack(Walk *walk, uint32_t sp)
     walk->changed_stack = walk->stack->depth > 0;
     walk->stack->extent = 0;
     walk->sp = walk->floor = sp;
-    walk->top = find_top(walk->unwinder->image, sp);
+    walk->top = find_top(walk->unwinder, sp);
 }
 
 bool walk_rise(Walk *walk, uint32_t sp)
@@ -127,6 +135,8 @@ bool walk_add_frame(Walk *walk, FrameKind kind, uint32_t address, uint32_t exc_r
         return walk_end(walk, END_TOO_DEEP);
     bool knows_sp = kind != FRAME_CALLER || walk->unwinder->options.method != UNWIND_FP;
     stack->frames[stack->depth++] =
-        (StackFrame){ kind, address & ~1u, knows_sp ? walk->sp : 0, exc_return, 0 };
+        (StackFrame){ kind, address & ~1u,        knows_sp ? walk->sp : 0, exc_return,
+                      0,    walk->left_lent_stack };
+    walk->left_lent_stack = false;
     return true;
 }

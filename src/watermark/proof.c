@@ -140,6 +140,11 @@ static bool fills_stack(const Prover *prover, Target *target, const Mark *mark, 
     *fills = false;
     for (size_t i = 0; i < prover->stack.depth; i++) {
         const StackFrame *frame = &prover->stack.frames[i];
+        /* Frames that wait for a coroutine may lie below its sp. */
+        if (frame->lent_stack && mark_holds(mark, frame->sp)) {
+            *fills = false;
+            return true;
+        }
         if (mark_holds(mark, frame->sp)) {
             outermost = frame;
             *fills |= is_start_up(prover, frame);

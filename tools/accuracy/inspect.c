@@ -31,6 +31,7 @@ static const char *const OPERATIONS[] = {
     [THUMB_CALL] = "call",
     [THUMB_CALL_REGISTER] = "call register",
     [THUMB_SELECT_STACK] = "select stack",
+    [THUMB_SET_PSP] = "other",
     [THUMB_TRAP] = "trap",
 };
 
@@ -68,8 +69,9 @@ static bool agree(const Rule *analysed, const Rule *described)
 static void print_calls(const Image *image)
 {
     RuleTable *analysed = rule_table_new(image), *described = rule_table_new(image);
-    Origins *origins = origins_new(image);
-    analysis_add_rules(analysed, origins, image);
+    g_autoptr(CallGraph) calls = call_graph_new(image);
+    Origins *origins = origins_new(image, calls);
+    analysis_add_rules(analysed, calls, origins, image);
     cfi_rules_add_calls(described, image);
     json_t *differing = json_array(), *missing = json_array();
     int compared = 0;

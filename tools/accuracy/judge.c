@@ -15,7 +15,7 @@ enum { METHOD_COUNT = UNWIND_DWARF + 1, MAX_EXAMPLES = 8, TIMED_WALKS = 20 };
 static struct {
     char *cpu;
     int samples, gap, seed, known_files;
-    gboolean stops_at_handlers, is_timed;
+    gboolean stops_at_handlers, is_timed, names_stacks;
     char **paths;
 } arguments = { .samples = 10000, .gap = 100, .seed = 1 };
 
@@ -23,6 +23,7 @@ typedef struct {
     Unwinder *unwinder;
     json_t *places;   /* how often each function was the last right frame of an inexact stack */
     json_t *examples; /* the first stack for some of those */
+    json_t *stacks;   /* how often each was found, by name, behind the way that it ended */
     size_t verdicts[VERDICT_COUNT];
     size_t words, broken_promises;
     double microseconds;
@@ -165,6 +166,22 @@ static void note_miss(Method *method, const Sample *sample, Verdict verdict, siz
     count(method->places, place);
 }
 
+static void count_named_stack(Method *method, const Sample *sample)
+{
+    static const char *const ROOTS[] = { [ROOT_NONE] = "[interrupt]",
+                                         [ROOT_RESET] = "[reset]",
+                                         [ROOT_THREAD] = "[thread]",
+                                         [ROOT_NEW_STACK] = "[new stack]" };
+    const Stack *stack = &sample->stack;
+    g_autoptr(GString) text =
+        g_string_new(stack_is_complete(stack) ? ROOTS[stack->root] : "[truncated]");
+    for (const StackFrame *frame = stack->frames + stack->depth; frame-- > stack->frames;)
+        g_string_append_printf(text, ";%s%s",
+                               name_at(sample->image, frame->address, frame->kind != FRAME_CALLER),
+                               frame->lent_stack ? ";[other stack]" : "");
+    count(method->stacks, text->str);
+}
+
 /* Processor time, which other programs on the machine do not lengthen. */
 static double thread_microseconds(void)
 {
@@ -180,6 +197,8 @@ static void try_method(Method *method, Sample *sample)
     Verdict verdict = judge(sample, right);
     method->verdicts[verdict]++;
     method->words += sample->snapshot.word_count;
+    if (arguments.names_stacks)
+        count_named_stack(method, sample);
     if (verdict != EXACT)
         note_miss(method, sample, verdict, right);
     if (!arguments.is_timed)
@@ -193,11 +212,11 @@ static void try_method(Method *method, Sample *sample)
 static json_t *finish_method(Method *method)
 {
     json_t *result =
-        json_pack("{sf si sI sf so so}", "words", (double)method->words / arguments.samples,
+        json_pack("{sf si sI sf so so so}", "words", (double)method->words / arguments.samples,
                   "registers", __builtin_popcountll(unwinder_registers(method->unwinder)),
                   "broken_promises", (json_int_t)method->broken_promises, "microseconds",
                   method->microseconds / arguments.samples, "places", method->places, "examples",
-                  method->examples);
+                  method->examples, "stacks", method->stacks);
     for (Verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
         json_object_set_new(result, VERDICT_NAMES[verdict],
                             json_integer(method->verdicts[verdict]));
@@ -226,6 +245,7 @@ static json_t *run(Sample *sample)
                 unwinder_new(sample->image, (UnwindOptions){ i, !arguments.stops_at_handlers }),
             .places = json_object(),
             .examples = json_object(),
+            .stacks = json_object(),
         };
     g_autoptr(GRand) random = g_rand_new_with_seed(arguments.seed);
     json_t *leaves = json_object();
@@ -266,6 +286,8 @@ int main(int argc, char **argv)
           "Show the unwinder only the first N files", "N" },
         { "stop-at-handlers", 0, 0, G_OPTION_ARG_NONE, &arguments.stops_at_handlers,
           "Do not walk into interrupted code", NULL },
+        { "stacks", 0, 0, G_OPTION_ARG_NONE, &arguments.names_stacks, "Count the stacks by name",
+          NULL },
         { "time", 0, 0, G_OPTION_ARG_NONE, &arguments.is_timed, "Time the walks", NULL },
         { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments.paths, NULL, "ELF..." },
         { 0 },

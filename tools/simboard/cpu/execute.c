@@ -33,6 +33,8 @@ static void retire(Cpu *cpu, uint32_t pc, uint32_t sp)
         shadow_jump(cpu->shadow, done->pc, pc, sp);
     else if (done->opcode.kind == OPCODE_SET_SPECIAL && sp != done->sp)
         shadow_abandon_stack(cpu->shadow);
+    else if (done->opcode.kind == OPCODE_LOAD_SP)
+        shadow_load_sp(cpu->shadow, sp);
     cpu->in_flight.opcode.kind = OPCODE_PLAIN;
 }
 

@@ -11,7 +11,10 @@ static OpcodeKind narrow_kind(unsigned code)
 {
     switch (code >> 8) {
     case 0x44: /* ADD pc, Rm */
-    case 0x46: /* MOV pc, Rm */
+        return (code & 0x87) == 0x87 ? OPCODE_INDIRECT_JUMP : OPCODE_PLAIN;
+    case 0x46: /* MOV pc, Rm and MOV sp, Rm */
+        if ((code & 0x87) == 0x85)
+            return OPCODE_LOAD_SP;
         return (code & 0x87) == 0x87 ? OPCODE_INDIRECT_JUMP : OPCODE_PLAIN;
     case 0x47: /* BLX, BX */
         return code & 0x80 ? OPCODE_CALL : OPCODE_INDIRECT_JUMP;
@@ -38,6 +41,8 @@ static OpcodeKind wide_kind(uint32_t code)
         return OPCODE_INDIRECT_JUMP;
     if ((code & 0xFF70F000) == 0xF850F000) /* LDR pc */
         return OPCODE_INDIRECT_JUMP;
+    if ((code & 0xFF70F000) == 0xF850D000) /* LDR sp */
+        return OPCODE_LOAD_SP;
     if ((code & 0xFFE0D000) == 0xF3808000)
         return OPCODE_SET_SPECIAL;
     if ((code & 0xFFFFFF00) == 0xF3AF8000)

@@ -9,6 +9,7 @@ typedef enum {
     OPCODE_CALL,          /* BL, BLX */
     OPCODE_INDIRECT_JUMP, /* Anything else that loads or moves a value into the pc. */
     OPCODE_SET_SPECIAL,   /* MSR, CPS: may unmask an exception or change stacks. */
+    OPCODE_LOAD_SP,       /* MOV or LDR to sp. */
     OPCODE_FLOAT,
     OPCODE_IT,
     /* From here on, the emulator never sees them. */

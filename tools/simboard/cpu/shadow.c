@@ -134,19 +134,41 @@ void shadow_abandon_stack(Shadow *shadow)
     g_array_set_size(running(shadow)->calls, 0);
 }
 
+void shadow_load_sp(Shadow *shadow, uint32_t sp)
+{
+    const GArray *calls = running(shadow)->calls;
+    if (calls->len && g_array_index(calls, ShadowFrame, 0).sp == sp)
+        shadow_abandon_stack(shadow);
+}
+
 void shadow_enter_exception(Shadow *shadow, unsigned exception, ShadowSuspension suspended)
 {
+    enum { SVCALL = 11, SVC_SIZE = 2 };
+    /* An SVC that ends its function is still in it, whatever comes next. */
+    if (exception == SVCALL && covers(shadow->function, suspended.pc - SVC_SIZE) &&
+        !covers(shadow->function, suspended.pc))
+        suspended.pc -= SVC_SIZE;
     running(shadow)->suspended = suspended;
     g_ptr_array_add(shadow->nest, activation_new(exception));
     shadow->called = true;
+}
+
+/* A kernel may return from a system call on its function's behalf. */
+static bool has_returned(const Activation *activation, ShadowSuspension frame)
+{
+    const ShadowFrame *call = activation ? innermost(activation->calls) : NULL;
+    return call && call->address == frame.pc && call->sp == frame.sp &&
+           activation->suspended.pc != frame.pc;
 }
 
 /* A handler may step the stacked pc on, but a pc in another function means a new task. */
 static bool resumes(const Shadow *shadow, const Activation *activation, ShadowSuspension frame)
 {
     return activation && activation->suspended.address == frame.address &&
-           program_function_at(shadow->program, activation->suspended.pc) ==
-               program_function_at(shadow->program, frame.pc);
+           (has_returned(activation, frame) ||
+            program_function_at(shadow->program, activation->suspended.pc) ==
+                program_function_at(shadow->program, frame.pc) ||
+            activation->suspended.pc + 2 == frame.pc);
 }
 
 static Activation *switched_out_task(const Shadow *shadow, ShadowSuspension frame)
@@ -173,6 +195,8 @@ void shadow_leave_exception(Shadow *shadow, ShadowSuspension resumed)
         g_ptr_array_set_size(shadow->nest, shadow->nest->len - 1);
     if (!resumes(shadow, running(shadow), resumed))
         switch_task(shadow, resumed);
+    if (has_returned(running(shadow), resumed))
+        pop(running(shadow)->calls);
     /* Coming back to a function's first instruction is not a second call. */
     shadow->function = program_function_at(shadow->program, resumed.pc);
 }
@@ -185,6 +209,14 @@ static void append_frames(GArray *frames, const Activation *activation, uint32_t
         g_array_append_val(frames, g_array_index(activation->calls, ShadowFrame, i));
 }
 
+static void append_next_task(GArray *frames, const Activation *task, ShadowSuspension frame)
+{
+    unsigned top = frames->len;
+    append_frames(frames, task, frame.pc, frame.sp);
+    if (has_returned(task, frame))
+        g_array_remove_index(frames, top + 1);
+}
+
 void shadow_frames(const Shadow *shadow, uint32_t pc, uint32_t sp, ShadowSuspension process,
                    GArray *frames)
 {
@@ -193,7 +225,7 @@ void shadow_frames(const Shadow *shadow, uint32_t pc, uint32_t sp, ShadowSuspens
     for (unsigned i = shadow->nest->len - 1; i-- > 0;) {
         const Activation *below = g_ptr_array_index(shadow->nest, i);
         if (below->suspended.on_process_stack && below->suspended.address != process.address)
-            append_frames(frames, switched_out_task(shadow, process), process.pc, process.sp);
+            append_next_task(frames, switched_out_task(shadow, process), process);
         else
             append_frames(frames, below, below->suspended.pc, below->suspended.sp);
     }

@@ -39,6 +39,8 @@ void shadow_call(Shadow *shadow, uint32_t return_address, uint32_t target, uint3
 void shadow_jump(Shadow *shadow, uint32_t from, uint32_t target, uint32_t sp);
 /* The running code moved to another stack, and so has no callers any more. */
 void shadow_abandon_stack(Shadow *shadow);
+/* The same, if `sp` is back where the outermost call was made. A coroutine keeps its callers. */
+void shadow_load_sp(Shadow *shadow, uint32_t sp);
 void shadow_enter_exception(Shadow *shadow, unsigned exception, ShadowSuspension suspended);
 /* Goes on with whatever was suspended at that frame. Any other frame starts a new task. */
 void shadow_leave_exception(Shadow *shadow, ShadowSuspension resumed);

@@ -1,0 +1,13 @@
+/* Where stacks begin. Each function returns the kind of root that the last frame is, if any. */
+#pragma once
+
+#include "unwind/walk.h"
+
+/* Its function was entered with `lr`, and the walk has left its frame. */
+RootKind root_by_return_address(const Walk *walk, uint32_t lr);
+
+/* Its `rule` is a gap. */
+RootKind root_by_origin(const Walk *walk, const Rule *rule);
+
+/* Its function was entered with the value that lr has after a reset. */
+RootKind root_by_stack(const Walk *walk);
