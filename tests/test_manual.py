@@ -105,7 +105,7 @@ def test_links_and_named_source_files_exist():
 
 
 def test_troubleshooting_quotes_real_messages():
-    sources = "".join(path.read_text() for path in ROOT.glob("src/*/*.c"))
+    sources = "".join(path.read_text() for path in ROOT.glob("src/**/*.c"))
     joined = re.sub(r'"\s+"', "", sources)
     page = (ROOT / "docs/troubleshooting.md").read_text()
     quoted = re.findall(r"^\| `([^`]+)` \|", page, re.MULTILINE)

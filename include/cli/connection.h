@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "control/cores.h"
+#include "session/cores.h"
 
 typedef struct Connection Connection;
 

@@ -1,7 +1,7 @@
 /* A session's crash monitors, one for each core, and what they report. */
 #pragma once
 
-#include "backtrace/crash_monitor.h"
+#include "sample/crash/monitor.h"
 
 /* For a run that waits for `what`, or with NULL for nothing. `timeout` is the text of --timeout, or
  * NULL. `duration` is 0 for a run that only a count ends. */

@@ -7,10 +7,10 @@
  */
 #pragma once
 
-#include "backtrace/crash_monitor.h"
 #include "cli/connection.h"
 #include "cli/outputs.h"
 #include "rtos/rtos.h"
+#include "sample/crash/monitor.h"
 
 typedef struct Session Session;
 

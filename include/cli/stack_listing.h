@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "backtrace/backtrace.h"
 #include "output/format.h"
+#include "sample/crash/backtrace.h"
 
 typedef struct StackListing StackListing;
 

@@ -3,7 +3,7 @@
  * from the target is trusted. */
 #pragma once
 
-#include "image/image.h"
+#include "elf/image.h"
 #include "target/target.h"
 
 enum { TASK_NAME_BYTES = 64, RTOS_MAX_TASKS = 512 };

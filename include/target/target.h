@@ -2,8 +2,8 @@
  * asked for at once, which each back end carries out in its own fastest way. */
 #pragma once
 
+#include "arm/snapshot.h"
 #include "base/error.h"
-#include "base/snapshot.h"
 
 enum { PLAN_MAX_SPANS = 16, PLAN_MAX_GUARDS = 32 };
 

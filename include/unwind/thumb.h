@@ -2,8 +2,8 @@
  * stack and the flow of control. */
 #pragma once
 
-#include "base/registers.h"
-#include "image/image.h"
+#include "arm/registers.h"
+#include "elf/image.h"
 
 /* An operation whose `rd` or `list` is the pc is a jump. As a source, the pc reads as the
  * instruction's address plus 4, which a load rounds down to a word. */

@@ -3,8 +3,8 @@
 
 #include <glib.h>
 
-#include "base/snapshot.h"
-#include "unwind/call_graph.h"
+#include "arm/snapshot.h"
+#include "unwind/analysis/call_graph.h"
 
 typedef enum {
     UNWIND_AUTO, /* the right rule for each pc */

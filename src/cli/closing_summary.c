@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "capture/halt_budget.h"
 #include "cli/command.h"
 #include "output/number.h"
+#include "sample/halt_budget.h"
 
 static const double ENOUGH_OF_THE_RATE = 0.9;
 static const double TOO_MANY_TRUNCATED = 0.05;

@@ -3,8 +3,8 @@
 #include "cli/console.h"
 #include "cli/probe_options.h"
 #include "cli/values.h"
-#include "target/gdb.h"
-#include "target/qemu.h"
+#include "target/gdb/gdb.h"
+#include "target/qemu/qemu.h"
 
 typedef struct {
     char *core;

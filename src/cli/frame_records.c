@@ -1,7 +1,7 @@
 #include "cli/frame_records.h"
 
 #include "cli/command.h"
-#include "unwind/audit.h"
+#include "unwind/analysis/audit.h"
 
 void frame_records_warn(const Image *image)
 {

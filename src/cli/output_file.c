@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/atomic_file.h"
+#include "os/atomic_file.h"
 
 struct OutputFile {
     char *path;

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "base/stop.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "os/signals.h"
 
 typedef struct {
     OutputFile *file;

@@ -1,9 +1,9 @@
 #include "cli/probe_options.h"
 
 #include "cli/values.h"
-#include "probe/usb_link.h"
-#include "target/chips.h"
-#include "target/cortex_m.h"
+#include "probe/cmsis_dap/link.h"
+#include "target/cortex_m/chips.h"
+#include "target/cortex_m/cortex_m.h"
 
 enum { HIGHEST_KHZ = 200000 };
 

@@ -1,6 +1,6 @@
 #include "cli/profile_outputs.h"
 
-#include "base/scratch.h"
+#include "os/temp_file.h"
 #include "output/flame.h"
 #include "output/folded.h"
 #include "output/json.h"

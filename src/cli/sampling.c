@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "capture/collectors.h"
-#include "capture/loop.h"
 #include "cli/closing_summary.h"
 #include "cli/command.h"
 #include "cli/crash_watch.h"
@@ -11,8 +9,10 @@
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
 #include "cli/values.h"
-#include "control/rtt.h"
-#include "stub/mode.h"
+#include "sample/collectors.h"
+#include "sample/loop.h"
+#include "sample/modes/stub.h"
+#include "session/rtt.h"
 
 typedef struct {
     RunMode mode;

@@ -1,10 +1,10 @@
 #include "cli/session.h"
 
-#include "base/stop.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/crash_watch.h"
-#include "control/verify.h"
+#include "os/signals.h"
+#include "session/verify.h"
 
 struct Session {
     char **elves;

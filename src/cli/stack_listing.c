@@ -1,9 +1,9 @@
 #include "cli/stack_listing.h"
 
-#include "backtrace/faults.h"
-#include "base/exception.h"
-#include "image/source.h"
+#include "arm/exception.h"
+#include "elf/source.h"
 #include "output/table.h"
+#include "sample/crash/faults.h"
 #include "unwind/thumb.h"
 
 struct StackListing {

@@ -1,11 +1,11 @@
 #include <locale.h>
 #include <stdio.h>
 
-#include "base/descriptors.h"
 #include "base/suggest.h"
 #include "base/text.h"
 #include "cli/help.h"
 #include "commands/commands.h"
+#include "os/descriptors.h"
 
 static const Command *const COMMANDS[] = {
     &sample_command, &backtrace_command, &stack_command, &trace_command,

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/scratch.h"
+#include "os/temp_file.h"
 
 struct Calls {
     GHashTable *counts; /* a name to its CallCounts */

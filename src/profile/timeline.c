@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "base/scratch.h"
+#include "os/temp_file.h"
 
 /* A sample is one word: its stack above this flag. A weight other than 1 follows as a double. */
 enum { WEIGHTED = 1, FLAG_BITS = 1 };

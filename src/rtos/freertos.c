@@ -1,6 +1,6 @@
 /* FreeRTOS, for one core or several. The names are those of its tasks.c, list.h and heap_N.c. */
-#include "image/symbols.h"
-#include "image/types.h"
+#include "elf/symbols.h"
+#include "elf/types.h"
 #include "rtos/rtos.h"
 #include "target/memory.h"
 

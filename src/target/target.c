@@ -1,7 +1,7 @@
 #include "target/target.h"
 
 #include "base/clock.h"
-#include "base/stop.h"
+#include "os/signals.h"
 
 /* The host's clock stands still during Ctrl-Z, so that the run has the rest of its time after it.
  */

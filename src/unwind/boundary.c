@@ -1,6 +1,6 @@
 #include "unwind/boundary.h"
 
-#include "unwind/frame_step.h"
+#include "unwind/analysis/frame_step.h"
 #include "unwind/thumb.h"
 
 enum { CONTROL_SPSEL = 1 << 25 }; /* as CPU_CONTROL packs it */

@@ -1,6 +1,6 @@
 #include "unwind/roots.h"
 
-#include "unwind/frame_step.h"
+#include "unwind/analysis/frame_step.h"
 #include "unwind/thumb.h"
 
 static bool is_on_task_stack(const Walk *walk)

@@ -1,7 +1,7 @@
 /* Goes from frame to frame by the rule for each. */
+#include "unwind/analysis/callers.h"
+#include "unwind/analysis/frame_step.h"
 #include "unwind/boundary.h"
-#include "unwind/callers.h"
-#include "unwind/frame_step.h"
 #include "unwind/roots.h"
 #include "unwind/throw.h"
 #include "unwind/thumb.h"

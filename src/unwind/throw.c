@@ -1,6 +1,6 @@
 #include "unwind/throw.h"
 
-#include "unwind/callers.h"
+#include "unwind/analysis/callers.h"
 #include "unwind/thumb.h"
 
 /* Distances below the CFA. */

@@ -1,4 +1,4 @@
-#include "image/symbols.h"
+#include "elf/symbols.h"
 #include "unwind/thumb_forms.h"
 
 static bool is_wide(uint16_t first)

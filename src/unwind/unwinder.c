@@ -1,6 +1,6 @@
 /* Prepares the rules, and works out which registers they can need. */
-#include "unwind/analysis.h"
-#include "unwind/cfi_rules.h"
+#include "unwind/analysis/analysis.h"
+#include "unwind/analysis/cfi_rules.h"
 #include "unwind/walk.h"
 
 static const RegisterSet ALWAYS_NEEDED = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_SP);

@@ -1,5 +1,5 @@
 /* Any symbol gets a name of bounded length. */
-#include "image/demangle.h"
+#include "elf/demangle.h"
 
 #include "fuzz.h"
 

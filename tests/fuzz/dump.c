@@ -1,7 +1,7 @@
 /* Any file is refused with a hint, or gives a backtrace whose own dump gives the same again. */
-#include "backtrace/backtrace.h"
 #include "cli/stack_listing.h"
 #include "fuzz.h"
+#include "sample/crash/backtrace.h"
 
 /* The firmware that dump.py took its starting inputs from. */
 static const char *const FIRMWARE[] = { "build/fuzz/corpus/dump.elf", NULL };

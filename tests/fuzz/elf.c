@@ -2,11 +2,11 @@
  *
  * A crash file that appears while the run goes on is from the worker, where libdwarf's faults are
  * meant to end. To see its report, run it with ASAN_OPTIONS=log_path=FILE. */
+#include "elf/cfi.h"
+#include "elf/source.h"
+#include "elf/symbols.h"
+#include "elf/types.h"
 #include "fuzz.h"
-#include "image/cfi.h"
-#include "image/source.h"
-#include "image/symbols.h"
-#include "image/types.h"
 #include "unwind/unwind.h"
 
 enum { PROBES_PER_FUNCTION = 16 };

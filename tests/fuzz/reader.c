@@ -1,7 +1,7 @@
 /* Recordings and folded files, through the reader, every writer and the gate. */
 #include "profile/reader.h"
+#include "commands/diff/output.h"
 #include "fuzz.h"
-#include "output/comparison_output.h"
 #include "output/flame.h"
 #include "output/folded.h"
 #include "output/pprof.h"

@@ -1,8 +1,8 @@
 /* Whatever a trace's ring holds, calls nest on each track and no more time is given out than was
  * covered. */
+#include "commands/trace/decoder.h"
+#include "commands/trace/ring.h"
 #include "fuzz.h"
-#include "trace/decoder.h"
-#include "trace/ring.h"
 
 /* The firmware that trace.py took the addresses in its starting inputs from. */
 static const char *const FIRMWARE[] = { "build/fuzz/corpus/trace.elf", NULL };

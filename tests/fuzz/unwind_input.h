@@ -4,7 +4,7 @@
 #include <elf.h>
 
 #include "fuzz.h"
-#include "unwind/audit.h"
+#include "unwind/analysis/audit.h"
 #include "unwind/thumb.h"
 #include "unwind/unwind.h"
 

@@ -1,4 +1,4 @@
-"""What src/image makes of an ELF, and what other readers make of it."""
+"""What src/elf makes of an ELF, and what other readers make of it."""
 
 import json
 import os

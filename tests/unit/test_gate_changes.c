@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "profile/comparison.h"
+#include "commands/diff/comparison.h"
 
 /* `make bench` builds this with more trials. */
 #ifndef TRIALS

@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "capture/schedule.h"
+#include "sample/schedule.h"
 #include "unit.h"
 
 enum { SAMPLES = 20000, PHASES = 10 };

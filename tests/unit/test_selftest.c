@@ -1,7 +1,7 @@
 /* The self-test's checks fail on a target that lies in ways that the virtual board cannot. */
-#include "base/debug_registers.h"
-#include "base/stop.h"
-#include "check/selftest.h"
+#include "arm/debug_registers.h"
+#include "commands/selftest/checks.h"
+#include "os/signals.h"
 #include "unit.h"
 
 static uint32_t accesses;

@@ -3,9 +3,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/child.h"
 #include "base/clock.h"
-#include "base/socket.h"
+#include "os/child.h"
+#include "os/socket.h"
 
 static const double PATIENCE = 60;
 

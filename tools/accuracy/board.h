@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "base/registers.h"
+#include "arm/registers.h"
 
 typedef struct Board Board;
 

@@ -3,7 +3,7 @@
 #include <jansson.h>
 
 #include "board.h"
-#include "image/symbols.h"
+#include "elf/symbols.h"
 #include "unwind/unwind.h"
 
 typedef enum { EXACT, NEVER_SAVED, TRUNCATED, WRONG, VERDICT_COUNT } Verdict;

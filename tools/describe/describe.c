@@ -1,4 +1,4 @@
-/* Prints what src/image knows of some ELF files, as JSON.
+/* Prints what src/elf knows of some ELF files, as JSON.
  *
  *     describe [--source] [--type EXPRESSION]... [--symbol NAME]... [--then COMMAND] ELF...
  *
@@ -8,10 +8,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "image/cfi.h"
-#include "image/source.h"
-#include "image/symbols.h"
-#include "image/types.h"
+#include "elf/cfi.h"
+#include "elf/source.h"
+#include "elf/symbols.h"
+#include "elf/types.h"
 
 #define NUMBER(value) ((json_int_t)(value))
 

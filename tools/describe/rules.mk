@@ -1,4 +1,4 @@
-# describe prints what src/image knows of an ELF, for tests to compare with other readers.
+# describe prints what src/elf knows of an ELF, for tests to compare with other readers.
 
 TEST_PROGRAMS += $(BUILD)/checked/describe
 

@@ -1,7 +1,0 @@
-/* The functions that, going by direct calls, only exception handlers run. */
-#pragma once
-
-#include "image/image.h"
-
-/* A new set of `const Symbol *`. A function that nothing calls directly is taken for a task's. */
-GHashTable *handler_code_find(const Image *image);

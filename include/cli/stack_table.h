@@ -1,8 +1,0 @@
-/* The result of `stack`. */
-#pragma once
-
-#include "output/table.h"
-#include "watermark/mark.h"
-
-/* `profile` holds the paths of `marks`. `rtos` may be NULL. */
-Table *stack_table_new(const GPtrArray *marks, const Profile *profile, const Rtos *rtos);

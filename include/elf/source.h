@@ -1,0 +1,23 @@
+/* From addresses to the source: inlined functions, files and lines.
+ *
+ * A compilation unit is parsed when it is first asked about, so ask only while the core runs. */
+#pragma once
+
+#include "elf/image.h"
+
+typedef struct {
+    const char *function; /* as symbol_name() gives it, inlined or not; NULL in no function */
+    const char *file;     /* NULL if unknown */
+    uint32_t line;        /* 0 if unknown */
+} SourceFrame;
+
+enum { SOURCE_MAX_FRAMES = 128 };
+
+/* Fills `frames`, innermost first, and returns how many: at least one. The last is the function
+ * that holds `address`, and the others are inlined in it. For a caller, pass an address inside
+ * the call: the return address, without its Thumb bit, minus 1. */
+size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[SOURCE_MAX_FRAMES]);
+
+/* The compiler of the code at `address`, with its options where it records them, as in
+ * "GNU C17 12.2.1 -mthumb -O2". NULL without debug information. */
+const char *image_producer_at(const Image *image, uint32_t address);

@@ -1,0 +1,39 @@
+/* Ends a run whose firmware has crashed, or will not deliver what the run waits for.
+ *
+ * It goes by the command's own samples or else by glances, and halts the core for a backtrace only
+ * if those look like a crash, or if the core has given no sign of life for a while. */
+#pragma once
+
+#include "sample/crash/backtrace.h"
+#include "session/cores.h"
+
+/* In seconds. */
+static const double DEFAULT_TIMEOUT = 60;
+
+typedef struct {
+    const char *what; /* such as "pass"; NULL if the run ends without the firmware's help */
+    /* For each rise of Activity.progress, but at least ten times the longest wait so far. With
+     * INFINITY the run fails only if it is certain that an open pass will not end. */
+    double timeout;
+} Expectation;
+
+typedef struct CrashMonitor CrashMonitor;
+
+/* `core` and `image` must outlive the result. `image` may be NULL. */
+CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectation expectation);
+void crash_monitor_free(CrashMonitor *monitor);
+
+/* A Poller's function. Fails with FAILURE_TARGET for a crash, and FAILURE_NO_DATA for a hang. */
+bool crash_monitor_poll(void *monitor, GError **error);
+
+/* At the end of a run: lets a core that looks crashed run on until that is decided. */
+bool crash_monitor_conclude(CrashMonitor *monitor, const Cores *cores, GError **error);
+
+/* Whether the last look left a crash undecided. */
+bool crash_monitor_is_suspicious(const CrashMonitor *monitor);
+
+/* Whether it has failed for a crash or a hang. */
+bool crash_monitor_has_failed(const CrashMonitor *monitor);
+
+/* Borrows the backtrace that made it fail, or else takes one now. NULL if that cannot be done. */
+const Backtrace *crash_monitor_backtrace(CrashMonitor *monitor);

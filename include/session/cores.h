@@ -1,0 +1,44 @@
+/* The cores that a command works on, which are all of one chip and share one clock. */
+#pragma once
+
+#include "session/activity.h"
+#include "session/halt_handler.h"
+
+enum { CORES_MAX = 8, POLLERS_MAX = 2 * CORES_MAX };
+
+typedef struct {
+    unsigned number;
+    Target *target;
+    Attendant *attendant;
+    Activity *activity;
+} Core;
+
+/* Work to do now and then while the cores run. It keeps its own pace. Its failure ends the run. */
+typedef struct {
+    bool (*poll)(void *data, GError **error);
+    void *data;
+} Poller;
+
+typedef struct {
+    size_t count;
+    Core core[CORES_MAX];
+    size_t poller_count;
+    Poller pollers[POLLERS_MAX];
+} Cores;
+
+/* False, with nothing added, if `target` is NULL. */
+bool cores_add(Cores *cores, unsigned number, Target *target);
+
+void cores_add_poller(Cores *cores, Poller poller);
+
+/* Gives each poller a turn. cores_run_towards() does so too. */
+bool cores_poll(const Cores *cores, GError **error);
+
+double cores_now(const Cores *cores);
+
+/* NULL, or why the firmware will run no further. */
+const char *cores_ended(const Cores *cores);
+
+/* Lets the firmware run towards `time`, serving its calls. Returns after a tenth of a second at
+ * the latest, so that the caller can show progress; `arrived` says whether the time has come. */
+bool cores_run_towards(const Cores *cores, double time, bool *arrived, GError **error);

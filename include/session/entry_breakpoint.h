@@ -1,0 +1,38 @@
+/* Breakpoints that halt a core each time it enters one function. */
+#pragma once
+
+#include "elf/symbols.h"
+#include "target/target.h"
+
+/* A function has several entries if it is overloaded, static in several files, or cloned. */
+enum { ENTRIES_MAX = 8 };
+
+typedef struct {
+    const char *name;
+    size_t count;
+    uint32_t address[ENTRIES_MAX];
+} Entries;
+
+bool entries_contain(const Entries *entries, uint32_t address);
+
+typedef struct {
+    Target *target;
+    Entries laid; /* none at first */
+    /* An interrupt came before the first instruction, so the same entry will trip it again. */
+    bool expects_repeat;
+    uint32_t repeat_sp;
+    Snapshot snapshot;
+} Tripwire;
+
+/* Moves it to `entries`, or with NULL takes it away. The core may be running. */
+bool tripwire_lay(Tripwire *tripwire, const Entries *entries, GError **error);
+
+/* For a core that it has halted with `registers`: whether that entry has been reported before. */
+bool tripwire_is_repeat(Tripwire *tripwire, const Registers *registers);
+
+/* For such a core: moves the wire as tripwire_lay() does, gets the core clear, and resumes it. */
+bool tripwire_release(Tripwire *tripwire, const Registers *registers, const Entries *next,
+                      GError **error);
+
+/* Takes it away, and resumes a core that it has halted in the meantime. */
+bool tripwire_finish(Tripwire *tripwire, GError **error);

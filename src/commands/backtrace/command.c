@@ -1,0 +1,234 @@
+#include "cli/outputs.h"
+#include "cli/session.h"
+#include "cli/stack_listing.h"
+#include "cli/values.h"
+#include "commands/backtrace/address_list.h"
+#include "commands/backtrace/variables.h"
+#include "commands/commands.h"
+#include "os/signals.h"
+
+/* At its reset vector, where it starts, a simulated core has nothing to show. */
+static const double USUAL_SIMULATED_SECONDS = 1;
+
+typedef struct {
+    char *dump;
+    char *save_dump;
+    char *after;
+    char *unwind;
+    Session *session;
+    Outputs *outputs;
+    OutputFile *dump_file;
+    StackListing *listing;
+    Unwinder *unwinder;
+    BacktraceOptions options;
+    Backtrace *latest;
+} Job;
+
+static void job_clear(Job *job)
+{
+    g_clear_pointer(&job->latest, backtrace_free);
+    g_clear_pointer(&job->listing, stack_listing_free);
+    unwinder_free(job->unwinder);
+    outputs_free(job->outputs);
+    session_free(job->session);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
+
+static void add_options(Job *job, Options *options)
+{
+    const GOptionEntry entries[] = {
+        { "save-dump", 0, 0, G_OPTION_ARG_FILENAME, &job->save_dump,
+          "Also write the registers and RAM as a core file", "FILE" },
+        { "dump", 0, 0, G_OPTION_ARG_FILENAME, &job->dump,
+          "Read such a file, or one from GDB's gcore, and no target", "FILE" },
+        { "after", 0, 0, G_OPTION_ARG_STRING, &job->after,
+          "First let the firmware run for this long, or until it stops (default: 0; 1s on QEMU)",
+          "TIME" },
+        { "unwind", 0, 0, G_OPTION_ARG_STRING, &job->unwind, "auto (the default), fp or dwarf",
+          "METHOD" },
+        { 0 },
+    };
+    job->session = session_new(options);
+    options_add(options, SECTION_COMMAND, entries);
+    options_offer(options, "unwind", UNWIND_NAMES);
+    job->outputs = outputs_new(options, TABLE_FORMATS, FORMAT_TABLE);
+}
+
+/* `source` is what takes the place of a target, or NULL. */
+static bool check_source(const Job *job, const char *source, GError **error)
+{
+    const char *other = job->after ? "--after" : session_target_option(job->session);
+    if (!other && source && job->dump && !g_str_equal(source, "--dump"))
+        other = "--dump";
+    if (!other && job->save_dump && !job->dump)
+        other = "--save-dump";
+    return !source || !other ||
+           fail(error, FAILURE_INPUT, "%s does not go with %s\nhint: keep one", other, source);
+}
+
+static bool open_outputs(Job *job, char **inputs, GError **error)
+{
+    if (!outputs_open(job->outputs, error) ||
+        (job->save_dump &&
+         !(job->dump_file = outputs_claim(job->outputs, job->save_dump, error))) ||
+        (job->dump && !outputs_spare(job->outputs, job->dump, error)))
+        return false;
+    for (char **input = inputs; *input; input++)
+        if (!outputs_spare(job->outputs, *input, error))
+            return false;
+    return session_spare_elves(job->session, job->outputs, error);
+}
+
+static bool name_addresses(Job *job, char **arguments, GError **error)
+{
+    if (!session_require_image(job->session, "naming addresses", error))
+        return false;
+    g_autoptr(GArray) addresses = address_list_read(arguments, error);
+    if (addresses)
+        stack_listing_add_addresses(job->listing, &g_array_index(addresses, uint32_t, 0),
+                                    addresses->len);
+    return addresses;
+}
+
+static bool prepare_unwinder(Job *job, GError **error)
+{
+    int method = UNWIND_AUTO;
+    if (!command_choice("--unwind", job->unwind, UNWIND_NAMES, &method, error) ||
+        (method != UNWIND_FP &&
+         !session_require_image(job->session, "any unwinding but --unwind fp", error)))
+        return false;
+    UnwindOptions unwind = { .method = method, .through_interrupts = true };
+    const Image *image = session_image(job->session);
+    job->unwinder = unwinder_new(image, unwind);
+    job->options = (BacktraceOptions){ image, job->unwinder, unwind, job->save_dump };
+    return true;
+}
+
+/* A failure here must not cost the stack, which the dump already holds. */
+static void add_variables(const Image *image, Target *target, Dump *dump)
+{
+    g_autoptr(GError) failure = NULL;
+    if (!variables_read(target, image, dump, &failure))
+        command_warn("%s", failure->message);
+    const Symbol *missing = variables_find_missing(image, dump);
+    if (missing)
+        command_warn("the dump lacks some RAM, such as %s at 0x%08x\n"
+                     "hint: what GDB prints for a variable there is its value before start-up",
+                     symbol_name(image, missing), missing->range.address);
+}
+
+static bool list_core(Job *job, unsigned number, Target *target, GError **error)
+{
+    g_clear_pointer(&job->latest, backtrace_free);
+    job->latest = backtrace_take(target, &job->options, error);
+    if (job->latest)
+        stack_listing_add_core(job->listing, number, job->latest,
+                               target->exited ? target->ended : NULL);
+    if (job->latest && job->save_dump && job->options.image)
+        add_variables(job->options.image, target, job->latest->dump);
+    return job->latest;
+}
+
+static bool check_elf(const Job *job, const Dump *dump, GError **error)
+{
+    const ImageFile *elf = job->options.image ? image_file(job->options.image, 0) : NULL;
+    if (!elf || !dump->elf_id || !session_verifies(job->session) ||
+        g_str_equal(dump->elf_id, elf->identity))
+        return true;
+    return fail(error, FAILURE_INPUT,
+                "%s was saved with another build than %s\n"
+                "hint: name the ELF that the target ran; --no-verify goes on anyway",
+                job->dump, elf->path);
+}
+
+static bool list_dump(Job *job, GError **error)
+{
+    g_autoptr(Dump) dump = dump_load(job->dump, error);
+    if (!dump || !check_elf(job, dump, error))
+        return false;
+    Target *target = dump_target_new(g_steal_pointer(&dump), job->dump);
+    bool listed = list_core(job, 0, target, error);
+    return target->ops->close(target, NULL) && listed;
+}
+
+static bool has_stopped(const Cores *cores)
+{
+    for (const Core *core = cores->core; core < cores->core + cores->count; core++) {
+        CoreState state;
+        if (core->target->ended ||
+            (core->target->ops->state(core->target, &state, NULL) && core_is_stopped(state)))
+            return true;
+    }
+    return false;
+}
+
+/* A breakpoint, a lockup or a failing exit is what we are here to show, and so is no failure. */
+static bool let_run(const Cores *cores, double seconds, GError **error)
+{
+    double end = cores_now(cores) + seconds;
+    g_autoptr(GError) failure = NULL;
+    for (bool arrived = seconds == 0;
+         !arrived && !failure && !stop_requested() && !cores_ended(cores);)
+        cores_run_towards(cores, end, &arrived, &failure);
+    if (!failure || has_stopped(cores))
+        return true;
+    error_add(error, failure);
+    return false;
+}
+
+static bool list_target(Job *job, GError **error)
+{
+    bool is_simulated = connection_is_simulated(session_connection(job->session));
+    Attachment attachment = { .accepts_stopped = true,
+                              .duration = is_simulated ? USUAL_SIMULATED_SECONDS : 0 };
+    if (!value_duration("--after", job->after, &attachment.duration, error) ||
+        !session_attach(job->session, attachment, error))
+        return false;
+    const Cores *cores = session_cores(job->session);
+    if (job->save_dump && cores->count > 1)
+        return fail(error, FAILURE_INPUT, "a dump holds one core\nhint: name it, as in --core 1");
+    if (!let_run(cores, attachment.duration, error))
+        return false;
+    for (const Core *core = cores->core; core < cores->core + cores->count; core++)
+        if (!list_core(job, core->number, core->target, error))
+            return false;
+    return true;
+}
+
+static bool write_outputs(Job *job, GError **error)
+{
+    bool written = outputs_write(job->outputs, stack_listing_write, job->listing, error);
+    if (!job->dump_file)
+        return written;
+    dump_write(job->latest->dump, output_file_begin(job->dump_file));
+    return output_file_finish(job->dump_file, error) && written;
+}
+
+static bool run_backtrace(int argc, char **argv, GError **error)
+{
+    g_autoptr(Options) options = options_new();
+    g_auto(Job) job = { 0 };
+    add_options(&job, options);
+    if (!command_parse(&backtrace_command, options, &argc, &argv, error))
+        return false;
+    char **addresses = argv + 1;
+    const char *source = *addresses ? "a list of addresses" : job.dump ? "--dump" : NULL;
+    if (!session_load(job.session, error) || !check_source(&job, source, error) ||
+        !open_outputs(&job, addresses, error))
+        return false;
+    job.listing = stack_listing_new(session_image(job.session));
+    bool listed = *addresses ? name_addresses(&job, addresses, error)
+                             : prepare_unwinder(&job, error) &&
+                                   (job.dump ? list_dump(&job, error) : list_target(&job, error));
+    bool closed = session_close(job.session, error);
+    return listed && write_outputs(&job, error) && closed;
+}
+
+const Command backtrace_command = {
+    .name = "backtrace",
+    .arguments = "[ADDRESS... | LOG]",
+    .summary = "Show one stack now, through every exception frame, or name logged addresses",
+    .example = "fpprof backtrace --elf app.elf --save-dump crash.core",
+    .more_examples = "fpprof backtrace --elf app.elf --dump crash.core",
+    .run = run_backtrace,
+};

@@ -1,0 +1,144 @@
+#include "commands/diff/batched_run.h"
+
+#include <math.h>
+#include <string.h>
+
+typedef struct {
+    StackId stack;
+    float weight;
+} Step;
+
+struct Trial {
+    char *name;
+    Profile *profile;
+    GArray *steps;     /* Step; empty unless the run is ordered */
+    GArray *pass_ends; /* guint: how many steps there were after each sampled pass */
+    GArray *costs;     /* double */
+    double burst;      /* the weight of the latest one so far */
+    double burst_squares;
+};
+
+/* False if the order of the samples is unknown, as in a folded file. */
+static bool is_ordered(const Trial *trial)
+{
+    RunMode mode = profile_run(trial->profile)->mode;
+    return mode != MODE_UNKNOWN && mode != MODE_TRACE;
+}
+
+static void keep_sample(void *data, const ProfileSample *sample)
+{
+    Trial *trial = data;
+    if (!is_ordered(trial))
+        return;
+    g_array_append_vals(trial->steps, &(Step){ sample->stack, (float)sample->weight }, 1);
+    double before = sample->in_burst ? trial->burst : 0;
+    trial->burst = before + sample->weight;
+    trial->burst_squares += trial->burst * trial->burst - before * before;
+}
+
+static void keep_pass(void *data, uint64_t cost)
+{
+    Trial *trial = data;
+    g_array_append_vals(trial->costs, &(double){ (double)cost }, 1);
+    GArray *ends = trial->pass_ends;
+    if (trial->steps->len > (ends->len ? g_array_index(ends, guint, ends->len - 1) : 0))
+        g_array_append_val(ends, trial->steps->len);
+}
+
+Trial *trial_new(const char *name)
+{
+    Trial *trial = g_new(Trial, 1);
+    *trial = (Trial){
+        .name = g_strdup(name),
+        .profile = profile_new(),
+        .steps = g_array_new(FALSE, FALSE, sizeof(Step)),
+        .pass_ends = g_array_new(FALSE, FALSE, sizeof(guint)),
+        .costs = g_array_new(FALSE, FALSE, sizeof(double)),
+    };
+    profile_listen(trial->profile, (ProfileListener){ keep_sample, keep_pass, trial });
+    return trial;
+}
+
+void trial_free(Trial *trial)
+{
+    profile_free(trial->profile);
+    g_array_unref(trial->steps);
+    g_array_unref(trial->pass_ends);
+    g_array_unref(trial->costs);
+    g_free(trial->name);
+    g_free(trial);
+}
+
+const char *trial_name(const Trial *trial)
+{
+    return trial->name;
+}
+
+Profile *trial_profile(const Trial *trial)
+{
+    return trial->profile;
+}
+
+bool trial_repeats(const Trial *a, const Trial *b)
+{
+    const Run *x = profile_run(a->profile), *y = profile_run(b->profile);
+    return x->unit == UNIT_INSTRUCTIONS && x->elf_id && g_strcmp0(x->elf_id, y->elf_id) == 0 &&
+           x->seconds == y->seconds && a->steps->len > 0 && a->steps->len == b->steps->len &&
+           memcmp(a->steps->data, b->steps->data, a->steps->len * sizeof(Step)) == 0;
+}
+
+/* Kish's effective sample size. */
+double trial_independent_samples(const Trial *trial)
+{
+    double weight = profile_weight(trial->profile);
+    return is_ordered(trial) && trial->burst_squares > 0 ? weight * weight / trial->burst_squares
+                                                         : weight;
+}
+
+size_t trial_batch_count(const Trial *trial)
+{
+    const Run *run = profile_run(trial->profile);
+    /* A pass holds all of its own phases, so a batch is made of whole ones. */
+    guint pieces = run->from ? trial->pass_ends->len : trial->steps->len;
+    return !is_ordered(trial) || run->start_to_exit || pieces < MOST_BATCHES ? 1 : MOST_BATCHES;
+}
+
+static size_t batch_start(const Trial *trial, size_t batch)
+{
+    if (!profile_run(trial->profile)->from || batch == 0 || batch == MOST_BATCHES)
+        return trial->steps->len * batch / MOST_BATCHES;
+    return g_array_index(trial->pass_ends, guint, trial->pass_ends->len * batch / MOST_BATCHES - 1);
+}
+
+double *trial_batch_weights(const Trial *trial, size_t batch)
+{
+    double *weights = g_new0(double, profile_stack_count(trial->profile));
+    if (trial_batch_count(trial) == 1) {
+        for (StackId id = 0; id < profile_stack_count(trial->profile); id++)
+            weights[id] = profile_stack(trial->profile, id)->weight;
+        return weights;
+    }
+    size_t end = batch_start(trial, batch + 1);
+    for (size_t i = batch_start(trial, batch); i < end; i++) {
+        Step step = g_array_index(trial->steps, Step, i);
+        weights[step.stack] += step.weight;
+    }
+    return weights;
+}
+
+Estimate trial_pass_cost(const Trial *trial, Spread spread)
+{
+    size_t count = trial->costs->len;
+    g_autofree Ratio *passes = g_new(Ratio, count);
+    Ratio batches[MOST_BATCHES] = { 0 };
+    Estimate mean = { 0 };
+    for (size_t i = 0; i < count; i++) {
+        passes[i] = (Ratio){ g_array_index(trial->costs, double, i), 1 };
+        batches[i * MOST_BATCHES / count].part += passes[i].part;
+        batches[i * MOST_BATCHES / count].whole++;
+        mean.value += passes[i].part;
+    }
+    mean.value /= fmax((double)count, 1);
+    return estimate_widen(estimate_widen(mean, passes, count, spread), batches, MOST_BATCHES,
+                          spread);
+}

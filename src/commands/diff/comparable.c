@@ -1,0 +1,140 @@
+#include "commands/diff/comparable.h"
+
+#include <math.h>
+
+/* Rates that differ by less than this ratio, or by fewer standard errors, count as equal. */
+static const double RATE_TOLERANCE = 0.02;
+static const double RATE_DEVIATE = 4;
+
+static const Run *run_of(const Trial *trial)
+{
+    return profile_run(trial_profile(trial));
+}
+
+/* True if some stack has a frame of `role` at `depth` or deeper, not counting its core. */
+static bool has_marker(const Trial *trial, FrameRole role, size_t depth)
+{
+    const Profile *profile = trial_profile(trial);
+    for (StackId id = 0; id < profile_stack_count(profile); id++) {
+        const ProfileStack *stack = profile_stack(profile, id);
+        for (size_t i = 0, below_core = 0; i < stack->depth; i++) {
+            FrameRole found = profile_frame(profile, stack->frames[i])->role;
+            if (found == role && below_core >= depth)
+                return true;
+            below_core += found != ROLE_CORE;
+        }
+    }
+    return false;
+}
+
+/* Each of these returns a new string, or NULL if the run does not say. A folded file says little,
+ * and a recording may lack a setting that its release did not store. */
+
+static char *describe_weight(const Trial *trial)
+{
+    return g_strdup(run_weight_name(run_of(trial)));
+}
+
+static char *describe_mode(const Trial *trial)
+{
+    const Run *run = run_of(trial);
+    return run->mode == MODE_UNKNOWN ? NULL : g_strdup(run_mode_name(run->mode));
+}
+
+static char *describe_unit(const Trial *trial)
+{
+    const Run *run = run_of(trial);
+    return run->mode == MODE_UNKNOWN ? NULL : g_strdup(run_unit_name(run->unit));
+}
+
+static char *describe_passes(const Trial *trial)
+{
+    const Run *run = run_of(trial);
+    if (!run->from)
+        return run->mode == MODE_UNKNOWN ? NULL : g_strdup("none");
+    return g_strdup_printf("%s to %s", run->from, run->until ? run->until : run->from);
+}
+
+static char *describe_unwind(const Trial *trial)
+{
+    return g_strdup(run_of(trial)->unwind);
+}
+
+static char *describe_core_count(const Trial *trial)
+{
+    if (profile_stack_count(trial_profile(trial)) == 0)
+        return NULL;
+    return g_strdup(has_marker(trial, ROLE_CORE, 0) ? "several" : "one");
+}
+
+static bool check_setting(const GPtrArray *trials, const char *what,
+                          char *(*describe)(const Trial *trial), GError **error)
+{
+    const Trial *first = NULL;
+    g_autofree char *expected = NULL;
+    for (guint i = 0; i < trials->len; i++) {
+        const Trial *trial = g_ptr_array_index(trials, i);
+        g_autofree char *value = describe(trial);
+        if (!expected) {
+            first = trial;
+            expected = g_steal_pointer(&value);
+        } else if (value && !g_str_equal(value, expected)) {
+            return fail(error, FAILURE_INPUT,
+                        "cannot compare runs with different %s: %s has %s, and %s has %s\n"
+                        "hint: record both on the same kind of target, with the same options",
+                        what, trial_name(first), expected, trial_name(trial), value);
+        }
+    }
+    return true;
+}
+
+bool comparable_check(const GPtrArray *trials, GError **error)
+{
+    return check_setting(trials, "units", describe_weight, error) &&
+           check_setting(trials, "modes", describe_mode, error) &&
+           check_setting(trials, "units", describe_unit, error) &&
+           check_setting(trials, "passes", describe_passes, error) &&
+           check_setting(trials, "unwind methods", describe_unwind, error) &&
+           check_setting(trials, "cores", describe_core_count, error);
+}
+
+/* The rate that a run reached may not be the one asked for: a link limits it, and QEMU spreads
+ * --samples over a firmware that exits. */
+static bool rates_differ(const Trial *a, const Trial *b)
+{
+    const Run *x = run_of(a), *y = run_of(b);
+    if (x->mode == MODE_UNKNOWN || y->mode == MODE_UNKNOWN || x->mode == MODE_TRACE)
+        return false;
+    if (x->rate != y->rate)
+        return true;
+    double time_x = x->seconds - x->halted_seconds, time_y = y->seconds - y->halted_seconds;
+    if (time_x <= 0 || time_y <= 0 || x->samples == 0 || y->samples == 0)
+        return false;
+    double counts = log((double)y->samples / (double)x->samples), times = log(time_y / time_x);
+    /* On QEMU sleep takes time and gets no samples, so counts may change while times do not. */
+    if (x->unit == UNIT_INSTRUCTIONS && fabs(counts) >= fabs(times))
+        return false;
+    double noise = sqrt(1 / trial_independent_samples(a) + 1 / trial_independent_samples(b));
+    return fabs(counts - times) > fmax(RATE_TOLERANCE, RATE_DEVIATE * noise);
+}
+
+bool comparable_check_rates(const GPtrArray *trials, GError **error)
+{
+    for (guint i = 0; i < trials->len; i++)
+        for (guint j = i + 1; j < trials->len; j++)
+            if (rates_differ(trials->pdata[i], trials->pdata[j]))
+                return fail(error, FAILURE_INPUT,
+                            "%s and %s were sampled at different rates, so their counts are not "
+                            "totals\nhint: record both with one --rate that the target can keep, "
+                            "and without --samples",
+                            trial_name(trials->pdata[i]), trial_name(trials->pdata[j]));
+    return true;
+}
+
+bool comparable_all_nested(const GPtrArray *trials)
+{
+    for (guint i = 0; i < trials->len; i++)
+        if (!has_marker(g_ptr_array_index(trials, i), ROLE_INTERRUPT, 1))
+            return false;
+    return true;
+}

@@ -1,0 +1,84 @@
+/* The gate: what got slower or faster between two sets of runs. docs/diff.md has its rules. */
+#pragma once
+
+#include "base/error.h"
+#include "commands/diff/run_group.h"
+
+typedef struct {
+    double total_threshold; /* percent */
+    double share_threshold; /* points */
+    bool shares_only;       /* judge shares, and ignore any total */
+    bool same_work;         /* the runs' counts are their totals */
+} GateRules;
+
+#define DEFAULT_GATE_RULES ((GateRules){ .total_threshold = 5, .share_threshold = 2 })
+
+typedef enum { TOTAL_NONE, TOTAL_LOAD, TOTAL_PASS, TOTAL_COUNT } TotalKind;
+
+/* From the best to the worst. */
+typedef enum { VERDICT_FASTER, VERDICT_SAME, VERDICT_SLOWER, VERDICT_REGRESSION } Verdict;
+
+/* In percent. A difference beyond the margin is more than chance. */
+typedef struct {
+    double before;
+    double after;
+    double margin;
+} Change;
+
+typedef struct {
+    const char *name;
+    FrameId frame;
+    bool inclusive; /* of what it calls; there is no such entry for a function that calls nothing */
+    Change share;
+    Change cost; /* of the base's total */
+    Verdict verdict;
+    bool moved; /* its rise is no regression, since it took the work over from other code */
+} FunctionChange;
+
+/* How many times more it takes to see a rise of three times a threshold. At most 1 is enough, and
+ * INFINITY means that there is no telling. */
+typedef struct {
+    double samples;
+    double passes;
+} Shortfall;
+
+typedef struct {
+    Profile *stacks; /* of both sides, without weights */
+    Side *before;
+    Side *after;
+    GateRules rules;
+    bool unordered;    /* the samples of some run had to be taken as independent */
+    bool one_firmware; /* all runs are of the same build */
+    TotalKind total_kind;
+    Change total; /* of the base's total */
+    Verdict total_verdict;
+    GArray *functions; /* FunctionChange: regressions first, then by the size of the change */
+    Shortfall shortfall;
+} Comparison;
+
+/* Both arrays hold at least one Trial, and must outlive it. Fails if the runs are unlike. */
+Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Detail detail,
+                           GateRules rules, GError **error);
+void comparison_free(Comparison *comparison);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Comparison, comparison_free)
+
+typedef enum { OUTCOME_PASS, OUTCOME_REGRESSION, OUTCOME_UNDECIDED } ComparisonOutcome;
+
+ComparisonOutcome comparison_outcome(const Comparison *comparison);
+
+/* Why a comparison is undecided. */
+typedef enum {
+    DOUBT_NONE,
+    DOUBT_NO_SAMPLES,
+    DOUBT_NO_TOTAL,
+    DOUBT_PHASES, /* the CPU load differs, but the firmware does not */
+    DOUBT_SHORTFALL
+} Doubt;
+
+Doubt comparison_doubt(const Comparison *comparison);
+
+/* The cost of a pass, the CPU load in percent or the count of a run, as `total_kind` says. */
+double comparison_total(const Comparison *comparison, const Side *side);
+
+/* A new array of what each stack costs on `side`, in percent of the base's total. */
+double *comparison_stack_costs(const Comparison *comparison, const Side *side);

@@ -1,0 +1,192 @@
+#include "commands/diff/output.h"
+
+#include <math.h>
+
+#include "commands/diff/text.h"
+#include "output/flame.h"
+#include "output/folded.h"
+#include "output/number.h"
+#include "output/table.h"
+
+static const struct {
+    const char *name;
+    const char *of_share; /* shown where there is no total, and so no speed */
+    Tone tone;
+} VERDICTS[] = {
+    [VERDICT_FASTER] = { "faster", "fell", TONE_GOOD },
+    [VERDICT_SAME] = { "same", "same", TONE_PLAIN },
+    [VERDICT_SLOWER] = { "slower", "rose", TONE_WARNING },
+    [VERDICT_REGRESSION] = { "regression", "regression", TONE_BAD },
+};
+
+static Table *begin_table(const Comparison *comparison)
+{
+    /* Without a total, a share is the same as a cost. */
+    bool shares = comparison->total_kind != TOTAL_NONE;
+    const TableColumn columns[] = {
+        { "verdict", "Verdict", ALIGN_LEFT },
+        { "base_cost_percent", "Base", ALIGN_RIGHT },
+        { "new_cost_percent", "New", ALIGN_RIGHT },
+        { "cost_change_points", "Change", ALIGN_RIGHT },
+        { "cost_margin_points", "Margin", ALIGN_RIGHT },
+        { "base_share_percent", NULL, ALIGN_RIGHT },
+        { "new_share_percent", NULL, ALIGN_RIGHT },
+        { "share_change_points", shares ? "Share" : NULL, ALIGN_RIGHT },
+        { "share_margin_points", NULL, ALIGN_RIGHT },
+        { "scope", "Scope", ALIGN_LEFT },
+        { "name", "Function", ALIGN_LEFT },
+    };
+    return table_new("functions", columns, G_N_ELEMENTS(columns));
+}
+
+static void add_change(Table *table, Change change)
+{
+    table_percent(table, change.before);
+    table_percent(table, change.after);
+    table_cell(table, json_real(change.after - change.before), "%+.1f",
+               change.after - change.before);
+    table_cell(table, json_real(change.margin), "\u00b1%.1f", change.margin);
+}
+
+static void add_function(Table *table, const FunctionChange *function, bool has_total)
+{
+    const char *verdict = VERDICTS[function->verdict].name;
+    table_cell(table, json_string(verdict), "%s",
+               has_total ? verdict : VERDICTS[function->verdict].of_share);
+    table_tone(table, VERDICTS[function->verdict].tone);
+    add_change(table, function->cost);
+    add_change(table, function->share);
+    table_text(table, function->inclusive ? "inclusive" : "own");
+    table_name(table, function->name);
+}
+
+static json_t *total_to_json(const Comparison *comparison)
+{
+    if (comparison->total_kind == TOTAL_NONE)
+        return json_null();
+    Change total = comparison->total;
+    return json_pack("{ss sf sf sf sf ss}", "unit", comparison_total_unit(comparison), "base",
+                     comparison_total(comparison, comparison->before), "new",
+                     comparison_total(comparison, comparison->after), "change_percent",
+                     total.after - total.before, "margin_percent", total.margin, "verdict",
+                     VERDICTS[comparison->total_verdict].name);
+}
+
+static void add_json_keys(Table *table, const Comparison *comparison, const char *headline)
+{
+    static const char *const outcomes[] = { [OUTCOME_PASS] = "pass",
+                                            [OUTCOME_REGRESSION] = "regression",
+                                            [OUTCOME_UNDECIDED] = "undecided" };
+    ComparisonOutcome outcome = comparison_outcome(comparison);
+    bool short_of_samples =
+        comparison_doubt(comparison) == DOUBT_SHORTFALL && comparison->shortfall.samples > 1;
+    table_set(table, "outcome", json_string(outcomes[outcome]));
+    table_set(table, "headline", json_string(headline));
+    table_set(table, "samples_needed",
+              number_json(short_of_samples ? comparison_samples_needed(comparison) : NAN));
+    table_set(table, "threshold_percent", number_json(comparison->rules.total_threshold));
+    table_set(table, "share_threshold_points", number_json(comparison->rules.share_threshold));
+    table_set(table, "total", total_to_json(comparison));
+    table_set(table, "base", run_to_json(side_run(comparison->before)));
+    table_set(table, "new", run_to_json(side_run(comparison->after)));
+}
+
+static void add_captions(Table *table, const Comparison *comparison, const char *headline)
+{
+    g_autofree char *total = comparison_total_line(comparison);
+    table_caption(table, "%s", headline);
+    if (total)
+        table_caption(table, "Total: %s", total);
+    table_caption(table, "Compared: %s \u2192 %s %s",
+                  number_grouped(side_count(comparison->before, COUNTER_ALL)).text,
+                  number_grouped(side_count(comparison->after, COUNTER_ALL)).text,
+                  run_weight_name(side_run(comparison->before)));
+}
+
+static double truncated_percent(const Side *side)
+{
+    return 100 * (double)side_run(side)->truncated / fmax((double)side_run(side)->samples, 1);
+}
+
+static void add_caveats(Table *table, const Comparison *comparison)
+{
+    if (comparison_outcome(comparison) == OUTCOME_UNDECIDED) {
+        g_autofree char *advice = comparison_advice(comparison);
+        table_note(table, "%s", advice);
+    }
+    g_autofree char *moved = comparison_moved_line(comparison);
+    if (moved)
+        table_note(table, "%s", moved);
+    if (comparison->total_kind == TOTAL_NONE)
+        table_note(table, "The totals are taken as equal, so a speed-up in one function raises "
+                          "the shares of the others.");
+    if (comparison->unordered)
+        table_note(table, "A folded file has no order, so its samples are taken as independent.");
+    double before = truncated_percent(comparison->before),
+           after = truncated_percent(comparison->after);
+    if (fabs(after - before) > comparison->rules.share_threshold)
+        table_note(table,
+                   "Truncated stacks went from %.1f%% to %.1f%%, which shifts inclusive costs.",
+                   before, after);
+}
+
+static void write_table(const Comparison *comparison, Format format, bool all, FILE *stream)
+{
+    g_autoptr(Table) table = begin_table(comparison);
+    bool listed = false, has_total = comparison->total_kind != TOTAL_NONE;
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
+        if (all || function->verdict != VERDICT_SAME) {
+            add_function(table, function, has_total);
+            listed = true;
+        }
+    }
+    g_autofree char *headline = comparison_headline(comparison);
+    add_captions(table, comparison, headline);
+    add_json_keys(table, comparison, headline);
+    if (listed)
+        table_note(table, "%s A change beyond its margin is more than chance.",
+                   has_total ? "Costs are in percent of the base total."
+                             : "Shares are in percent of all samples.");
+    else
+        table_note(table, "No %s changed by more than chance.", has_total ? "function" : "share");
+    add_caveats(table, comparison);
+    table_write(table, format, stream);
+}
+
+static void write_flame_graph(const Comparison *comparison, FILE *stream)
+{
+    g_autofree double *before = comparison_stack_costs(comparison, comparison->before);
+    g_autofree double *after = comparison_stack_costs(comparison, comparison->after);
+    g_autofree char *title = comparison_headline(comparison);
+    g_autofree char *total = comparison_total_line(comparison);
+    g_autofree char *subtitle =
+        g_strdup_printf("Red rose and blue fell, by chance or not. Total: %s",
+                        total ? total : "unknown, and taken as equal");
+    double strong_change = 2 * fmax(comparison->rules.share_threshold, 1);
+    flame_write_change(
+        &(FlameChange){ comparison->stacks, before, after, strong_change, title, subtitle },
+        stream);
+}
+
+static void write_folded(const Comparison *comparison, FILE *stream)
+{
+    size_t count = profile_stack_count(comparison->stacks);
+    g_autofree double *before = g_new(double, count);
+    g_autofree double *after = g_new(double, count);
+    for (StackId id = 0; id < count; id++) {
+        before[id] = side_stack_weight(comparison->before, id);
+        after[id] = side_stack_weight(comparison->after, id);
+    }
+    folded_write_pairs(comparison->stacks, before, after, stream);
+}
+
+void comparison_write(const Comparison *comparison, Format format, bool all, FILE *stream)
+{
+    if (format == FORMAT_SVG)
+        write_flame_graph(comparison, stream);
+    else if (format == FORMAT_FOLDED)
+        write_folded(comparison, stream);
+    else
+        write_table(comparison, format, all || format == FORMAT_JSON, stream);
+}

@@ -1,0 +1,175 @@
+#include "commands/diff/text.h"
+
+#include <math.h>
+
+#include "output/brief_name.h"
+#include "output/number.h"
+
+/* Callers are named only where no function's own cost explains the rise. */
+static GPtrArray *list_culprits(const Comparison *comparison)
+{
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    bool own_found = false;
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
+        if (function->verdict != VERDICT_REGRESSION || (function->inclusive && own_found))
+            continue;
+        own_found = !function->inclusive;
+        g_ptr_array_add(names, brief_name(function->name));
+    }
+    return names;
+}
+
+static void append_names(GString *text, const GPtrArray *names)
+{
+    enum { MOST_NAMED = 3 };
+    for (guint i = 0; i < MIN(names->len, MOST_NAMED); i++)
+        g_string_append_printf(text, "%s%s",
+                               i == 0                ? ""
+                               : i + 1 == names->len ? " and "
+                                                     : ", ",
+                               (const char *)g_ptr_array_index(names, i));
+    if (names->len > MOST_NAMED)
+        g_string_append_printf(text, " and %u more", names->len - MOST_NAMED);
+}
+
+static char *describe_regression(const Comparison *comparison)
+{
+    GString *text = g_string_new("Regression: ");
+    g_autoptr(GPtrArray) names = list_culprits(comparison);
+    if (comparison->total_verdict == VERDICT_REGRESSION)
+        g_string_append_printf(text, "the total rose by %.1f%%%s",
+                               comparison->total.after - comparison->total.before,
+                               names->len ? ", and " : "");
+    if (comparison->rules.shares_only)
+        g_string_append(text, names->len > 1 ? "the shares of " : "the share of ");
+    append_names(text, names);
+    g_string_append(text, comparison->rules.shares_only ? " rose."
+                          : names->len                  ? " got slower."
+                                                        : ".");
+    return g_string_free(text, FALSE);
+}
+
+char *comparison_headline(const Comparison *comparison)
+{
+    static const char *const doubts[] = {
+        [DOUBT_NO_SAMPLES] = "there is nothing to compare",
+        [DOUBT_NO_TOTAL] = "the runs have no total, and shares alone say nothing about speed",
+        [DOUBT_PHASES] = "the runs are of the same firmware, and caught it at different work",
+        [DOUBT_SHORTFALL] = "a rise of three times the threshold could have gone unseen",
+    };
+    switch (comparison_outcome(comparison)) {
+    case OUTCOME_REGRESSION:
+        return describe_regression(comparison);
+    case OUTCOME_UNDECIDED:
+        return g_strdup_printf("Undecided: %s.", doubts[comparison_doubt(comparison)]);
+    case OUTCOME_PASS:
+        break;
+    }
+    if (comparison->rules.shares_only)
+        return g_strdup("No regression in shares.");
+    if (comparison->total_verdict != VERDICT_FASTER)
+        return g_strdup("No regression.");
+    return g_strdup_printf("No regression: the total fell by %.1f%%.",
+                           comparison->total.before - comparison->total.after);
+}
+
+char *comparison_moved_line(const Comparison *comparison)
+{
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
+        if (function->moved && !function->inclusive)
+            g_ptr_array_add(names, brief_name(function->name));
+    }
+    if (names->len == 0)
+        return NULL;
+    GString *text = g_string_new("The rise of ");
+    append_names(text, names);
+    g_string_append(text, " is offset by related code that fell, as after a rename or inlining.");
+    return g_string_free(text, FALSE);
+}
+
+const char *comparison_total_unit(const Comparison *comparison)
+{
+    const Run *run = side_run(comparison->before);
+    return comparison->total_kind == TOTAL_LOAD    ? "cpu_load_percent"
+           : comparison->total_kind == TOTAL_COUNT ? run_weight_name(run)
+                                                   : run_unit_name(run->unit);
+}
+
+char *comparison_total_line(const Comparison *comparison)
+{
+    if (comparison->total_kind == TOTAL_NONE)
+        return NULL;
+    double before = comparison_total(comparison, comparison->before);
+    double after = comparison_total(comparison, comparison->after);
+    g_autofree char *totals =
+        comparison->total_kind == TOTAL_LOAD
+            ? g_strdup_printf("CPU load %.1f%% \u2192 %.1f%%", before, after)
+            : g_strdup_printf("%s \u2192 %s %s a %s", number_grouped(before).text,
+                              number_grouped(after).text, comparison_total_unit(comparison),
+                              comparison->total_kind == TOTAL_PASS ? "pass" : "run");
+    Change total = comparison->total;
+    return g_strdup_printf("%s, %+.1f%% \u00b1 %.1f%%", totals, total.after - total.before,
+                           total.margin);
+}
+
+/* For sides of equal size, to two digits. The shortfall is itself measured, so add a reserve. */
+static double amount_needed(double shortfall, double before, double after)
+{
+    static const double RESERVE = 1.25;
+    if (!isfinite(shortfall))
+        return INFINITY;
+    double needed = RESERVE * shortfall * 2 / (1 / before + 1 / after);
+    double step = pow(10, fmax(floor(log10(needed)) - 1, 0));
+    return ceil(needed / step) * step;
+}
+
+double comparison_samples_needed(const Comparison *comparison)
+{
+    return amount_needed(comparison->shortfall.samples, side_count(comparison->before, COUNTER_ALL),
+                         side_count(comparison->after, COUNTER_ALL));
+}
+
+static char *describe_shortfall(const Comparison *comparison)
+{
+    const Run *before = side_run(comparison->before), *after = side_run(comparison->after);
+    bool passes = comparison->shortfall.passes > comparison->shortfall.samples;
+    double needed = passes
+                        ? amount_needed(comparison->shortfall.passes, (double)before->costed_passes,
+                                        (double)after->costed_passes)
+                        : comparison_samples_needed(comparison);
+    if (!isfinite(needed))
+        return g_strdup("No number of samples is enough for a threshold of 0. Raise it.");
+    return g_strdup_printf(
+        "About %s %s a side are needed. Record longer or more runs, or raise the thresholds.",
+        number_grouped(needed).text, passes ? "passes" : run_weight_name(before));
+}
+
+static char *describe_totals(const Run *run)
+{
+    const char *how =
+        run->mode == MODE_TRACE ? "A trace has no total."
+        : run->from             ? "To time passes, use a core with a cycle counter, or --qemu."
+                    : "To record a total, sample with --from, --until and --save, and compare "
+                      "the recordings.";
+    return g_strdup_printf("%s Give --same-work if both runs did the same work at the same rate, "
+                           "or --shares to gate on shares alone.",
+                           how);
+}
+
+char *comparison_advice(const Comparison *comparison)
+{
+    switch (comparison_doubt(comparison)) {
+    case DOUBT_NO_SAMPLES:
+        return g_strdup("A side has no samples. Record it again, with some 10,000 samples.");
+    case DOUBT_NO_TOTAL:
+        return describe_totals(side_run(comparison->before));
+    case DOUBT_PHASES:
+        return g_strdup("Check that the new build was flashed. To compare a fixed piece of work, "
+                        "sample with --from and --until.");
+    default:
+        return describe_shortfall(comparison);
+    }
+}

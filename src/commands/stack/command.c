@@ -1,0 +1,238 @@
+#include <math.h>
+
+#include "cli/console.h"
+#include "cli/session.h"
+#include "cli/values.h"
+#include "commands/commands.h"
+#include "commands/stack/monitor.h"
+#include "commands/stack/options.h"
+#include "commands/stack/table.h"
+#include "elf/symbols.h"
+#include "fpprof.h"
+#include "os/signals.h"
+#include "output/number.h"
+#include "sample/collectors.h"
+#include "sample/loop.h"
+
+static const double USUAL_DURATION = 10, USUAL_RATE = 100;
+static const double LONGEST_START_UP = 0.25;
+
+typedef struct {
+    char *duration;
+    char *rate;
+    char *pattern;
+    char **regions;
+    char **limits;
+    gboolean repaint;
+} Arguments;
+
+typedef struct {
+    Arguments arguments;
+    Session *session;
+    Outputs *outputs;
+    GArray *limits; /* StackLimit */
+    SurveySetup setup;
+    LoopLimits length;
+    UnwindOptions unwind;
+    Unwinder *unwinder;
+    Profile *profile;
+    Survey *survey;
+    GError *failure; /* met between two samples */
+} StackRun;
+
+static void stack_run_clear(StackRun *run)
+{
+    survey_free(run->survey);
+    profile_free(run->profile);
+    unwinder_free(run->unwinder);
+    g_ptr_array_unref(run->setup.regions);
+    g_array_unref(run->limits);
+    outputs_free(run->outputs);
+    session_free(run->session);
+    g_clear_error(&run->failure);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StackRun, stack_run_clear)
+
+static void add_options(StackRun *run, Options *options)
+{
+    Arguments *arguments = &run->arguments;
+    const GOptionEntry entries[] = {
+        { "duration", 0, 0, G_OPTION_ARG_STRING, &arguments->duration,
+          "Watch for 500ms, 10s (the default), 2m, inf, or 0", "TIME" },
+        { "region", 0, 0, G_OPTION_ARG_STRING_ARRAY, &arguments->regions,
+          "Measure this stack, not the ELF's; repeatable", "NAME=ADDRESS:BYTES" },
+        { "limit", 0, 0, G_OPTION_ARG_STRING_ARRAY, &arguments->limits,
+          "Fail if a stack uses more than 80% or NAME=BYTES; repeatable", "LIMIT" },
+        { "pattern", 0, 0, G_OPTION_ARG_STRING, &arguments->pattern,
+          "Paint with this word (default: 0xDEADBEEF)", "WORD" },
+        { "repaint", 0, 0, G_OPTION_ARG_NONE, &arguments->repaint,
+          "Erase the marks in a fill, and paint large stacks whole", NULL },
+        { "rate", 0, 0, G_OPTION_ARG_STRING, &arguments->rate,
+          "Samples of sp a second, or max (default: 100; max on QEMU)", "HZ" },
+        { 0 },
+    };
+    run->session = session_new(options);
+    options_add(options, SECTION_COMMAND, entries);
+    run->outputs = outputs_new(options, TABLE_FORMATS, FORMAT_TABLE);
+}
+
+static bool parse_values(StackRun *run, GError **error)
+{
+    const Arguments *arguments = &run->arguments;
+    bool is_instant = g_strcmp0(arguments->duration, "0") == 0;
+    run->length = (LoopLimits){
+        .rate = connection_is_simulated(session_connection(run->session)) ? 0 : USUAL_RATE,
+        .duration = is_instant ? 0 : USUAL_DURATION,
+        .samples = UINT64_MAX,
+        .limits_halts = !arguments->rate,
+    };
+    run->setup.repaint = arguments->repaint;
+    run->setup.is_instant = is_instant;
+    run->setup.is_gate = arguments->limits;
+    run->setup.is_paced = !arguments->rate;
+    return (is_instant ||
+            value_duration("--duration", arguments->duration, &run->length.duration, error)) &&
+           value_rate("--rate", arguments->rate, &run->length.rate, error) &&
+           stack_parse_pattern(arguments->pattern, &run->setup.pattern, error) &&
+           stack_parse_regions(arguments->regions, run->setup.regions, error) &&
+           stack_parse_limits(arguments->limits, run->limits, error);
+}
+
+static bool prepare(StackRun *run, GError **error)
+{
+    if (!parse_values(run, error) || !session_load(run->session, error) ||
+        !(run->setup.regions->len
+              ? stack_limits_match(run->limits, run->setup.regions, error)
+              : session_require_image(run->session, "`stack` without --region", error)) ||
+        !outputs_open(run->outputs, error) ||
+        !session_spare_elves(run->session, run->outputs, error))
+        return false;
+    const Image *image = session_image(run->session);
+    run->setup.image = image;
+    run->setup.rtos = session_rtos(run->session);
+    run->unwind = (UnwindOptions){ image ? UNWIND_AUTO : UNWIND_FP, .through_interrupts = true };
+    run->unwinder = unwinder_new(image, run->unwind);
+    run->setup.unwinder = run->unwinder;
+    return true;
+}
+
+/* A simulator stands at its reset vector, and start-up code may clear or fill a stack. */
+static bool run_to_main(const StackRun *run, GError **error)
+{
+    if (!connection_is_simulated(session_connection(run->session)))
+        return true;
+    Target *target = run->setup.cores->core[0].target;
+    const Symbol *main = image_find_symbol(run->setup.image, "main");
+    return !main || (target->ops->breakpoint(target, main->range.address, true, error) &&
+                     target_run_until(target, LONGEST_START_UP, error) &&
+                     target->ops->breakpoint(target, main->range.address, false, error) &&
+                     target->ops->resume(target, error));
+}
+
+static void keep_up(void *data)
+{
+    StackRun *run = data;
+    console_progress("Watching the stacks for %.1f s (Ctrl-C ends the run)",
+                     profile_run(run->profile)->seconds);
+    if (!run->failure && !survey_keep_up(run->survey, &run->failure))
+        stop_request();
+}
+
+static bool sample(StackRun *run, GError **error)
+{
+    const Cores *cores = run->setup.cores;
+    g_autoptr(Namer) namer = namer_new(run->setup.image, run->profile);
+    CollectorSetup setup = { .image = run->setup.image,
+                             .unwinder = run->unwinder,
+                             .unwind = run->unwind,
+                             .namer = namer,
+                             .profile = run->profile,
+                             .rtos = run->setup.rtos,
+                             .observe = survey_observe,
+                             .observer_data = run->survey };
+    Collectors collectors = { 0 };
+    Loop loop = { cores, collectors.of_core, run->profile, run->length, keep_up, run, NULL };
+    bool done = collectors_start(&collectors, cores, setup, halt_collector_new, error) &&
+                loop_run(&loop, error);
+    error_add(error, run->failure);
+    return collectors_close(&collectors, error) && done && !run->failure;
+}
+
+/* A firmware that has failed may well have overflowed a stack, so the marks are read even then. */
+static bool watch(StackRun *run, GError **error)
+{
+    console_progress("Painting the stacks");
+    bool watched = run_to_main(run, error) && survey_begin(run->survey, error) &&
+                   (run->length.duration == 0 || sample(run, error));
+    return survey_end(run->survey, watched ? error : NULL) && watched;
+}
+
+static void print_summary(const StackRun *run, const char *ended)
+{
+    const Run *sampled = profile_run(run->profile);
+    fprintf(stderr, "fpprof: watched for %s, with %s samples%s%s\n",
+            number_duration(sampled->seconds).text, number_grouped((double)sampled->samples).text,
+            ended ? "; " : "", ended ? ended : "");
+    if (sampled->resets)
+        command_warn("the target was reset during the run, and its start-up may have left marks");
+}
+
+static bool measured_any(const GPtrArray *marks, GError **error)
+{
+    for (guint i = 0; i < marks->len; i++)
+        if (mark_unused(marks->pdata[i]) >= 0)
+            return true;
+    return fail(error, FAILURE_NO_DATA,
+                "no stack could be measured\nhint: the notes under the table say why");
+}
+
+/* Even after a failure, which `error` then holds. */
+static bool report(StackRun *run, bool watched, GError **error)
+{
+    g_autoptr(GPtrArray) marks = survey_marks(run->survey);
+    g_autoptr(Table) table = stack_table_new(marks, run->profile, run->setup.rtos);
+    if (survey_caveat(run->survey))
+        table_note(table, "%s", survey_caveat(run->survey));
+    g_autoptr(GError) stale = NULL;
+    /* The table's notes say why nothing was measured, so they must go somewhere. */
+    if (!measured_any(marks, NULL) && !outputs_keep_old(run->outputs, &stale))
+        table_write(table, FORMAT_TABLE, stderr);
+    bool passed = outputs_write_table(run->outputs, table, error) && watched &&
+                  stack_limits_hold(run->limits, marks, survey_caveat(run->survey), error) &&
+                  measured_any(marks, error);
+    error_add(error, stale);
+    return passed;
+}
+
+static bool run_stack(int argc, char **argv, GError **error)
+{
+    g_autoptr(Options) options = options_new();
+    g_auto(StackRun) run = {
+        .limits = g_array_new(false, false, sizeof(StackLimit)),
+        .setup.regions = g_ptr_array_new_with_free_func((GDestroyNotify)mark_free),
+        .setup.pattern = FPPROF_PAINT_PATTERN,
+        .profile = profile_new(),
+    };
+    add_options(&run, options);
+    if (!command_parse(&stack_command, options, &argc, &argv, error) || !prepare(&run, error))
+        return false;
+    Attachment attachment = { .duration = run.length.duration ? run.length.duration : INFINITY };
+    if (!session_attach(run.session, attachment, error)) {
+        session_close(run.session, error);
+        return false;
+    }
+    run.setup.cores = session_cores(run.session);
+    run.survey = survey_new(&run.setup);
+    bool watched = watch(&run, error);
+    g_autofree char *ended = g_strdup(cores_ended(run.setup.cores));
+    watched &= session_close(run.session, error);
+    print_summary(&run, ended);
+    return report(&run, watched, error);
+}
+
+const Command stack_command = {
+    .name = "stack",
+    .summary = "Measure how much of each stack is used",
+    .example = "fpprof stack --elf app.elf --duration 1m --limit 80%",
+    .run = run_stack,
+};

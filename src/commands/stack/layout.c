@@ -1,0 +1,134 @@
+#include "commands/stack/layout.h"
+
+#include "elf/symbols.h"
+
+typedef struct {
+    const char *top;
+    const char *bottom; /* or NULL, with */
+    const char *size;
+} Convention;
+
+/* The first that fits counts. */
+static const Convention CONVENTIONS[] = {
+    { "__StackTop", "__StackBottom", NULL }, /* pico-sdk, whose __StackLimit ends the heap */
+    { "__StackTop", "__StackLimit", NULL },  /* CMSIS */
+    { "_estack", NULL, "_Min_Stack_Size" },  /* STM32Cube */
+    { "_stack_start", "_stack_end", NULL },  /* cortex-m-rt */
+    { "_stack_start", "__sheap", NULL },     /* its versions without _stack_end */
+    { "STACK$$Limit", "STACK$$Base", NULL }, /* Keil */
+    { "Image$$ARM_LIB_STACK$$ZI$$Limit", "Image$$ARM_LIB_STACK$$ZI$$Base", NULL },
+    { "CSTACK$$Limit", "CSTACK$$Base", NULL },    /* IAR */
+    { "_estack", "_sstack", NULL },               /* Microchip */
+    { "_vStackTop", "_vStackBase", NULL },        /* MCUXpresso */
+    { "__STACK_END", "__stack", NULL },           /* TI */
+    { "__stack", NULL, "__stack_size" },          /* picolibc */
+    { "__stack_end__", "__stack_start__", NULL }, /* SEGGER */
+};
+
+static const Convention PICO_SECOND_CORE = { "__StackOneTop", "__StackOneBottom", NULL };
+
+static uint32_t value_of(const Image *image, const char *name)
+{
+    const Symbol *symbol = name ? image_find_symbol(image, name) : NULL;
+    return symbol && symbol->file == 0 ? symbol->range.address : 0;
+}
+
+static Mark *follow(const Image *image, const Convention *convention, const char *name)
+{
+    uint32_t top = value_of(image, convention->top);
+    uint32_t size = value_of(image, convention->size);
+    uint32_t low = size ? top - size : value_of(image, convention->bottom);
+    low = (low + 3) & ~3u;
+    top &= ~3u;
+    return low && low < top ? mark_new(name, MARK_MAIN, low, top) : NULL;
+}
+
+/* A stack that was moved to another RAM may leave its low end's symbol behind. */
+static bool is_in_one_memory(const Image *image, const Mark *mark)
+{
+    const Range *ram = image_ram_at(image, mark->high - 1);
+    return mark->high - mark->low <= MARK_MAX_BYTES && (!ram || range_contains(*ram, mark->low));
+}
+
+/* Zephyr's stacks are arrays. */
+static Mark *follow_array(const Image *image, const char *array, const char *name)
+{
+    const Symbol *symbol = image_find_symbol(image, array);
+    if (!symbol || symbol->is_function || !symbol->range.address || !symbol->range.size ||
+        symbol->range.size > MARK_MAX_BYTES || (symbol->range.address | symbol->range.size) % 4 ||
+        range_end(symbol->range) > UINT32_MAX)
+        return NULL;
+    return mark_new(name, MARK_MAIN, symbol->range.address, range_end(symbol->range));
+}
+
+/* Older versions of flip-link put the stack below the data, and give no symbol for the start of
+ * RAM. Firmware that starts well into its flash may share that RAM with a radio stack. */
+static Mark *follow_flip_link(const Image *image)
+{
+    const uint32_t bank_bytes = 1 << 20, max_boot_block = 0x400;
+    const VectorTable *vectors = image_file(image, 0)->vectors;
+    uint32_t top = value_of(image, "_stack_start") & ~3u;
+    uint32_t low = (top - 1) & ~(bank_bytes - 1);
+    bool is_flipped = top && low && value_of(image, "__sdata") >= top;
+    return is_flipped && vectors && vectors->address % bank_bytes <= max_boot_block
+               ? mark_new("main", MARK_MAIN, low, top)
+               : NULL;
+}
+
+static Mark *find_main_stack(const Image *image)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(CONVENTIONS); i++) {
+        Mark *mark = follow(image, &CONVENTIONS[i], "main");
+        if (mark && !is_in_one_memory(image, mark)) {
+            mark_bar(mark,
+                     "its ends, 0x%08x and 0x%08x, seem to lie in different memories; name "
+                     "it with --region",
+                     mark->low, mark->high);
+            mark->low = 0;
+        }
+        if (mark)
+            return mark;
+    }
+    Mark *mark = follow_array(image, "z_main_stack", "main");
+    if (!mark)
+        mark = follow_flip_link(image);
+    if (mark)
+        return mark;
+    const VectorTable *vectors = image_file(image, 0)->vectors;
+    mark = mark_new("main", MARK_MAIN, 0, vectors ? vectors->initial_sp & ~3u : 0);
+    mark_bar(mark, "no linker symbol says where it ends; name it with --region");
+    return mark;
+}
+
+void layout_add_main_stacks(const Image *image, GPtrArray *marks)
+{
+    g_ptr_array_add(marks, find_main_stack(image));
+    Mark *others[] = { follow(image, &PICO_SECOND_CORE, "core1"),
+                       follow_array(image, "z_interrupt_stacks", "interrupts") };
+    for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
+        if (others[i])
+            g_ptr_array_add(marks, others[i]);
+}
+
+static bool intrudes(Range range, const Mark *mark)
+{
+    return range.size && range.address < mark->high && range_end(range) > mark->low;
+}
+
+void layout_check_neighbours(const Image *image, Mark *mark)
+{
+    size_t count = 0;
+    const Symbol *symbols = image ? image_symbols(image, &count) : NULL;
+    for (const Symbol *symbol = symbols; count-- > 0; symbol++) {
+        bool is_home = !symbol->is_function && range_contains(symbol->range, mark->low) &&
+                       range_contains(symbol->range, mark->high - 1);
+        /* TI's run-time library marks the low end with a variable that it never uses. */
+        is_home |= symbol->range.address == mark->low && g_str_equal(symbol->raw_name, "__stack");
+        /* A bootloader's variables are dead once the firmware runs. */
+        if (symbol->file == 0 && !is_home && intrudes(symbol->range, mark)) {
+            mark_bar(mark, "%s lies in it, at 0x%08x", symbol_name(image, symbol),
+                     symbol->range.address);
+            return;
+        }
+    }
+}

@@ -1,0 +1,136 @@
+#include "commands/stack/own_sp.h"
+
+/* Where a core shows MSP or PSP, sp is one of them, so it comes last. */
+static const CpuRegister POINTERS[] = { CPU_MSP, CPU_PSP, CPU_SP };
+
+enum { MAX_CANDIDATES = CORES_MAX * G_N_ELEMENTS(POINTERS) };
+
+/* The distinct stack pointers that lie above `low` and not above `high`, the lowest first. */
+static size_t find_candidates(const HaltedCores *halted, uint32_t low, uint32_t high,
+                              OwnSp *candidates)
+{
+    size_t count = 0;
+    for (size_t core = 0; core < halted->cores->count; core++) {
+        const Registers *registers = &halted->registers[core];
+        for (size_t i = 0; i < G_N_ELEMENTS(POINTERS); i++) {
+            uint32_t sp = registers->value[POINTERS[i]];
+            bool is_new = registers_has(registers, POINTERS[i]) && sp > low && sp <= high;
+            for (size_t j = 0; j < count; j++)
+                is_new &= candidates[j].value != sp;
+            if (!is_new)
+                continue;
+            size_t place = count++;
+            for (; place > 0 && candidates[place - 1].value > sp; place--)
+                candidates[place] = candidates[place - 1];
+            bool is_parked = POINTERS[i] == CPU_PSP && sp != registers->value[CPU_SP];
+            candidates[place] = (OwnSp){ sp, is_parked, false, POINTERS[i], core };
+        }
+    }
+    return count;
+}
+
+static OwnSp find_in_registers(const HaltedCores *halted, Mark *mark)
+{
+    OwnSp candidates[MAX_CANDIDATES];
+    size_t count = find_candidates(halted, mark->low, mark->high, candidates);
+    if (count == 0) {
+        mark_defer(mark, "%s",
+                   registers_has(&halted->registers[0], CPU_PSP)
+                       ? "no MSP or PSP points into it; if another core uses it, add --core all"
+                       : "sp never pointed into it, and this target does not show MSP and PSP");
+        return (OwnSp){ 0 };
+    }
+    /* Under a thread's stack may lie those of other threads, whose pointers nobody shows. */
+    const OwnSp *lowest = &candidates[0];
+    for (size_t i = 1; i < count; i++) {
+        if (candidates[i].value < mark->high &&
+            (lowest->source != CPU_MSP || candidates[i].core != lowest->core)) {
+            mark_bar(mark, "it holds two stacks, at 0x%08x and 0x%08x; name each with --region",
+                     lowest->value, candidates[i].value);
+            return (OwnSp){ 0 };
+        }
+    }
+    return *lowest;
+}
+
+static Target *first_target(const HaltedCores *halted)
+{
+    return halted->cores->core[0].target;
+}
+
+/* Whether each of the kernel's current tasks is running on one of the halted cores. */
+static bool look_for_kernel(HaltedCores *halted, const uint32_t *current, GError **error)
+{
+    const Rtos *rtos = halted->rtos;
+    bool found = true;
+    for (unsigned core = 0; core < rtos->core_count && found; core++) {
+        Task task;
+        OwnSp candidates[MAX_CANDIDATES];
+        if (!rtos->ops->read_task(rtos, first_target(halted), current[core], &task, error))
+            return false;
+        /* A core that the kernel has given no task runs none. */
+        found = (core > 0 && !current[core]) ||
+                (task.state != TASK_INVALID &&
+                 find_candidates(halted, task.stack_low, task.stack_high, candidates) > 0);
+    }
+    halted->includes_kernel = found;
+    return true;
+}
+
+static OwnSp choose_for_task(const HaltedCores *halted, Mark *mark, const Task *task,
+                             bool is_current)
+{
+    OwnSp candidates[MAX_CANDIDATES];
+    if (find_candidates(halted, mark->low, mark->high, candidates) > 0) {
+        OwnSp sp = candidates[0];
+        if (sp.is_parked && mark_holds(mark, task->saved_sp))
+            sp.value = MIN(sp.value, task->saved_sp);
+        return sp;
+    }
+    if (is_current)
+        mark_defer(mark, "its task is running, but no stack pointer was seen in it");
+    else if (!mark_holds(mark, task->saved_sp))
+        mark_defer(mark, "its task's saved sp, 0x%08x, is outside it", task->saved_sp);
+    else
+        return (OwnSp){ task->saved_sp, .is_saved = true };
+    return (OwnSp){ 0 };
+}
+
+static bool find_for_task(HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error)
+{
+    const Rtos *rtos = halted->rtos;
+    Target *target = first_target(halted);
+    if (rtos->core_count > halted->cores->count) {
+        mark_bar(mark, "its task may run on any of %u cores; add --core all", rtos->core_count);
+        return true;
+    }
+    uint32_t current[CORES_MAX];
+    bool is_current = false;
+    for (unsigned core = 0; core < rtos->core_count; core++) {
+        if (!rtos_read_word(target, rtos_current_word(rtos, core), &current[core], error))
+            return false;
+        is_current |= current[core] == mark->task.handle;
+    }
+    if (!halted->includes_kernel && !look_for_kernel(halted, current, error))
+        return false;
+    Task task;
+    bool lives;
+    if (!mark_check_task(mark, rtos, target, &task, &lives, error))
+        return false;
+    if (!halted->includes_kernel)
+        mark_defer(mark, "%s was not seen to run on this core", rtos->name);
+    else if (!lives)
+        mark_defer(mark, "its task ended before it could be painted");
+    else
+        *sp = choose_for_task(halted, mark, &task, is_current);
+    return true;
+}
+
+bool own_sp_find(HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error)
+{
+    *sp = (OwnSp){ 0 };
+    if (mark->task.state != TASK_INVALID)
+        return find_for_task(halted, mark, sp, error);
+    *sp = find_in_registers(halted, mark);
+    return true;
+}

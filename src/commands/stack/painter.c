@@ -1,0 +1,157 @@
+#include "commands/stack/painter.h"
+
+#include <math.h>
+
+#include "commands/stack/proof.h"
+#include "commands/stack/window.h"
+#include "os/signals.h"
+
+enum {
+    CHUNK_WORDS = 64,
+    SIMULATOR_CHUNK_WORDS = 4096,
+    /* An exception may overwrite anything below sp, so no code keeps anything there. A wider guard
+     * would only blur the mark. */
+    GUARD_BYTES = 8,
+    /* A switch saves r4 to r11, s16 to s31 and a few more words before it moves any pointer. */
+    PARKED_GUARD_BYTES = 160
+};
+
+/* For how long the firmware runs between two halts at least, on average. */
+static const double BREATHER = 0.002;
+
+struct Painter {
+    PainterSetup setup;
+    HaltedCores halted;
+    Prover *prover;
+    bool feels_halts; /* a simulator's firmware does not, and would run on unwatched */
+    Outcome outcomes[CORES_MAX];
+    Snapshot snapshot;
+};
+
+typedef enum { STROKE_MORE, STROKE_LAST, STROKE_UNSURE } Stroke;
+
+Painter *painter_new(const PainterSetup *setup)
+{
+    Painter *painter = g_new0(Painter, 1);
+    painter->setup = *setup;
+    painter->halted = (HaltedCores){ .cores = setup->pacer->cores, .rtos = setup->rtos };
+    painter->prover = prover_new(setup->image, setup->unwinder, setup->rtos);
+    painter->feels_halts = !setup->pacer->cores->core[0].target->ops->now;
+    return painter;
+}
+
+void painter_free(Painter *painter)
+{
+    prover_free(painter->prover);
+    g_free(painter);
+}
+
+static bool halt_cores(Painter *painter, bool *all_halted, GError **error)
+{
+    const Plan plan = { .registers = prover_registers(painter->prover) };
+    const Cores *cores = painter->halted.cores;
+    *all_halted = true;
+    for (size_t i = 0; i < cores->count; i++) {
+        Target *target = cores->core[i].target;
+        Outcome *outcome = &painter->outcomes[i];
+        *outcome = (Outcome){ 0 };
+        snapshot_clear(&painter->snapshot);
+        if (!target->ops->snapshot(target, &plan, &painter->snapshot, outcome, error))
+            return false;
+        painter->halted.registers[i] = painter->snapshot.registers;
+        *all_halted &= outcome->halted && outcome->result == PLAN_DONE;
+    }
+    return true;
+}
+
+static bool resume_cores(Painter *painter, GError **error)
+{
+    const Cores *cores = painter->halted.cores;
+    for (size_t i = 0; i < cores->count; i++) {
+        Target *target = cores->core[i].target;
+        const Outcome *outcome = &painter->outcomes[i];
+        if (outcome->halted && outcome->found != CORE_HALTED && !target->ops->resume(target, error))
+            return false;
+    }
+    for (size_t i = 0; i < cores->count; i++)
+        if (painter->outcomes[i].result == PLAN_DONE &&
+            !attendant_serve(cores->core[i].attendant, painter->outcomes[i].found, error))
+            return false;
+    return true;
+}
+
+static bool paint_below(const Painter *painter, Mark *mark, OwnSp sp, Stroke *stroke,
+                        GError **error)
+{
+    Target *target = painter->halted.cores->core[0].target;
+    Fill *fill = &mark->fill;
+    if (fill->high == fill->low && painter->feels_halts && !painter->setup.paints_whole)
+        window_place(mark, sp.value, painter->setup.frames);
+    uint32_t limit = (sp.value & ~3u) - (sp.is_parked ? PARKED_GUARD_BYTES : GUARD_BYTES);
+    uint32_t room = limit > fill->high && limit < sp.value ? (limit - fill->high) / 4 : 0;
+    Span span = { fill->high,
+                  MIN(room, painter->feels_halts ? CHUNK_WORDS : SIMULATOR_CHUNK_WORDS) };
+    uint32_t words[SIMULATOR_CHUNK_WORDS];
+    for (uint32_t i = 0; i < span.count; i++)
+        words[i] = fill->pattern;
+    if (span.count > 0 && !target->ops->write(target, span, words, error))
+        return false;
+    fill->high += 4 * span.count;
+    *stroke = room > span.count ? STROKE_MORE : sp.is_parked ? STROKE_UNSURE : STROKE_LAST;
+    if (*stroke == STROKE_LAST || (*stroke == STROKE_UNSURE && fill->high > fill->low)) {
+        fill->kind = FILL_PAINTED;
+        mark->painted_sp = sp.value;
+    } else if (*stroke == STROKE_UNSURE) {
+        mark_defer(mark, "its PSP was never in use, and lies too near its low end");
+    }
+    return true;
+}
+
+static bool find_dead_part(Painter *painter, Mark *mark, OwnSp *sp, GError **error)
+{
+    Target *target = painter->halted.cores->core[0].target;
+    return heap_check(painter->setup.heap, target, mark, error) &&
+           (mark->is_barred || own_sp_find(&painter->halted, mark, sp, error)) &&
+           (!sp->value || prover_check(painter->prover, &painter->halted, mark, sp, error));
+}
+
+/* After a failure the cores stay halted until their targets are closed. */
+static bool paint_chunk(Painter *painter, Mark *mark, Stroke *stroke, GError **error)
+{
+    OwnSp sp = { 0 };
+    bool all_halted;
+    *stroke = STROKE_UNSURE;
+    return halt_cores(painter, &all_halted, error) &&
+           (!all_halted || find_dead_part(painter, mark, &sp, error)) &&
+           (!sp.value || paint_below(painter, mark, sp, stroke, error)) &&
+           resume_cores(painter, error);
+}
+
+static bool let_run(const Painter *painter, GError **error)
+{
+    const Cores *cores = painter->halted.cores;
+    double time = cores_now(cores) + fmax(pacer_take_debt(painter->setup.pacer), BREATHER / 2) +
+                  g_random_double_range(0, BREATHER);
+    for (bool arrived = false; !arrived && !stop_requested() && !cores_ended(cores);)
+        if (!cores_run_towards(cores, time, &arrived, error))
+            return false;
+    return true;
+}
+
+bool painter_paint(Painter *painter, Mark *mark, unsigned patience, GError **error)
+{
+    const Cores *cores = painter->halted.cores;
+    Stroke stroke = STROKE_UNSURE;
+    for (unsigned left = patience; left > 0 && !stop_requested() && !cores_ended(cores);) {
+        if (!paint_chunk(painter, mark, &stroke, error))
+            return false;
+        left = stroke == STROKE_LAST || mark->is_barred ? 0
+               : stroke == STROKE_MORE                  ? patience
+                                                        : left - 1;
+        if ((painter->feels_halts || (stroke == STROKE_UNSURE && left)) && !let_run(painter, error))
+            return false;
+    }
+    if (stroke != STROKE_LAST && mark->fill.kind == FILL_PAINTED)
+        mark_doubt(mark, mark->fill.high, "the paint could not be brought up to its sp");
+    return true;
+}

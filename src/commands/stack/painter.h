@@ -1,0 +1,27 @@
+/* Fills the unused part of a stack: a short chunk in each halt of all the cores, and only what is
+ * proven dead in that halt. */
+#pragma once
+
+#include "commands/stack/layout.h"
+#include "commands/stack/pacer.h"
+#include "unwind/analysis/frame_size.h"
+
+/* All that it points to must outlive the painter. */
+typedef struct {
+    Pacer *pacer;       /* with the cores */
+    const Image *image; /* may be NULL */
+    const Unwinder *unwinder;
+    const Rtos *rtos; /* may be NULL */
+    const Heap *heap;
+    FrameSizes frames;
+    bool paints_whole; /* even a large stack */
+} PainterSetup;
+
+typedef struct Painter Painter;
+
+Painter *painter_new(const PainterSetup *setup);
+void painter_free(Painter *painter);
+
+/* Extends `mark->fill` upwards to just below the stack's sp, or leaves the reason why not in
+ * `mark`. It gives up after `patience` halts in a row that prove nothing. */
+bool painter_paint(Painter *painter, Mark *mark, unsigned patience, GError **error);

@@ -1,0 +1,8 @@
+/* The result of `stack`. */
+#pragma once
+
+#include "commands/stack/usage.h"
+#include "output/table.h"
+
+/* `profile` holds the paths of `marks`. `rtos` may be NULL. */
+Table *stack_table_new(const GPtrArray *marks, const Profile *profile, const Rtos *rtos);

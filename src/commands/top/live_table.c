@@ -1,0 +1,147 @@
+#include "commands/top/live_table.h"
+
+#include "base/clock.h"
+#include "os/signals.h"
+#include "os/terminal.h"
+#include "profile/view.h"
+
+static const double POLL_SECONDS = 0.05;
+static const double DRAW_SECONDS = 0.5;
+
+enum { FEWEST_ROWS = 3 };
+
+/* The rows that a table leaves free: for the keys, or for the closing summary and a prompt. */
+enum { FOOTER_ROWS = 1, CLOSING_ROWS = 8 };
+
+struct LiveTable {
+    const Profile *profile;
+    TableStyle style;
+    Screen *screen;
+    double polled_at;
+    double drawn_at;
+    Profile *paused;  /* what was shown at the time; NULL while live */
+    Profile *cleared; /* the profile as it was at the last clearing */
+};
+
+static const Detail EVERYTHING = { .inlines = true, .inline_marks = true, .lines = true };
+
+LiveTable *live_table_new(const Profile *profile, TableStyle style)
+{
+    LiveTable *live = g_new(LiveTable, 1);
+    *live = (LiveTable){ profile, style, screen_new(), .cleared = profile_new() };
+    return live;
+}
+
+/* `earlier` is a full view of `profile`, so their stacks have the same ids. */
+static Profile *copy_since(const Profile *profile, const Profile *earlier)
+{
+    Profile *copy = profile_new();
+    Run *run = profile_edit_run(copy);
+    run_merge_settings(run, profile_run(profile), true);
+    run->seconds = profile_run(profile)->seconds - profile_run(earlier)->seconds;
+    run->costed_passes = profile_run(profile)->costed_passes - profile_run(earlier)->costed_passes;
+    run->pass_cost_sum = profile_run(profile)->pass_cost_sum - profile_run(earlier)->pass_cost_sum;
+    g_autofree StackId *ids = view_map_stacks(copy, profile, EVERYTHING);
+    for (StackId id = 0; id < profile_stack_count(profile); id++) {
+        double before = id < profile_stack_count(earlier) ? profile_stack(earlier, id)->weight : 0;
+        profile_add_sample(
+            copy,
+            (ProfileSample){ ids[id], .weight = profile_stack(profile, id)->weight - before });
+    }
+    return copy;
+}
+
+static size_t count_lines(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += *text == '\n';
+    return count;
+}
+
+static char *render_rows(const Profile *profile, TableStyle style)
+{
+    g_autoptr(Table) table = profile_table_new(profile, style);
+    return table_to_terminal(table, stdout);
+}
+
+/* Shortens the tables until all of them fit. */
+static char *render(const LiveTable *live, unsigned free_rows)
+{
+    g_autoptr(Profile) recent = live->paused ? NULL : copy_since(live->profile, live->cleared);
+    const Profile *profile = live->paused ? live->paused : recent;
+    size_t room = MAX(screen_size(live->screen).rows, free_rows) - free_rows;
+    TableStyle style = live->style;
+    style.most_rows = MAX(room, FEWEST_ROWS);
+    for (;;) {
+        g_autofree char *text = render_rows(profile, style);
+        size_t lines = count_lines(text);
+        if (lines <= room || style.most_rows == FEWEST_ROWS)
+            return g_steal_pointer(&text);
+        style.most_rows -= MIN((lines - room + 1) / 2, style.most_rows - FEWEST_ROWS);
+    }
+}
+
+static void draw(LiveTable *live)
+{
+    g_autofree char *text = render(live, FOOTER_ROWS);
+    g_autofree char *keys = g_strdup_printf(
+        "q quit  s sort by %s  l %s  c clear  p %s", live->style.by_total ? "self" : "total",
+        live->style.lines ? "hide lines" : "lines", live->paused ? "go on (paused)" : "pause");
+    g_autoptr(GString) footer = g_string_new(NULL);
+    colour_append(footer, colour_wanted(stdout) ? TONE_HEADING : TONE_PLAIN, keys);
+    screen_draw(live->screen, text, footer->str);
+    live->drawn_at = clock_now();
+}
+
+static void obey(LiveTable *live, char key)
+{
+    switch (key) {
+    case 'q':
+        stop_request();
+        break;
+    case 's':
+        live->style.by_total = !live->style.by_total;
+        break;
+    case 'l':
+        live->style.lines = !live->style.lines;
+        break;
+    case 'c':
+        g_clear_pointer(&live->paused, profile_free);
+        profile_free(live->cleared);
+        live->cleared = view_new(live->profile, EVERYTHING);
+        break;
+    case 'p':
+        if (live->paused)
+            g_clear_pointer(&live->paused, profile_free);
+        else
+            live->paused = copy_since(live->profile, live->cleared);
+        break;
+    default:
+        break;
+    }
+}
+
+void live_table_tick(void *data)
+{
+    LiveTable *live = data;
+    if (clock_now() - live->polled_at < POLL_SECONDS)
+        return;
+    bool stale = screen_poll(live->screen);
+    live->polled_at = clock_now();
+    for (char key; (key = screen_key(live->screen)); stale = true)
+        obey(live, key);
+    if (stale || live->polled_at - live->drawn_at >= DRAW_SECONDS)
+        draw(live);
+}
+
+void live_table_free(LiveTable *live)
+{
+    g_autofree char *text = render(live, CLOSING_ROWS);
+    screen_free(live->screen);
+    fputs(text, stdout);
+    fflush(stdout);
+    profile_free(live->paused);
+    profile_free(live->cleared);
+    g_free(live);
+}

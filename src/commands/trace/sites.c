@@ -1,0 +1,230 @@
+#include "commands/trace/sites.h"
+
+#include "elf/source.h"
+#include "elf/symbols.h"
+#include "unwind/analysis/sweep.h"
+
+static const char *const ENTRY_HOOKS[] = { "__cyg_profile_func_enter", "__entry_hook" };
+static const char *const EXIT_HOOKS[] = { "__cyg_profile_func_exit", "__exit_hook" };
+static const char *const JUMPS[] = { "longjmp", "_longjmp", "siglongjmp", "__cxa_throw" };
+
+enum { MOST_WORDS_IN_A_STEP = 4, DEEPEST_SURVEY = 32 };
+
+/* What a function calls. */
+typedef struct {
+    GArray *hook_calls; /* the addresses that its entry hooks return to */
+    bool may_jump;
+} Survey;
+
+struct TraceSites {
+    const Image *image;
+    const Unwinder *unwinder;
+    Profile *profile;
+    GHashTable *functions;    /* a name to a TracedFunction */
+    GHashTable *functions_at; /* an address to one of those */
+    GHashTable *sites;        /* an address, odd if it is the last byte of a call, to a Site */
+    GHashTable *surveys;      /* a Symbol to its Survey */
+    bool can_jump;
+    Snapshot snapshot;
+    Stack stack;
+};
+
+static void site_free(void *data)
+{
+    Site *site = data;
+    g_free(site->functions);
+    g_free(site->has_hooks);
+    g_free(site);
+}
+
+static void survey_free(void *data)
+{
+    g_array_unref(((Survey *)data)->hook_calls);
+    g_free(data);
+}
+
+TraceSites *trace_sites_new(const Image *image, const Unwinder *unwinder, Profile *profile)
+{
+    TraceSites *sites = g_new0(TraceSites, 1);
+    sites->image = image;
+    sites->unwinder = unwinder;
+    sites->profile = profile;
+    sites->functions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    sites->functions_at = g_hash_table_new(NULL, NULL);
+    sites->sites = g_hash_table_new_full(NULL, NULL, NULL, site_free);
+    sites->surveys = g_hash_table_new_full(NULL, NULL, NULL, survey_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(JUMPS); i++)
+        sites->can_jump |= image_find_symbol(image, JUMPS[i]) != NULL;
+    return sites;
+}
+
+void trace_sites_free(TraceSites *sites)
+{
+    if (!sites)
+        return;
+    g_hash_table_unref(sites->functions);
+    g_hash_table_unref(sites->functions_at);
+    g_hash_table_unref(sites->sites);
+    g_hash_table_unref(sites->surveys);
+    g_free(sites);
+}
+
+bool trace_sites_can_jump(const TraceSites *sites)
+{
+    return sites->can_jump;
+}
+
+static const TracedFunction *intern(TraceSites *sites, const SourceFrame *source)
+{
+    const char *name = source->function ? source->function : "[unknown]";
+    TracedFunction *function = g_hash_table_lookup(sites->functions, name);
+    if (function)
+        return function;
+    function = g_new(TracedFunction, 1);
+    function->name = name;
+    for (int inlined = false; inlined <= true; inlined++)
+        function->frames[inlined] = profile_intern_frame(
+            sites->profile,
+            (ProfileFrame){ .name = name, .file = source->file, .inlined = inlined });
+    g_hash_table_insert(sites->functions, (void *)(uintptr_t)name, function);
+    return function;
+}
+
+const TracedFunction *trace_sites_function(TraceSites *sites, uint32_t address)
+{
+    void *key = GUINT_TO_POINTER(address & ~1u);
+    const TracedFunction *function = g_hash_table_lookup(sites->functions_at, key);
+    if (!function) {
+        SourceFrame sources[SOURCE_MAX_FRAMES];
+        size_t depth = image_source_at(sites->image, address & ~1u, sources);
+        function = intern(sites, &sources[depth - 1]);
+        g_hash_table_insert(sites->functions_at, key, (void *)(uintptr_t)function);
+    }
+    return function;
+}
+
+/* Also a veneer that the linker has put before one of them. */
+static bool is_one_of(const Symbol *function, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strstr(function->raw_name, names[i]))
+            return true;
+    return false;
+}
+
+static const Survey *survey_of(TraceSites *sites, const Symbol *function, unsigned depth);
+
+static bool leads_to_jump(TraceSites *sites, const Symbol *callee, unsigned depth)
+{
+    if (is_one_of(callee, JUMPS, G_N_ELEMENTS(JUMPS)))
+        return true;
+    if (!sites->can_jump || depth == DEEPEST_SURVEY)
+        return false;
+    const Survey *survey = survey_of(sites, callee, depth + 1);
+    return survey->may_jump && survey->hook_calls->len == 0;
+}
+
+static const Survey *survey_of(TraceSites *sites, const Symbol *function, unsigned depth)
+{
+    Survey *survey = g_hash_table_lookup(sites->surveys, function);
+    if (survey)
+        return survey;
+    survey = g_new(Survey, 1);
+    *survey = (Survey){ g_array_new(false, false, sizeof(uint32_t)), false };
+    g_hash_table_insert(sites->surveys, (void *)(uintptr_t)function, survey);
+
+    for (Sweep sweep = sweep_new(sites->image, function->range); sweep_next(&sweep);) {
+        const ThumbInstruction *instruction = &sweep.instruction;
+        if (instruction->operation != THUMB_CALL && instruction->operation != THUMB_BRANCH)
+            continue;
+        const Symbol *callee = image_function_at(sites->image, instruction->immediate);
+        uint32_t return_address = sweep.address + instruction->length;
+        if (!callee || callee == function)
+            continue;
+        if (is_one_of(callee, ENTRY_HOOKS, G_N_ELEMENTS(ENTRY_HOOKS)))
+            g_array_append_val(survey->hook_calls, return_address);
+        else if (!survey->may_jump)
+            survey->may_jump = leads_to_jump(sites, callee, depth);
+    }
+    return survey;
+}
+
+/* A function has hooks here if it is the innermost at one of its holder's calls of the entry hook.
+ * An inlined one may lack them although it has them elsewhere. */
+static void find_hooks(TraceSites *sites, const GArray *calls, Site *site)
+{
+    for (size_t i = 0; i < calls->len; i++) {
+        SourceFrame sources[SOURCE_MAX_FRAMES];
+        image_source_at(sites->image, g_array_index(calls, uint32_t, i) - 1, sources);
+        const TracedFunction *hooked = intern(sites, &sources[0]);
+        for (size_t level = 0; level < site->depth; level++)
+            site->has_hooks[level] |= site->functions[level] == hooked;
+    }
+}
+
+static bool follows_exit_hook(const Image *image, uint32_t address)
+{
+    ThumbInstruction call;
+    if (!thumb_fetch(image, address - 4, &call) || call.operation != THUMB_CALL)
+        return false;
+    const Symbol *callee = image_function_at(image, call.immediate);
+    return callee && is_one_of(callee, EXIT_HOOKS, G_N_ELEMENTS(EXIT_HOOKS));
+}
+
+/* Asks the unwinder for one step on a made-up stack, on which every word returns to `pc`. */
+static uint32_t measure_frame(TraceSites *sites, uint32_t pc)
+{
+    static const uint32_t sp = 8;
+    Snapshot *snapshot = &sites->snapshot;
+    const Stack *stack = &sites->stack;
+    snapshot_clear(snapshot);
+    registers_set(&snapshot->registers, CPU_PC, pc);
+    registers_set(&snapshot->registers, CPU_SP, sp);
+    for (int words = 0; words < MOST_WORDS_IN_A_STEP; words++) {
+        unwinder_walk(sites->unwinder, snapshot, &sites->stack);
+        if (stack->depth > 1)
+            return stack->frames[1].sp - sp;
+        if (stack->end != END_NEEDS_WORD)
+            break;
+        *snapshot_add(snapshot, (Span){ stack->missing, 1 }) = pc | 1;
+    }
+    return 0;
+}
+
+/* `inside` lies in the instruction of interest, and `pc` is where the frame is measured. */
+static const Site *site_at(TraceSites *sites, uint32_t inside, uint32_t pc)
+{
+    Site *site = g_hash_table_lookup(sites->sites, GUINT_TO_POINTER(inside));
+    const Symbol *holder = site ? NULL : image_function_at(sites->image, inside);
+    if (!holder)
+        return site;
+
+    SourceFrame sources[SOURCE_MAX_FRAMES];
+    const Survey *survey = survey_of(sites, holder, 0);
+    const GArray *hook_calls = survey->hook_calls;
+    site = g_new(Site, 1);
+    site->depth = image_source_at(sites->image, inside, sources);
+    site->functions = g_new(const TracedFunction *, site->depth);
+    for (size_t i = 0; i < site->depth; i++)
+        site->functions[i] = intern(sites, &sources[i]);
+    site->has_hooks = g_new0(bool, site->depth);
+    find_hooks(sites, hook_calls, site);
+    site->has_source = image_producer_at(sites->image, inside) != NULL;
+    site->follows_call = thumb_call_ends_at(sites->image, pc);
+    site->enters = hook_calls->len == 0 || g_array_index(hook_calls, uint32_t, 0) == pc;
+    site->leaves = follows_exit_hook(sites->image, pc);
+    site->may_jump = survey->may_jump;
+    site->frame_size = measure_frame(sites, pc);
+    g_hash_table_insert(sites->sites, GUINT_TO_POINTER(inside), site);
+    return site;
+}
+
+const Site *trace_sites_call(TraceSites *sites, uint32_t address)
+{
+    return site_at(sites, (address & ~1u) - 1, address & ~1u);
+}
+
+const Site *trace_sites_instruction(TraceSites *sites, uint32_t address)
+{
+    return site_at(sites, address & ~1u, address & ~1u);
+}

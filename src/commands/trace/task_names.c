@@ -1,0 +1,135 @@
+#include "commands/trace/task_names.h"
+
+enum {
+    /* For a block to go from one task to another and back, two must be deleted and freed. */
+    MIN_TURNOVER_TO_RETURN = 4,
+    /* A task that is found again this often while others come and go is taken to stay. */
+    MIN_SURVIVALS = 4
+};
+
+/* Times are values of TaskNames.turnover. */
+typedef struct {
+    Task task;
+    const TracedFunction *entry;
+    uint64_t since; /* it has owned the block from then on */
+    uint64_t read_at;
+    uint32_t changes; /* the kernel's counter then */
+    uint32_t generation;
+    unsigned survivals;
+} Block;
+
+struct TaskNames {
+    const Rtos *rtos;
+    Target *target;
+    GHashTable *blocks; /* by handle */
+    uint32_t changes, count;
+    uint64_t
+        turnover; /* rises when a task is deleted and when it is freed, but not for a new one */
+    /* At the last three refreshes, the latest first. Each follows a drain, so only the oldest is
+     * sure to be older than all of the latest drain's events. */
+    uint64_t history[3];
+    bool has_begun;
+};
+
+TaskNames *task_names_new(const Rtos *rtos, Target *target)
+{
+    TaskNames *names = g_new(TaskNames, 1);
+    *names = (TaskNames){ rtos, target, .blocks = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+    return names;
+}
+
+void task_names_free(TaskNames *names)
+{
+    if (names)
+        g_hash_table_unref(names->blocks);
+    g_free(names);
+}
+
+static bool read_turnover(TaskNames *names, GError **error)
+{
+    uint32_t changes, count;
+    if (!rtos_read_word(names->target, names->rtos->changes, &changes, error))
+        return false;
+    /* A compiler drops the counter if nothing reads it. */
+    if (!names->rtos->changes)
+        names->turnover += MIN_TURNOVER_TO_RETURN;
+    if (changes == names->changes)
+        return true;
+    if (!rtos_read_word(names->target, names->rtos->census, &count, error))
+        return false;
+    int64_t difference = (int32_t)((changes - names->changes) - (count - names->count));
+    names->turnover += ABS(difference);
+    names->changes = changes;
+    names->count = count;
+    return true;
+}
+
+bool task_names_refresh(TaskNames *names, bool *changed, GError **error)
+{
+    uint32_t before = names->changes;
+    if (!read_turnover(names, error))
+        return false;
+    *changed = names->changes != before || !names->rtos->changes;
+    for (size_t i = G_N_ELEMENTS(names->history); i-- > 1;)
+        names->history[i] = names->has_begun ? names->history[i - 1] : names->turnover;
+    names->history[0] = names->turnover;
+    names->has_begun = true;
+    if (g_hash_table_size(names->blocks) > RTOS_MAX_TASKS)
+        g_hash_table_remove_all(names->blocks);
+    return true;
+}
+
+static void note_new_owner(const TaskNames *names, Block *block)
+{
+    block->generation++;
+    block->since = names->turnover;
+    block->entry = NULL;
+}
+
+static void update(const TaskNames *names, Block *block, const Task *task)
+{
+    bool may_have_returned = names->turnover - block->read_at >= MIN_TURNOVER_TO_RETURN;
+    if (!task_is_same(&block->task, task))
+        note_new_owner(names, block);
+    else if (may_have_returned && (block->generation || task->state != TASK_LISTED ||
+                                   block->survivals++ < MIN_SURVIVALS))
+        block->since = names->turnover;
+    block->task = *task;
+    block->read_at = names->turnover;
+    block->changes = names->changes;
+}
+
+/* The counter is read last, so that the task is at least as old as its value. */
+static Block *read_block(TaskNames *names, uint32_t handle)
+{
+    Block *block = g_hash_table_lookup(names->blocks, GUINT_TO_POINTER(handle));
+    if (block && block->read_at >= names->history[0] && block->changes == names->changes)
+        return block;
+    Task task;
+    if (!names->rtos->ops->read_task(names->rtos, names->target, handle, &task, NULL) ||
+        !read_turnover(names, NULL))
+        return NULL;
+    if (block) {
+        update(names, block, &task);
+        return block;
+    }
+    block = g_new(Block, 1);
+    *block = (Block){ task, .since = names->turnover, .read_at = names->turnover,
+                      .changes = names->changes };
+    g_hash_table_insert(names->blocks, GUINT_TO_POINTER(handle), block);
+    return block;
+}
+
+bool task_names_find(TaskNames *names, uint32_t handle, const TracedFunction *entry,
+                     TaskOwner *owner)
+{
+    Block *block = handle ? read_block(names, handle) : NULL;
+    if (!block)
+        return false;
+    if (entry && block->entry && entry != block->entry)
+        note_new_owner(names, block);
+    block->entry = entry ? entry : block->entry;
+    bool is_sure = block->since <= names->history[G_N_ELEMENTS(names->history) - 1];
+    *owner = (TaskOwner){ is_sure ? &block->task : NULL, block->generation };
+    return !is_sure || block->task.state != TASK_INVALID;
+}

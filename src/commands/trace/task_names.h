@@ -1,0 +1,26 @@
+/* Names the tasks of a trace. An event holds only the address of a control block, which is read
+ * later, when it may be another task's. A name is given only if it held all the while. */
+#pragma once
+
+#include "commands/trace/sites.h"
+#include "rtos/rtos.h"
+
+typedef struct TaskNames TaskNames;
+
+TaskNames *task_names_new(const Rtos *rtos, Target *target);
+void task_names_free(TaskNames *names);
+
+/* Call it before the hooks are let in, and after each drain. `changed` says whether tasks have come
+ * or gone since the last call. */
+bool task_names_refresh(TaskNames *names, bool *changed, GError **error);
+
+typedef struct {
+    const Task *task;    /* NULL if the events may be those of several tasks */
+    uint32_t generation; /* changes when the block is found to have a new owner */
+} TaskOwner;
+
+/* Who made the latest drain's events under `handle`. `entry` is the function in which they show
+ * their task to have started, or NULL. False if that is no task. A failure of the target is met
+ * again by the next drain. */
+bool task_names_find(TaskNames *names, uint32_t handle, const TracedFunction *entry,
+                     TaskOwner *owner);

@@ -1,0 +1,70 @@
+#include "elf/source.h"
+
+#include "elf/debug_info.h"
+
+static Unit *unit_at(const Image *image, uint32_t address)
+{
+    const Segment *segment = image_segment_at(image, address);
+    if (!segment || !segment->executable)
+        return NULL;
+    const LoadedFile *file = image->files->pdata[segment->file];
+    return debug_info_unit_at(file->debug, address);
+}
+
+static bool covers(Node node, uint32_t address)
+{
+    const GArray *extents = node.unit->tables.extents;
+    for (size_t i = 0; i < node.entry->extent_count; i++)
+        if (range_contains(g_array_index(extents, Range, node.entry->first_extent + i), address))
+            return true;
+    return false;
+}
+
+static Node inlined_call_at(Node caller, uint32_t address)
+{
+    Node child = node_first_child(caller);
+    while (child.entry && !(child.entry->kind == ENTRY_INLINED && covers(child, address)))
+        child = node_next_sibling(child);
+    return child;
+}
+
+/* Goes on from frames[0], the outermost. Returns how many frames there are. */
+static size_t descend(Unit *unit, uint32_t address, SourceFrame *frames)
+{
+    size_t count = 1;
+    Node scope = unit_function_at(unit, address);
+    if (scope.entry && !frames[0].function)
+        frames[0].function = node_function_name(scope);
+    while (scope.entry && (scope = inlined_call_at(scope, address)).entry) {
+        frames[count - 1].file = unit_text(unit, scope.entry->file);
+        frames[count - 1].line = scope.entry->line;
+        const char *name = node_function_name(scope);
+        if (!name || count == SOURCE_MAX_FRAMES)
+            return count;
+        frames[count++] = (SourceFrame){ .function = name };
+    }
+    const DwarfLine *line = unit_line_at(unit, address);
+    if (line) {
+        frames[count - 1].file = unit_text(unit, line->file);
+        frames[count - 1].line = line->line;
+    }
+    return count;
+}
+
+size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[SOURCE_MAX_FRAMES])
+{
+    const Symbol *function = image_function_at(image, address);
+    SourceFrame inwards[SOURCE_MAX_FRAMES];
+    inwards[0] = (SourceFrame){ .function = function ? symbol_name(image, function) : NULL };
+    Unit *unit = unit_at(image, address);
+    size_t count = unit ? descend(unit_read(unit), address, inwards) : 1;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = inwards[count - 1 - i];
+    return count;
+}
+
+const char *image_producer_at(const Image *image, uint32_t address)
+{
+    const Unit *unit = unit_at(image, address);
+    return unit ? unit->producer : NULL;
+}

@@ -1,0 +1,63 @@
+/* One compilation unit's entries and lines. */
+#pragma once
+
+#include "elf/dwarf_tables.h"
+#include "elf/internal.h"
+
+/* Code, and the index of the unit or entry that describes it. */
+typedef struct {
+    Range range;
+    uint32_t index;
+} Extent;
+
+typedef struct {
+    const Image *image;
+    const LoadedFile *file;
+    uint32_t offset;
+    const char *producer;
+    bool is_read, is_indexed;
+    DwarfTables tables;
+    GArray *functions; /* of Extent, sorted; none that the linker dropped */
+    GHashTable *names; /* what node_function_name() has found, by entry */
+    GHashTable *types; /* of Type, by entry */
+} Unit;
+
+/* An entry in its unit. Both are NULL for none. */
+typedef struct {
+    Unit *unit;
+    DwarfEntry *entry;
+} Node;
+
+Unit *unit_new(const Image *image, const LoadedFile *file, uint32_t offset, const char *producer);
+void unit_free(Unit *unit);
+
+/* Returns `unit`, with its tables filled and its sequences sorted like its functions. */
+Unit *unit_read(Unit *unit);
+
+Node unit_node(Unit *unit, size_t index);
+
+/* Of a unit that is read. */
+Node unit_function_at(Unit *unit, uint32_t address);
+const DwarfLine *unit_line_at(const Unit *unit, uint32_t address);
+
+/* Printable; NULL for none. */
+const char *unit_text(const Unit *unit, TextOffset offset);
+
+Node node_first_child(Node parent);
+Node node_next_sibling(Node node);
+
+/* The entry at an offset that `from` holds, in whichever unit. */
+Node node_follow(Node from, uint32_t offset);
+
+/* No honest chain of origins, typedefs or scopes is longer. */
+enum { MAX_CHAIN = 64 };
+
+/* The first of `node` and its origins whose uint32_t member at `offset` is not 0, if any. */
+Node node_providing(Node node, size_t offset);
+#define NODE_PROVIDING(node, member) node_providing(node, offsetof(DwarfEntry, member))
+
+/* The name that the entry or one of its origins has, or NULL. */
+const char *node_name(Node node);
+
+/* A function's name as its symbol would show it. NULL if it has none. */
+const char *node_function_name(Node node);

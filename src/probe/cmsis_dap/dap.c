@@ -1,0 +1,168 @@
+#include "probe/cmsis_dap/dap.h"
+
+#include <string.h>
+
+enum {
+    DAP_INFO = 0x00,
+    DAP_CONNECT = 0x02,
+    DAP_DISCONNECT = 0x03,
+    DAP_TRANSFER_CONFIGURE = 0x04,
+    DAP_SWJ_CLOCK = 0x11,
+    DAP_SWJ_SEQUENCE = 0x12,
+    DAP_SWD_CONFIGURE = 0x13,
+    DAP_SWD_SEQUENCE = 0x1D,
+    DAP_UNKNOWN_COMMAND = 0xFF
+};
+
+enum {
+    INFO_CAPABILITIES = 0xF0,
+    INFO_TIMESTAMP_HZ = 0xF1,
+    INFO_PACKET_COUNT = 0xFE,
+    INFO_PACKET_SIZE = 0xFF
+};
+
+enum { DAP_OK = 0x00, PORT_SWD = 1, CAPABILITY_TIMESTAMPS = 1 << 5, SMALLEST_PACKET = 64 };
+
+/* Enough for flash that is busy for a few milliseconds. */
+enum { WAIT_RETRIES = 4096 };
+
+/* Up to 1.0.3, Raspberry Pi's Debug Probe runs packets together if two are in flight. */
+enum { DEBUG_PROBE_VENDOR = 0x2E8A, DEBUG_PROBE_PRODUCT = 0x000C, DEBUG_PROBE_MERGING = 0x0103 };
+
+#define LITTLE_ENDIAN_16(value) (uint8_t)(value), (uint8_t)((value) >> 8)
+#define LITTLE_ENDIAN_32(value) LITTLE_ENDIAN_16(value), LITTLE_ENDIAN_16((value) >> 16)
+
+typedef struct {
+    const uint8_t *bytes;
+    size_t size;
+} Reply;
+
+static bool fail_reply(const Dap *dap, uint8_t command, GError **error)
+{
+    return fail(error, FAILURE_TARGET,
+                "the probe (%s) refused or garbled CMSIS-DAP command 0x%02x\n"
+                "hint: plug it in again, or update its firmware",
+                dap->probe->product, command);
+}
+
+/* The reply is to this command and has two bytes at least, or says that the command is unknown. */
+static bool exchange(Dap *dap, const uint8_t *request, size_t size, Reply *reply, GError **error)
+{
+    /* A reply to something else is one that an earlier client left behind. */
+    for (int attempt = 0; attempt < 3; attempt++) {
+        if (!usb_pipe_send(dap->pipe, request, size, error) ||
+            !usb_pipe_receive(dap->pipe, &reply->bytes, &reply->size, error))
+            return false;
+        if (reply->bytes[0] == DAP_UNKNOWN_COMMAND ||
+            (reply->bytes[0] == request[0] && reply->size >= 2))
+            return true;
+        usb_pipe_drain(dap->pipe);
+    }
+    return fail_reply(dap, request[0], error);
+}
+
+static bool command(Dap *dap, const uint8_t *request, size_t size, uint8_t good, GError **error)
+{
+    Reply reply;
+    return exchange(dap, request, size, &reply, error) &&
+           ((reply.bytes[0] == request[0] && reply.bytes[1] == good) ||
+            fail_reply(dap, request[0], error));
+}
+
+/* 0 if the probe does not know. */
+static bool read_info(Dap *dap, uint8_t id, uint32_t *value, GError **error)
+{
+    Reply reply;
+    if (!exchange(dap, (uint8_t[]){ DAP_INFO, id }, 2, &reply, error))
+        return false;
+    *value = 0;
+    if (reply.bytes[0] == DAP_INFO)
+        memcpy(value, reply.bytes + 2, MIN(MIN(reply.bytes[1], reply.size - 2), sizeof *value));
+    return true;
+}
+
+static bool learn_limits(Dap *dap, GError **error)
+{
+    const UsbProbe *probe = dap->probe;
+    uint32_t size, count, capabilities;
+    if (!read_info(dap, INFO_PACKET_SIZE, &size, error))
+        return false;
+    dap->packet_size = usb_pipe_agree_size(dap->pipe, MAX(size, SMALLEST_PACKET));
+    if (!read_info(dap, INFO_PACKET_COUNT, &count, error) ||
+        !read_info(dap, INFO_CAPABILITIES, &capabilities, error))
+        return false;
+    bool merges = probe->vendor_id == DEBUG_PROBE_VENDOR &&
+                  probe->product_id == DEBUG_PROBE_PRODUCT &&
+                  probe->firmware <= DEBUG_PROBE_MERGING;
+    dap->depth = merges ? 1 : CLAMP(count, 1, USB_PIPE_MAX_DEPTH);
+    return !(capabilities & CAPABILITY_TIMESTAMPS) ||
+           read_info(dap, INFO_TIMESTAMP_HZ, &dap->timestamp_hz, error);
+}
+
+static bool enter_swd_mode(Dap *dap, GError **error)
+{
+    /* No idle cycles, and a match reads only once. */
+    const uint8_t transfers[] = { DAP_TRANSFER_CONFIGURE, 0, LITTLE_ENDIAN_16(WAIT_RETRIES), 0, 0 };
+    Reply reply;
+    if (!exchange(dap, (uint8_t[]){ DAP_CONNECT, PORT_SWD }, 2, &reply, error))
+        return false;
+    if (reply.bytes[0] != DAP_CONNECT || reply.bytes[1] != PORT_SWD)
+        return fail(error, FAILURE_TARGET,
+                    "the probe (%s) cannot do SWD\nhint: for JTAG, go through --openocd-config",
+                    dap->probe->product);
+    return command(dap, transfers, sizeof transfers, DAP_OK, error) &&
+           command(dap, (uint8_t[]){ DAP_SWD_CONFIGURE, 0 }, 2, DAP_OK, error);
+}
+
+Dap *dap_open(libusb_context *context, const UsbProbe *probe, GError **error)
+{
+    UsbPipe *pipe = usb_pipe_open(context, probe, error);
+    if (!pipe)
+        return NULL;
+    g_autofree Dap *dap = g_new(Dap, 1);
+    *dap = (Dap){ .pipe = pipe, .probe = probe };
+    if (learn_limits(dap, error) && enter_swd_mode(dap, error))
+        return g_steal_pointer(&dap);
+    usb_pipe_close(pipe);
+    return NULL;
+}
+
+void dap_close(Dap *dap)
+{
+    command(dap, (uint8_t[]){ DAP_DISCONNECT }, 1, DAP_OK, NULL);
+    usb_pipe_close(dap->pipe);
+    g_free(dap);
+}
+
+bool dap_set_clock(Dap *dap, unsigned khz, GError **error)
+{
+    const uint8_t request[] = { DAP_SWJ_CLOCK, LITTLE_ENDIAN_32(khz * 1000) };
+    return command(dap, request, sizeof request, DAP_OK, error);
+}
+
+bool dap_send_bits(Dap *dap, const uint8_t *bytes, size_t size, GError **error)
+{
+    uint8_t request[2 + 32] = { DAP_SWJ_SEQUENCE, (uint8_t)(8 * size) };
+    memcpy(request + 2, bytes, size);
+    return command(dap, request, 2 + size, DAP_OK, error);
+}
+
+bool dap_write_targetsel(Dap *dap, uint32_t value, GError **error)
+{
+    enum { HEADER = 0x99, LISTEN = 0x80, ACK_CLOCKS = 5, DATA_CLOCKS = 33 };
+    uint8_t parity = __builtin_parity(value);
+    const uint8_t request[] = {
+        DAP_SWD_SEQUENCE,        3,     8, HEADER, LISTEN | ACK_CLOCKS, DATA_CLOCKS,
+        LITTLE_ENDIAN_32(value), parity
+    };
+    if (!dap->lacks_swd_sequence) {
+        Reply reply;
+        if (!exchange(dap, request, sizeof request, &reply, error))
+            return false;
+        dap->lacks_swd_sequence = reply.bytes[0] != DAP_SWD_SEQUENCE || reply.bytes[1] != DAP_OK;
+    }
+    /* Before CMSIS-DAP 1.2 we can only drive the wire through the ACK, which no one else does. */
+    uint64_t bits = HEADER | (value | (uint64_t)parity << 32) << (8 + ACK_CLOCKS);
+    const uint8_t driven[] = { LITTLE_ENDIAN_32(bits), LITTLE_ENDIAN_16(bits >> 32) };
+    return !dap->lacks_swd_sequence || dap_send_bits(dap, driven, sizeof driven, error);
+}

@@ -1,0 +1,109 @@
+#include "probe/cmsis_dap/feature_test.h"
+
+#include <string.h>
+
+#include "probe/adi/debug_port.h"
+
+enum { MATCH_DPIDR = TRANSFER_READ | TRANSFER_MATCH, READ_DPIDR = TRANSFER_READ, MAX_ITEMS = 5 };
+
+enum { MISMATCH = STATUS_OK | STATUS_MISMATCH };
+
+/* A fault on the wire must not cost a sound probe its features. */
+enum { MAX_ATTEMPTS = 2 };
+
+typedef struct {
+    uint8_t request;
+    uint32_t value;
+} Item;
+
+/* All zero for a reply that is not to a DAP_Transfer. */
+typedef struct {
+    uint8_t count;
+    uint8_t status;
+    uint32_t words[2];
+} Reply;
+
+static bool exchange(Dap *dap, const Item *items, uint8_t count, Reply *reply, GError **error)
+{
+    uint8_t request[TRANSFER_HEADER_BYTES + MAX_ITEMS * sizeof(Item)] = { DAP_TRANSFER, 0, count };
+    size_t size = TRANSFER_HEADER_BYTES;
+    for (const Item *item = items; item < items + count; item++) {
+        request[size++] = item->request;
+        memcpy(request + size, &item->value, sizeof item->value);
+        size += item->request == READ_DPIDR ? 0 : sizeof item->value;
+    }
+    const uint8_t *bytes;
+    if (!usb_pipe_send(dap->pipe, request, size, error) ||
+        !usb_pipe_receive(dap->pipe, &bytes, &size, error))
+        return false;
+    *reply = (Reply){ 0 };
+    if (size >= TRANSFER_HEADER_BYTES && bytes[0] == DAP_TRANSFER) {
+        *reply = (Reply){ .count = bytes[1], .status = bytes[2] };
+        memcpy(reply->words, bytes + TRANSFER_HEADER_BYTES,
+               MIN(size - TRANSFER_HEADER_BYTES, sizeof reply->words));
+    }
+    return true;
+}
+
+/* A match that fails under any mask comes first. Orbtrace never returns from one that holds, and
+ * writes a mask to ABORT; free-dap, with no retries, compares without reading. Both fail here. */
+static bool try_mismatch(Transfers *transfers, bool *works, GError **error)
+{
+    const Item never = { MATCH_DPIDR, ~transfers->dpidr };
+    Reply reply;
+    if (!exchange(transfers->dap, &never, 1, &reply, error))
+        return false;
+    *works = reply.status == MISMATCH && reply.count <= 1;
+    transfers->counts_as_arm = *works && reply.count == 0;
+    return true;
+}
+
+/* A failed match must end its packet at the count that we expect, with the data before it intact.
+ * The mask must last into the next packet, and pass only the right value. */
+static bool try_chaining(Transfers *transfers, bool *works, GError **error)
+{
+    const uint32_t dpidr = transfers->dpidr;
+    const uint32_t mask = 0xFFF;
+    const Item stops[] = { { TRANSFER_SET_MASK, mask },
+                           { MATCH_DPIDR, dpidr & mask },
+                           { READ_DPIDR, 0 },
+                           { MATCH_DPIDR, (dpidr & mask) ^ 2 },
+                           { TRANSFER_SET_MASK, 0 } };
+    const Item goes_on[] = { { MATCH_DPIDR, dpidr & mask }, { TRANSFER_SET_MASK, 0 } };
+    Reply first, second;
+    if (!exchange(transfers->dap, stops, G_N_ELEMENTS(stops), &first, error) ||
+        !exchange(transfers->dap, goes_on, G_N_ELEMENTS(goes_on), &second, error))
+        return false;
+    *works = first.status == MISMATCH && first.count == 3 + !transfers->counts_as_arm &&
+             first.words[0] == dpidr && second.status == STATUS_OK && second.count == 2;
+    transfers->counts_as_arm &= *works;
+    return true;
+}
+
+/* A stamp that was promised and is missing would shift every word behind it. */
+static bool try_timestamp(Transfers *transfers, bool *works, GError **error)
+{
+    const Item items[] = { { DP_SELECT | TRANSFER_TIMESTAMP, 0 }, { READ_DPIDR, 0 } };
+    Reply reply;
+    if (!exchange(transfers->dap, items, G_N_ELEMENTS(items), &reply, error))
+        return false;
+    *works = reply.status == STATUS_OK && reply.words[1] == transfers->dpidr;
+    return true;
+}
+
+bool dap_trial_run(Transfers *transfers, GError **error)
+{
+    Dap *dap = transfers->dap;
+    bool matches = false;
+    bool stamps = false;
+    for (int i = 0; i < MAX_ATTEMPTS && !matches; i++)
+        if (!try_mismatch(transfers, &matches, error) ||
+            (matches && !try_chaining(transfers, &matches, error)))
+            return false;
+    for (int i = 0; i < MAX_ATTEMPTS && dap->timestamp_hz && !stamps; i++)
+        if (!try_timestamp(transfers, &stamps, error))
+            return false;
+    transfers->matches = matches && transfers_have_tokens(transfers);
+    dap->timestamp_hz = stamps ? dap->timestamp_hz : 0;
+    return true;
+}

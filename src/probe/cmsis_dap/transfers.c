@@ -1,0 +1,217 @@
+#include "probe/cmsis_dap/transfers.h"
+
+#include <string.h>
+
+enum { HEADER_BYTES = TRANSFER_HEADER_BYTES, ITEM_BYTES = 5, MOST_ITEMS = 255 };
+
+enum { READ_RDBUFF = TRANSFER_READ | 0xC };
+
+/* More tokens than packets can be in flight. */
+enum { TOKEN_BITS = 5, TOKEN_COUNT = (1 << TOKEN_BITS) - 1 };
+G_STATIC_ASSERT((int)TOKEN_COUNT > (int)USB_PIPE_MAX_DEPTH);
+
+typedef struct {
+    size_t first; /* of the list's transfers */
+    size_t count;
+    size_t reply_size;
+    size_t size;
+    uint8_t items;
+    bool mask_is_known;
+    uint32_t mask;
+    uint8_t done_before[MOST_ITEMS + 1]; /* how many transfers come before each item */
+    uint8_t bytes[USB_PIPE_MAX_PACKET];
+} Packet;
+
+static bool has_value(uint8_t request)
+{
+    return !(request & TRANSFER_READ) || request & TRANSFER_MATCH;
+}
+
+static bool has_reply(uint8_t request)
+{
+    return !has_value(request) || request & TRANSFER_TIMESTAMP;
+}
+
+/* Some of DPIDR's lowest ones. They never include its version field, so that no guard's mask, and
+ * no mask of 0, gives the same match. */
+static uint32_t token(const Transfers *transfers)
+{
+    uint32_t ones = transfers->dpidr;
+    uint32_t mask = 0;
+    for (unsigned number = 1 + transfers->tokens % TOKEN_COUNT; number; number >>= 1) {
+        mask |= number & 1 ? ones & -ones : 0;
+        ones &= ones - 1;
+    }
+    return mask;
+}
+
+static void put_item(Packet *packet, uint8_t request, uint32_t value)
+{
+    packet->done_before[packet->items++] = packet->count;
+    packet->bytes[packet->size++] = request;
+    if (has_value(request)) {
+        memcpy(packet->bytes + packet->size, &value, sizeof value);
+        packet->size += sizeof value;
+    }
+    packet->reply_size += has_reply(request) ? sizeof value : 0;
+}
+
+/* A write's fault shows only at the next transfer. Arm's firmware adds one to a packet that ends in
+ * a write; dap-rs and Orbtrace do not. */
+static bool needs_closing_read(const Transfers *transfers, const Transfer *last)
+{
+    return !transfers->counts_as_arm &&
+           (last->request & (TRANSFER_AP | TRANSFER_READ)) == TRANSFER_AP;
+}
+
+/* Leaves room for `spare` more items. */
+static bool put_transfer(const Transfers *transfers, Packet *packet, const Transfer *transfer,
+                         size_t spare)
+{
+    uint8_t request = transfer->request;
+    size_t limit = transfers->dap->packet_size;
+    bool closes = needs_closing_read(transfers, transfer);
+    spare += closes;
+    bool sets_mask =
+        request & TRANSFER_MATCH && !(packet->mask_is_known && packet->mask == transfer->mask);
+    size_t size = (has_value(request) ? ITEM_BYTES : 1) + (sets_mask + spare) * ITEM_BYTES;
+    if (packet->size + size > limit || packet->items + 1 + sets_mask + spare > MOST_ITEMS ||
+        packet->reply_size + (has_reply(request) + closes) * sizeof(uint32_t) > limit)
+        return false;
+    if (sets_mask) {
+        put_item(packet, TRANSFER_SET_MASK, transfer->mask);
+        packet->mask_is_known = true;
+        packet->mask = transfer->mask;
+    }
+    put_item(packet, request, transfer->value);
+    packet->count++;
+    return true;
+}
+
+typedef struct {
+    Transfers *transfers;
+    const Transfer *list;
+    size_t count;
+    size_t depth;
+    size_t sent; /* packets */
+    size_t received;
+} Run;
+
+static void fill(const Run *run, Packet *packet, size_t first, size_t spare)
+{
+    packet->first = first;
+    packet->count = packet->items = 0;
+    packet->size = packet->reply_size = HEADER_BYTES;
+    packet->mask_is_known = false;
+    if (run->depth > 1 && first > 0)
+        put_item(packet, TRANSFER_READ | TRANSFER_MATCH, token(run->transfers));
+    for (size_t i = first; i < run->count; i++)
+        if (!put_transfer(run->transfers, packet, &run->list[i], spare))
+            break;
+    if (needs_closing_read(run->transfers, &run->list[first + packet->count - 1]))
+        put_item(packet, READ_RDBUFF, 0);
+}
+
+static void pack(const Run *run, Packet *packet, size_t first)
+{
+    fill(run, packet, first, 0);
+    if (run->depth > 1 && first + packet->count < run->count) {
+        fill(run, packet, first, 1);
+        run->transfers->tokens++;
+        put_item(packet, TRANSFER_SET_MASK, token(run->transfers));
+    }
+    packet->done_before[packet->items] = packet->count;
+    memcpy(packet->bytes, (uint8_t[]){ DAP_TRANSFER, 0, packet->items }, HEADER_BYTES);
+}
+
+/* A match whose read fails is called a mismatch as well. */
+static Ack ack_of(uint8_t status)
+{
+    switch (status & ~STATUS_MISMATCH) {
+    case STATUS_OK:
+        return status & STATUS_MISMATCH ? ACK_MISMATCH : ACK_OK;
+    case STATUS_FAULT:
+        return ACK_FAULT;
+    case STATUS_WAIT:
+        return ACK_WAIT;
+    default:
+        return ACK_NONE;
+    }
+}
+
+/* False if the reply cannot be to `packet`. */
+static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, size_t size,
+                   TransferResult *result)
+{
+    *result = (TransferResult){ ACK_NONE, packet->first };
+    if (size < HEADER_BYTES || reply[0] != DAP_TRANSFER || reply[1] > packet->items)
+        return false;
+    Ack ack = ack_of(reply[2]);
+    size_t items = reply[1] - (ack != ACK_OK && reply[1] > 0 && !run->transfers->counts_as_arm);
+    size_t done = packet->done_before[items];
+    if (ack == ACK_OK && items != packet->items)
+        return false;
+    /* An access is counted when it is posted, and what became of it shows only at the next. */
+    if (ack != ACK_OK && ack != ACK_MISMATCH && done > 0)
+        done--;
+    size_t offset = HEADER_BYTES;
+    for (const Transfer *transfer = run->list + packet->first;
+         transfer < run->list + packet->first + done; transfer++) {
+        if (!has_reply(transfer->request))
+            continue;
+        if (offset + sizeof(uint32_t) > size)
+            return false;
+        memcpy(transfer->into, reply + offset, sizeof(uint32_t));
+        offset += sizeof(uint32_t);
+    }
+    /* A packet that was not let in, although the one before it succeeded. */
+    bool shut_out = ack == ACK_MISMATCH && items == 0;
+    *result = (TransferResult){ shut_out ? ACK_NONE : ack, packet->first + done };
+    return true;
+}
+
+/* Only the first failure is of interest, but the replies behind it must be taken too. */
+static bool receive(Run *run, const Packet *packet, TransferResult *result, GError **error)
+{
+    Dap *dap = run->transfers->dap;
+    const uint8_t *reply;
+    size_t size;
+    if (!usb_pipe_receive(dap->pipe, &reply, &size, error))
+        return false;
+    run->received++;
+    if (result->ack != ACK_OK || unpack(run, packet, reply, size, result))
+        return true;
+    /* Some probes mix up the lengths of replies that they have queued. */
+    if (run->sent > run->received && reply[0] == DAP_TRANSFER)
+        dap->depth = 1;
+    usb_pipe_drain(dap->pipe);
+    run->received = run->sent;
+    return true;
+}
+
+bool transfers_run(Transfers *transfers, const Transfer *list, size_t count, TransferResult *result,
+                   GError **error)
+{
+    Dap *dap = transfers->dap;
+    Run run = { transfers, list, count, .depth = transfers->matches ? dap->depth : 1 };
+    Packet packets[USB_PIPE_MAX_DEPTH];
+    *result = (TransferResult){ ACK_OK, 0 };
+    for (size_t packed = 0;;) {
+        while (packed < count && result->ack == ACK_OK && run.sent - run.received < run.depth) {
+            Packet *packet = &packets[run.sent++ % USB_PIPE_MAX_DEPTH];
+            pack(&run, packet, packed);
+            packed += packet->count;
+            if (!usb_pipe_send(dap->pipe, packet->bytes, packet->size, error))
+                return false;
+        }
+        if (run.received == run.sent)
+            return true;
+        if (!receive(&run, &packets[run.received % USB_PIPE_MAX_DEPTH], result, error))
+            return false;
+    }
+}
+
+bool transfers_have_tokens(const Transfers *transfers)
+{
+    return __builtin_popcount(transfers->dpidr & 0xFFF) >= TOKEN_BITS;
+}

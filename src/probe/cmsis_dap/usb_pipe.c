@@ -1,0 +1,252 @@
+#include "probe/cmsis_dap/usb_pipe.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+
+enum { RING = USB_PIPE_MAX_DEPTH + 1, DRAIN_TIMEOUT_MS = 10, MOST_STALE_REPLIES = 256 };
+
+/* Atmel's probes have reports of this size, whatever their endpoints say; but not its small two. */
+enum { ATMEL_VENDOR = 0x03EB, ATMEL_REPORT = 512, ATMEL_MEDBG = 0x2145, ATMEL_NEDBG = 0x2175 };
+
+enum { HID_SET_REPORT = 0x09, HID_OUTPUT_REPORT = 0x0200 };
+
+static const double REPLY_TIMEOUT = 5;
+
+typedef struct {
+    struct libusb_transfer *transfer;
+    int idle; /* libusb's flag for "completed" */
+    uint8_t buffer[LIBUSB_CONTROL_SETUP_SIZE + USB_PIPE_MAX_PACKET];
+} Slot;
+
+typedef struct {
+    size_t oldest;
+    size_t count;
+    Slot slots[RING];
+} Ring;
+
+struct UsbPipe {
+    libusb_context *context;
+    const UsbProbe *probe;
+    libusb_device_handle *handle;
+    size_t read_size; /* no more than a full reply, since most probes do not mark its end */
+    Ring requests;
+    Ring replies;
+};
+
+static bool fail_usb(const UsbPipe *pipe, int status, GError **error)
+{
+    const char *name = pipe->probe->product;
+    switch (status) {
+    case LIBUSB_ERROR_ACCESS:
+        return fail(error, FAILURE_TARGET,
+                    "no permission to open the probe (%s)\n"
+                    "hint: install fpprof's udev rules, then plug the probe in again",
+                    name);
+    case LIBUSB_ERROR_BUSY:
+        return fail(error, FAILURE_TARGET,
+                    "the probe (%s) is in use by another program\n"
+                    "hint: close that program; if it is OpenOCD, go through it with --openocd 6666",
+                    name);
+    case LIBUSB_ERROR_NO_DEVICE:
+        return fail(error, FAILURE_TARGET, "the probe (%s) was unplugged\nhint: check its cable",
+                    name);
+    case LIBUSB_ERROR_TIMEOUT:
+        return fail(
+            error, FAILURE_TARGET,
+            "the probe (%s) does not answer\nhint: plug it in again, or update its firmware", name);
+    default:
+        return fail(error, FAILURE_TARGET,
+                    "USB to the probe (%s) failed: %s\nhint: plug it in again", name,
+                    libusb_strerror(status));
+    }
+}
+
+static void LIBUSB_CALL note_completion(struct libusb_transfer *transfer)
+{
+    ((Slot *)transfer->user_data)->idle = true;
+}
+
+static Slot *ring_slot(Ring *ring, size_t age)
+{
+    return &ring->slots[(ring->oldest + age) % RING];
+}
+
+static Slot *ring_take(Ring *ring)
+{
+    Slot *slot = ring_slot(ring, 0);
+    ring->oldest = (ring->oldest + 1) % RING;
+    ring->count--;
+    return slot;
+}
+
+static int ring_submit(Ring *ring)
+{
+    Slot *slot = ring_slot(ring, ring->count);
+    int status = libusb_submit_transfer(slot->transfer);
+    slot->idle = status != 0;
+    ring->count += status == 0;
+    return status;
+}
+
+static void fill_transfer(UsbPipe *pipe, Slot *slot, uint8_t endpoint, size_t size)
+{
+    libusb_fill_bulk_transfer(slot->transfer, pipe->handle, endpoint, slot->buffer, (int)size,
+                              note_completion, slot, 0);
+    if (pipe->probe->is_hid)
+        slot->transfer->type = LIBUSB_TRANSFER_TYPE_INTERRUPT;
+}
+
+static int await(UsbPipe *pipe, Slot *slot, double deadline)
+{
+    while (!slot->idle) {
+        struct timeval patience = { .tv_usec = 100000 };
+        int status = libusb_handle_events_timeout_completed(pipe->context, &patience, &slot->idle);
+        if (status != 0 && status != LIBUSB_ERROR_INTERRUPTED)
+            return status;
+        if (!slot->idle && clock_now() > deadline)
+            return LIBUSB_ERROR_TIMEOUT;
+    }
+    switch (slot->transfer->status) {
+    case LIBUSB_TRANSFER_COMPLETED:
+        return 0;
+    case LIBUSB_TRANSFER_NO_DEVICE:
+        return LIBUSB_ERROR_NO_DEVICE;
+    default:
+        return LIBUSB_ERROR_IO;
+    }
+}
+
+static void ring_cancel(UsbPipe *pipe, Ring *ring)
+{
+    /* The newest first, so that none overtakes one that was cancelled. */
+    for (size_t age = ring->count; age-- > 0;)
+        if (!ring_slot(ring, age)->idle)
+            libusb_cancel_transfer(ring_slot(ring, age)->transfer);
+    while (ring->count > 0)
+        await(pipe, ring_take(ring), clock_now() + REPLY_TIMEOUT);
+}
+
+void usb_pipe_drain(UsbPipe *pipe)
+{
+    ring_cancel(pipe, &pipe->requests);
+    ring_cancel(pipe, &pipe->replies);
+    uint8_t stale[USB_PIPE_MAX_PACKET];
+    int size;
+    for (int i = 0; i < MOST_STALE_REPLIES; i++)
+        if ((pipe->probe->is_hid ? libusb_interrupt_transfer : libusb_bulk_transfer)(
+                pipe->handle, pipe->probe->in_endpoint, stale, (int)pipe->read_size, &size,
+                DRAIN_TIMEOUT_MS) != 0)
+            break;
+}
+
+static bool give_up(UsbPipe *pipe, int status, GError **error)
+{
+    usb_pipe_drain(pipe);
+    return fail_usb(pipe, status, error);
+}
+
+static int expect_reply(UsbPipe *pipe)
+{
+    fill_transfer(pipe, ring_slot(&pipe->replies, pipe->replies.count), pipe->probe->in_endpoint,
+                  pipe->read_size);
+    return ring_submit(&pipe->replies);
+}
+
+bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, GError **error)
+{
+    const UsbProbe *probe = pipe->probe;
+    Slot *slot = ring_slot(&pipe->requests, pipe->requests.count);
+    size_t padded = probe->is_hid ? pipe->read_size : size;
+    uint8_t *payload = slot->buffer + (probe->out_endpoint ? 0 : LIBUSB_CONTROL_SETUP_SIZE);
+    memcpy(payload, request, size);
+    memset(payload + size, 0, padded - size);
+    if (probe->out_endpoint) {
+        fill_transfer(pipe, slot, probe->out_endpoint, padded);
+    } else {
+        libusb_fill_control_setup(slot->buffer,
+                                  LIBUSB_REQUEST_TYPE_CLASS | LIBUSB_RECIPIENT_INTERFACE,
+                                  HID_SET_REPORT, HID_OUTPUT_REPORT, probe->interface, padded);
+        libusb_fill_control_transfer(slot->transfer, pipe->handle, slot->buffer, note_completion,
+                                     slot, 0);
+    }
+    int status = ring_submit(&pipe->requests);
+    if (status == 0)
+        status = expect_reply(pipe);
+    return status == 0 || give_up(pipe, status, error);
+}
+
+bool usb_pipe_receive(UsbPipe *pipe, const uint8_t **reply, size_t *size, GError **error)
+{
+    double deadline = clock_now() + REPLY_TIMEOUT;
+    int status = await(pipe, ring_slot(&pipe->requests, 0), deadline);
+    while (status == 0 && (status = await(pipe, ring_slot(&pipe->replies, 0), deadline)) == 0) {
+        const Slot *slot = ring_take(&pipe->replies);
+        *reply = slot->buffer;
+        *size = slot->transfer->actual_length;
+        if (*size > 0) {
+            ring_take(&pipe->requests);
+            return true;
+        }
+        /* Some probes follow a full reply with an empty packet. */
+        status = clock_now() > deadline ? LIBUSB_ERROR_TIMEOUT : expect_reply(pipe);
+    }
+    return give_up(pipe, status, error);
+}
+
+size_t usb_pipe_agree_size(UsbPipe *pipe, size_t claimed)
+{
+    /* A probe that claims more than its endpoint holds takes a full one for the start of more. */
+    if (!pipe->probe->is_hid && claimed > pipe->read_size)
+        return pipe->read_size - 1;
+    pipe->read_size = MIN(claimed, USB_PIPE_MAX_PACKET);
+    return pipe->read_size;
+}
+
+static void ring_allocate(Ring *ring)
+{
+    for (size_t i = 0; i < RING; i++)
+        ring->slots[i] = (Slot){ .transfer = libusb_alloc_transfer(0), .idle = true };
+}
+
+static bool has_long_reports(const UsbProbe *probe)
+{
+    return probe->is_hid && probe->vendor_id == ATMEL_VENDOR && probe->product_id != ATMEL_MEDBG &&
+           probe->product_id != ATMEL_NEDBG;
+}
+
+UsbPipe *usb_pipe_open(libusb_context *context, const UsbProbe *probe, GError **error)
+{
+    UsbPipe *pipe = g_new0(UsbPipe, 1);
+    pipe->context = context;
+    pipe->probe = probe;
+    pipe->read_size = has_long_reports(probe)
+                          ? ATMEL_REPORT
+                          : CLAMP(probe->endpoint_size, 64, USB_PIPE_MAX_PACKET);
+    int status = libusb_open(probe->device, &pipe->handle);
+    if (status == 0 && probe->is_hid)
+        libusb_set_auto_detach_kernel_driver(pipe->handle, true);
+    if (status == 0)
+        status = libusb_claim_interface(pipe->handle, probe->interface);
+    if (status != 0) {
+        fail_usb(pipe, status, error);
+        libusb_close(pipe->handle);
+        g_free(pipe);
+        return NULL;
+    }
+    ring_allocate(&pipe->requests);
+    ring_allocate(&pipe->replies);
+    usb_pipe_drain(pipe);
+    return pipe;
+}
+
+void usb_pipe_close(UsbPipe *pipe)
+{
+    libusb_release_interface(pipe->handle, pipe->probe->interface);
+    libusb_close(pipe->handle);
+    for (size_t i = 0; i < RING; i++) {
+        libusb_free_transfer(pipe->requests.slots[i].transfer);
+        libusb_free_transfer(pipe->replies.slots[i].transfer);
+    }
+    g_free(pipe);
+}

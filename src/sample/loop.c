@@ -1,0 +1,179 @@
+#include "sample/loop.h"
+
+#include <math.h>
+
+#include "os/signals.h"
+#include "sample/schedule.h"
+
+/* A mode that has bursts uses them once it would need more visits a second than this. */
+static const double MOST_VISITS = 250;
+
+enum { MOST_FAILURES_IN_A_ROW = 50 };
+
+typedef struct {
+    const Loop *loop;
+    double start;
+    double end;
+    size_t burst;
+    uint64_t failed_at_last_sample;
+    double halted_at_start;
+} Progress;
+
+/* The mean of all cores. */
+static double halted_seconds(const Cores *cores)
+{
+    double sum = 0;
+    for (size_t i = 0; i < cores->count; i++)
+        sum += cores->core[i].target->counts.halted_seconds;
+    return sum / (double)cores->count;
+}
+
+static void update_summary(const Progress *progress)
+{
+    const Cores *cores = progress->loop->cores;
+    Run *run = profile_edit_run(progress->loop->profile);
+    run->seconds = cores_now(cores) - progress->start;
+    run->faults = run->resets = 0;
+    run->halted_seconds = halted_seconds(cores) - progress->halted_at_start;
+    run->halts_timed = !progress->loop->passes;
+    for (size_t i = 0; i < cores->count; i++) {
+        const TargetCounts *counts = &cores->core[i].target->counts;
+        run->faults += counts->faults;
+        run->resets = MAX(run->resets, counts->resets);
+        run->halts_timed &= counts->halts_timed;
+    }
+    run->start_to_exit = cores->core[0].target->exited;
+}
+
+static uint64_t samples_left(const Loop *loop)
+{
+    return loop->limits.samples - profile_run(loop->profile)->samples;
+}
+
+static bool must_stop(const Loop *loop)
+{
+    return stop_requested() || cores_ended(loop->cores) ||
+           (loop->passes && passes_are_done(loop->passes));
+}
+
+static bool is_over(const Loop *loop)
+{
+    return must_stop(loop) || samples_left(loop) == 0;
+}
+
+static void note_activity(const Loop *loop)
+{
+    if (loop->passes)
+        passes_note_activity(loop->passes, loop->limits.samples != UINT64_MAX);
+    /* Outside passes a sample is sure to come, however low the rate. */
+    for (size_t i = 0; i < loop->cores->count && !loop->passes; i++)
+        loop->cores->core[i].activity->signs_of_life++;
+}
+
+static bool run_towards(const Progress *progress, double time, bool *arrived, GError **error)
+{
+    const Loop *loop = progress->loop;
+    update_summary(progress);
+    note_activity(loop);
+    loop->tick(loop->tick_data);
+    return loop->passes ? passes_run_towards(loop->passes, time, arrived, error)
+                        : cores_run_towards(loop->cores, time, arrived, error);
+}
+
+static bool wait_until(const Progress *progress, double time, GError **error)
+{
+    for (bool arrived = false; !arrived && !must_stop(progress->loop);)
+        if (!run_towards(progress, time, &arrived, error))
+            return false;
+    return true;
+}
+
+static double open_since(const Loop *loop)
+{
+    return loop->passes ? passes_open_since(loop->passes) : -INFINITY;
+}
+
+/* Moments that fall outside a pass are dropped: put off, they would crowd its start. */
+static bool wait_for_sample(const Progress *progress, Schedule *schedule, bool *is_due,
+                            GError **error)
+{
+    const Loop *loop = progress->loop;
+    double time = schedule_next(schedule, cores_now(loop->cores));
+    *is_due = false;
+    for (bool arrived = false; !arrived && !must_stop(loop);) {
+        while (time < open_since(loop) && isfinite(open_since(loop)))
+            time = schedule_next(schedule, time);
+        double goal = fmin(fmax(time, open_since(loop)), progress->end);
+        if (!run_towards(progress, goal, &arrived, error))
+            return false;
+        *is_due = arrived && goal < progress->end && time >= open_since(loop);
+        arrived &= *is_due || goal >= progress->end;
+    }
+    return true;
+}
+
+static bool visit(Progress *progress, Schedule *schedule, size_t index, GError **error)
+{
+    const Loop *loop = progress->loop;
+    const Run *run = profile_run(loop->profile);
+    Collector *collector = loop->collectors[index];
+    uint64_t samples_before = run->samples;
+    /* Passes keep their own halts in check. Any others since the last sample count as its cost. */
+    double halted_before =
+        loop->passes ? halted_seconds(loop->cores) : progress->halted_at_start + schedule->halted;
+    CoreState found;
+    if (!collector->ops->collect(collector, cores_now(loop->cores) - progress->start,
+                                 MIN(progress->burst, samples_left(loop)), &found, error))
+        return false;
+    schedule_add_halt(schedule, halted_seconds(loop->cores) - halted_before);
+    if (run->samples > samples_before)
+        progress->failed_at_last_sample = run->failed;
+    if (run->failed - progress->failed_at_last_sample >= MOST_FAILURES_IN_A_ROW)
+        return fail(error, FAILURE_TARGET,
+                    "%d samples in a row failed\n"
+                    "hint: check the wiring and the power, or try a lower --speed",
+                    MOST_FAILURES_IN_A_ROW);
+    return attendant_serve(loop->cores->core[index].attendant, found, error);
+}
+
+static bool sample_until_over(Progress *progress, GError **error)
+{
+    const Loop *loop = progress->loop;
+    const Target *target = loop->cores->core[0].target;
+    double rate = loop->limits.rate ? loop->limits.rate : target->max_rate;
+    size_t cores = loop->cores->count;
+    double gap = rate ? (double)progress->burst / rate / (double)cores : 0;
+    Schedule schedule = schedule_new(gap, target->ops->now, progress->start);
+    schedule.limits_halts = loop->limits.limits_halts;
+    /* Cores take turns: right after one has stood still, another may well be waiting for it. */
+    for (size_t turn = 0; !is_over(loop); turn++) {
+        bool is_due;
+        if (!wait_for_sample(progress, &schedule, &is_due, error))
+            return false;
+        if (!is_due)
+            return true;
+        if (!is_over(loop) && !visit(progress, &schedule, turn % cores, error))
+            return false;
+    }
+    /* The samples were spread over the whole run, so its exit status is part of the result. */
+    bool runs_on = target->fitted && !loop->limits.rate;
+    return !runs_on || wait_until(progress, progress->end, error);
+}
+
+bool loop_run(const Loop *loop, GError **error)
+{
+    double start = cores_now(loop->cores);
+    Progress progress = { loop,
+                          start,
+                          start + loop->limits.duration,
+                          loop->collectors[0]->burst,
+                          0,
+                          halted_seconds(loop->cores) };
+    if (loop->limits.rate)
+        progress.burst =
+            (size_t)fmin(ceil(loop->limits.rate / MOST_VISITS), (double)progress.burst);
+    bool done = sample_until_over(&progress, error);
+    update_summary(&progress);
+    note_activity(loop);
+    return done;
+}

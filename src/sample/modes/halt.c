@@ -1,0 +1,168 @@
+#include "sample/collector.h"
+#include "sample/handlers.h"
+#include "sample/planner/sampler.h"
+#include "sample/sleep.h"
+#include "sample/tasks.h"
+
+/* How many samples must pass with no task created or deleted before that is relied on again. */
+enum { SAMPLES_OF_CALM = 100 };
+
+typedef struct {
+    Collector base;
+    Sampler *sampler;
+    Handlers *handlers;
+    Tasks *tasks; /* NULL without an RTOS */
+    unsigned wary_samples;
+} HaltCollector;
+
+/* An interrupt may wake the core between the look at it and the halt. The stack is then the
+ * handler's, or whatever ran next, and is no place of sleep. */
+static bool was_asleep(const CollectorSetup *setup, const Sample *sample)
+{
+    uint32_t pc = sample->snapshot.registers.value[CPU_PC];
+    bool is_known_code = setup->image && image_is_code(setup->image, pc);
+    return sample->found == CORE_SLEEPING &&
+           (!is_known_code || sleep_ends_at(setup->image, pc) || sleep_starts_at(setup->image, pc));
+}
+
+static bool find_task(HaltCollector *collector, const Sample *sample, const Task **task,
+                      GError **error)
+{
+    const CollectorSetup *setup = &collector->base.setup;
+    uint32_t current = 0;
+    snapshot_word(&sample->snapshot, rtos_current_word(setup->rtos, setup->core_number), &current);
+    bool in_handler =
+        sample->stack.end == END_INTERRUPT || registers_in_handler(&sample->snapshot.registers);
+    *task = NULL;
+    return !sample_is_usable(sample) ||
+           tasks_find_root(collector->tasks, &sample->stack, in_handler, current, task, error);
+}
+
+/* Reads the task before the core runs on and can give its control block to another. */
+static const Sample *take_warily(HaltCollector *collector, const Task **task, GError **error)
+{
+    const Sample *sample = sampler_hold(collector->sampler, error);
+    bool changed = false;
+    if (!sample ||
+        (sample_is_usable(sample) && !tasks_refresh(collector->tasks, &changed, error)) ||
+        !find_task(collector, sample, task, error) || !sampler_release(collector->sampler, error))
+        return NULL;
+    collector->wary_samples = changed ? SAMPLES_OF_CALM : MAX(collector->wary_samples, 1) - 1;
+    return sample;
+}
+
+static const Sample *take_with_task(HaltCollector *collector, const Task **task, GError **error)
+{
+    bool reads_while_running = collector->base.setup.target->ops->sample_pcs;
+    if (collector->wary_samples > 0 || !reads_while_running)
+        return take_warily(collector, task, error);
+    const Sample *sample = sampler_take(collector->sampler, error);
+    bool changed;
+    if (!sample || !find_task(collector, sample, task, error) ||
+        !tasks_refresh(collector->tasks, &changed, error))
+        return NULL;
+    if (!changed || !*task)
+        return sample;
+    /* Whose sample that was can no longer be told, so another takes its place. */
+    collector->wary_samples = SAMPLES_OF_CALM;
+    return take_warily(collector, task, error);
+}
+
+static bool add_sample(HaltCollector *collector, const Sample *sample, const Task *task,
+                       double time, GError **error)
+{
+    const CollectorSetup *setup = &collector->base.setup;
+    const Registers *registers = &sample->snapshot.registers;
+    bool needed_xpsr = handlers_need_xpsr(collector->handlers);
+    const Stack *whole = handlers_restore(collector->handlers, &sample->stack, registers, error);
+    if (!whole)
+        return false;
+    /* Whose handler that was cannot be told, so the next sample takes its place. */
+    if (!needed_xpsr && handlers_need_xpsr(collector->handlers) &&
+        !registers_has(registers, CPU_XPSR))
+        return true;
+
+    static const Stack nowhere = { .end = END_ROOT };
+    const Stack *stack = &nowhere;
+    StackContext context = { .core = setup->core, .asleep = sample->found == CORE_SLEEPING };
+    if (!context.asleep || was_asleep(setup, sample)) {
+        stack = whole;
+        context.in_handler =
+            !setup->unwind.through_interrupts && registers_in_handler(&sample->snapshot.registers);
+        context_set_task(&context, task);
+    }
+    activity_note_stack(setup->activity, &sample->stack,
+                        registers_in_handler(&sample->snapshot.registers));
+    StackId named = namer_stack(setup->namer, stack, context);
+    profile_add_sample(setup->profile,
+                       (ProfileSample){ .stack = named, .time = time, .weight = 1 });
+    if (setup->observe && stack->depth > 0)
+        setup->observe(setup->observer_data, &sample->stack, named, task);
+    return true;
+}
+
+/* A core can stop by itself between our look at it and our halt, and then seems to have been
+ * running. Once resumed it stops there again, and that halt is served. */
+static bool is_at_breakpoint(const CollectorSetup *setup, uint32_t pc)
+{
+    enum { BKPT_HIGH_BYTE = 0xBE };
+    uint8_t code[2];
+    return entries_contain(setup->pass_end, pc) ||
+           (setup->image && image_read(setup->image, pc, code, sizeof code) &&
+            code[1] == BKPT_HIGH_BYTE && !setup->target->ops->now);
+}
+
+static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, CoreState *found,
+                    GError **error)
+{
+    HaltCollector *collector = (HaltCollector *)base;
+    const CollectorSetup *setup = &base->setup;
+    const Task *task = NULL;
+    if (handlers_need_xpsr(collector->handlers))
+        sampler_also_read_registers(collector->sampler, REGISTER_BIT(CPU_XPSR));
+    const Sample *sample = collector->tasks ? take_with_task(collector, &task, error)
+                                            : sampler_take(collector->sampler, error);
+    if (!sample)
+        return false;
+    *found = sample->spoiled ? CORE_RUNNING : sample->found;
+    if (sample->spoiled)
+        profile_edit_run(setup->profile)->failed += !setup->target->ended;
+    else if (sample_is_usable(sample) &&
+             !is_at_breakpoint(setup, sample->snapshot.registers.value[CPU_PC]))
+        return add_sample(collector, sample, task, time, error);
+    return true;
+}
+
+static bool close_collector(Collector *collector, GError **error G_GNUC_UNUSED)
+{
+    sampler_free(((HaltCollector *)collector)->sampler);
+    handlers_free(((HaltCollector *)collector)->handlers);
+    tasks_free(((HaltCollector *)collector)->tasks);
+    g_free(collector);
+    return true;
+}
+
+Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
+{
+    static const CollectorOps ops = { collect, close_collector };
+    HaltCollector *collector = g_new0(HaltCollector, 1);
+    collector->base = (Collector){ &ops, *setup, 1 };
+    collector->sampler = sampler_new(setup->target, setup->image, setup->unwinder, setup->unwind);
+    collector->handlers = handlers_new(setup->image, setup->target);
+    bool reads_while_running = setup->target->ops->sample_pcs;
+    if (reads_while_running && !handlers_refresh(collector->handlers, error)) {
+        close_collector(&collector->base, NULL);
+        return NULL;
+    }
+    if (!setup->rtos)
+        return &collector->base;
+
+    uint32_t current = rtos_current_word(setup->rtos, setup->core_number);
+    sampler_also_read(collector->sampler, (Span){ current, 1 });
+    collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core_number);
+    bool changed;
+    if (tasks_refresh(collector->tasks, &changed, error))
+        return &collector->base;
+    close_collector(&collector->base, NULL);
+    return NULL;
+}

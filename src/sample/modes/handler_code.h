@@ -1,0 +1,7 @@
+/* The functions that, going by direct calls, only exception handlers run. */
+#pragma once
+
+#include "elf/image.h"
+
+/* A new set of `const Symbol *`. A function that nothing calls directly is taken for a task's. */
+GHashTable *handler_code_find(const Image *image);

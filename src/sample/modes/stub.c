@@ -1,0 +1,242 @@
+#include "sample/modes/stub.h"
+
+#include "os/signals.h"
+#include "sample/handlers.h"
+#include "sample/modes/stub_copy.h"
+#include "sample/modes/stub_vector.h"
+#include "sample/sleep.h"
+#include "sample/tasks.h"
+#include "target/memory.h"
+#include "unwind/thumb.h"
+
+/* How long the firmware may keep the handler out before a sample counts as failed. */
+static const double PATIENCE = 0.5;
+static const double POLL_GAP = 0.001;
+
+enum { MOST_UNANSWERED_IN_A_ROW = 6, MOST_BYTES_TO_UNMASK = 20 };
+
+static const StubPart SAMPLER = { "fpprof_sampler_info", FPPROF_SAMPLER_VERSION, "fpprof_sampler.c",
+                                  "give it a vector with FPPROF_SAMPLER_VECTOR(NAME)" };
+
+typedef struct {
+    Collector base;
+    Handlers *handlers;
+    FpprofSamplerInfo info;
+    StubVector vector;
+    bool is_set_up; /* as far as we know: a reset undoes it */
+    unsigned unanswered;
+    Tasks *tasks; /* NULL without an RTOS */
+    bool tasks_have_changed;
+    StubSample sample;
+} StubCollector;
+
+/* The end of an FpprofSampler, which one read brings. */
+typedef struct {
+    uint32_t request;
+    FpprofSample sample;
+} Reply;
+
+static uint32_t request_address(const StubCollector *stub)
+{
+    return stub->info.state + offsetof(FpprofSampler, request);
+}
+
+static bool set_up(StubCollector *stub, GError **error)
+{
+    const CollectorSetup *setup = &stub->base.setup;
+    FpprofSamplerSettings settings = { .key = stub->info.state,
+                                       .both_stacks = setup->unwind.through_interrupts };
+    stub_fill_ranges(setup->image, settings.ranges);
+    if (setup->rtos) {
+        settings.task_variable = rtos_current_word(setup->rtos, setup->core_number);
+        settings.name_offset = setup->rtos->task_name.address & ~3u;
+    }
+    if (setup->rtos && !stub->tasks_have_changed &&
+        !stub_add_task_ranges(setup->rtos, setup->target, settings.ranges, error))
+        return false;
+    /* Several cores share the settings, and each has its own. */
+    stub->is_set_up = setup->core < 0;
+    return stub_write(setup->target, stub->info.state, &settings, sizeof settings, error) &&
+           stub_vector_enable(&stub->vector, error);
+}
+
+/* Pends the handler and waits for its answer. */
+static bool ask(StubCollector *stub, bool *answered, CoreState *found, GError **error)
+{
+    Target *target = stub->base.setup.target;
+    /* Random, so that no answer to another core or to an earlier run is taken for this one's. */
+    uint32_t request = g_random_int() | 1;
+    if (!target_write_word(target, request_address(stub), request, error) ||
+        !stub_vector_pend(&stub->vector, error))
+        return false;
+    for (double deadline = target_now(target) + PATIENCE;;) {
+        /* The answer is written last and read first. */
+        Reply reply;
+        if (!stub_read(target, request_address(stub), &reply, sizeof reply, error))
+            return false;
+        stub->sample.header = reply.sample;
+        *answered = reply.sample.answer == request;
+        if (*answered || reply.request != request)
+            return true;
+        if (!target->ops->state(target, found, error))
+            return false;
+        if (core_is_stopped(*found) || stop_requested() || target_now(target) > deadline)
+            return true;
+        stop_sleep(POLL_GAP);
+    }
+}
+
+/* Whether only barriers and the unmasking of interrupts lie between the two addresses. */
+static bool only_unmasks(const Image *image, uint32_t from, uint32_t to)
+{
+    ThumbInstruction instruction;
+    for (; from < to; from += instruction.length)
+        if (!thumb_fetch(image, from, &instruction) || instruction.writes ||
+            (instruction.operation != THUMB_OTHER && instruction.operation != THUMB_NOP))
+            return false;
+    return from == to;
+}
+
+/* Our exception wakes the core. It is taken after the WFI or, if that was masked, a little later.
+ */
+static bool was_asleep(const Image *image, uint32_t pc)
+{
+    for (uint32_t back = 0; back <= MOST_BYTES_TO_UNMASK; back += 2)
+        if (sleep_ends_at(image, pc - back))
+            return only_unmasks(image, pc - back, pc);
+    return false;
+}
+
+/* Names the task as the handler saw it: by now its control block may be another's. */
+static void recall_task(const StubCollector *stub, Task *task)
+{
+    const FpprofSample *header = &stub->sample.header;
+    Range name = stub->base.setup.rtos->task_name;
+    size_t skipped = name.address % 4;
+    Task recalled = { .handle = header->task };
+    task_set_name(&recalled, (const char *)header->name + skipped,
+                  MIN(name.size, sizeof header->name - skipped));
+    if (!g_str_has_prefix(task->name, recalled.name))
+        *task = recalled;
+}
+
+/* Leaves `task` alone if there is none. */
+static bool find_task(StubCollector *stub, Task *task, GError **error)
+{
+    const StubSample *sample = &stub->sample;
+    const Task *found;
+    bool changed;
+    if (!tasks_find_root(stub->tasks, &sample->stack,
+                         registers_in_handler(&sample->snapshot.registers), sample->header.task,
+                         &found, error))
+        return false;
+    if (found)
+        *task = *found;
+    if (!tasks_refresh(stub->tasks, &changed, error))
+        return false;
+    if (!changed)
+        return true;
+    if (!registers_in_handler(&sample->snapshot.registers) && sample->header.process_words > 0)
+        recall_task(stub, task);
+    /* The ends of the tasks' stacks are no longer known. */
+    stub->is_set_up &= stub->tasks_have_changed;
+    stub->tasks_have_changed = true;
+    return true;
+}
+
+static bool add_sample(StubCollector *stub, double time, GError **error)
+{
+    const CollectorSetup *setup = &stub->base.setup;
+    StubSample *sample = &stub->sample;
+    if (!stub_sample_unwind(sample, setup->target, &stub->info, setup->unwinder, error))
+        return false;
+    StackContext context = { .core = setup->core };
+    Task task = { 0 };
+    if (sample->stack.depth > 0) {
+        context.asleep = was_asleep(setup->image, sample->snapshot.registers.value[CPU_PC]);
+        context.in_handler =
+            !setup->unwind.through_interrupts && registers_in_handler(&sample->snapshot.registers);
+        if (stub->tasks && !find_task(stub, &task, error))
+            return false;
+        context_set_task(&context, task.handle ? &task : NULL);
+    }
+    activity_note_stack(setup->activity, &sample->stack,
+                        registers_in_handler(&sample->snapshot.registers));
+    const Stack *whole =
+        handlers_restore(stub->handlers, &sample->stack, &sample->snapshot.registers, error);
+    if (!whole)
+        return false;
+    StackId stack = namer_stack(setup->namer, whole, context);
+    profile_add_sample(setup->profile,
+                       (ProfileSample){ .stack = stack, .time = time, .weight = 1 });
+    return true;
+}
+
+static bool give_up_sample(StubCollector *stub, GError **error)
+{
+    profile_edit_run(stub->base.setup.profile)->failed++;
+    if (++stub->unanswered < MOST_UNANSWERED_IN_A_ROW)
+        return true;
+    return fail(error, FAILURE_TARGET,
+                "fpprof_sample_handler (exception %u) did not run for %d samples in a row\n"
+                "hint: interrupts stay masked, or a handler that is as urgent does not return; "
+                "`fpprof backtrace` shows where, and --mode halt sees everywhere",
+                stub->vector.exception, MOST_UNANSWERED_IN_A_ROW);
+}
+
+static bool collect(Collector *collector, double time, size_t count G_GNUC_UNUSED, CoreState *found,
+                    GError **error)
+{
+    StubCollector *stub = (StubCollector *)collector;
+    bool answered;
+    *found = CORE_RUNNING;
+    if ((!stub->is_set_up && !set_up(stub, error)) || !ask(stub, &answered, found, error))
+        return false;
+    if (answered) {
+        stub->unanswered = 0;
+        return add_sample(stub, time, error);
+    }
+    stub->is_set_up = false;
+    return stub_vector_release(&stub->vector, error) &&
+           (core_is_stopped(*found) || stop_requested() || give_up_sample(stub, error));
+}
+
+static bool close_collector(Collector *collector, GError **error)
+{
+    g_autofree StubCollector *stub = (StubCollector *)collector;
+    uint32_t key = stub->info.state + offsetof(FpprofSampler, settings.key);
+    handlers_free(stub->handlers);
+    tasks_free(stub->tasks);
+    return stub_vector_release(&stub->vector, error) &&
+           target_write_word(collector->setup.target, key, 0, error);
+}
+
+Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
+{
+    static const CollectorOps ops = { collect, close_collector };
+    if (!setup->target->ops->sample_pcs) {
+        error_set(error, FAILURE_INPUT,
+                  "--mode stub needs a probe: %s cannot be reached while it runs\n"
+                  "hint: use --mode halt, a CMSIS-DAP probe or --openocd",
+                  setup->target->description);
+        return NULL;
+    }
+    g_autofree StubCollector *stub = g_new0(StubCollector, 1);
+    FpprofSamplerInfo *info = &stub->info;
+    stub->base = (Collector){ &ops, *setup, 1 };
+    if (!stub_find(setup->image, &SAMPLER, info, sizeof *info, error) ||
+        !stub_check_ram(setup->image, &SAMPLER, info->state, sizeof(FpprofSampler), error) ||
+        !stub_check_ram(setup->image, &SAMPLER, info->copy, 4 * (uint64_t)info->capacity, error) ||
+        !stub_vector_find(&stub->vector, setup->target, setup->image, info->handler, error))
+        return NULL;
+    bool changed;
+    if (setup->rtos) {
+        stub->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core_number);
+        if (!tasks_refresh(stub->tasks, &changed, error)) {
+            tasks_free(stub->tasks);
+            return NULL;
+        }
+    }
+    stub->handlers = handlers_new(setup->image, setup->target);
+    return &((StubCollector *)g_steal_pointer(&stub))->base;
+}

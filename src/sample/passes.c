@@ -1,0 +1,311 @@
+#include "sample/passes.h"
+
+#include <math.h>
+
+#include "os/signals.h"
+#include "sample/pass_budget.h"
+#include "session/cycle_counter.h"
+
+/* A real core stands at a breakpoint until we look. A simulator stops its clock there. */
+static const double LOOK_SECONDS = 0.0005;
+static const double SIMULATED_LOOK_SECONDS = 0.5;
+
+/* For this long a sampled loop turns with no breakpoint, unless its passes must be counted. */
+static const double FREE_RUN_SECONDS = 0.05;
+
+/* No sample lands within a round trip of a pass's start, so a pass should last for many. */
+enum { FEWEST_LOOKS_IN_A_PASS = 8 };
+
+enum { MAX_PASSES_WITHOUT_SAMPLE = 100 };
+
+typedef enum {
+    PHASE_OUTSIDE,
+    PHASE_SAMPLED,
+    PHASE_FREE_RUN, /* sampled, over any number of passes */
+    PHASE_UNSAMPLED,
+    PHASE_DONE
+} Phase;
+
+struct Passes {
+    const PassOptions *options;
+    const Cores *cores;
+    Target *target;
+    Profile *profile;
+    CycleCounter counter;
+    PassFindings findings;
+    uint64_t resets;
+
+    PassBudget budget;
+    double halted_at_start;
+    double last_seen_running;
+    bool is_resting; /* outside a pass, with no breakpoint, until the budget is refilled */
+
+    Phase phase;
+    double since;
+    uint64_t cost_at_start;
+    uint64_t jumps_at_start;
+
+    uint64_t sampled_cost; /* of the first sampled pass, in case no other completes; or 0 */
+    uint64_t sampled_passes;
+    uint64_t sampled_looks;
+    uint64_t samples_seen;
+    uint64_t passes_at_last_sample;
+    Tripwire tripwire;
+};
+
+Passes *passes_new(const PassOptions *options, const Cores *cores, Profile *profile)
+{
+    Passes *passes = g_new0(Passes, 1);
+    passes->options = options;
+    passes->cores = cores;
+    passes->target = passes->tripwire.target = passes->counter.target = cores->core[0].target;
+    passes->profile = profile;
+    return passes;
+}
+
+void passes_free(Passes *passes)
+{
+    g_free(passes);
+}
+
+/* Sampling changes nothing about a run that counts its own instructions. */
+static bool is_simulated(const Passes *passes)
+{
+    return passes->target->ops->instructions;
+}
+
+static bool counts_cycles(const Passes *passes)
+{
+    return passes->counter.exists && !passes->findings.counter_is_upset;
+}
+
+static uint64_t cost_so_far(const Passes *passes)
+{
+    return is_simulated(passes) ? passes->target->ops->instructions(passes->target)
+                                : passes->counter.cycles;
+}
+
+static double halted_so_far(const Passes *passes)
+{
+    return passes->target->counts.halted_seconds - passes->halted_at_start;
+}
+
+static bool is_over_budget(const Passes *passes)
+{
+    return pass_budget_is_spent(&passes->budget, cores_now(passes->cores), halted_so_far(passes));
+}
+
+/* The target times only the halts that it began. */
+static void count_halt(Passes *passes)
+{
+    double now = cores_now(passes->cores);
+    if (!is_simulated(passes))
+        passes->target->counts.halted_seconds += now - passes->last_seen_running;
+    passes->last_seen_running = now;
+}
+
+static void note_cost(Passes *passes)
+{
+    uint64_t cost = cost_so_far(passes) - passes->cost_at_start;
+    if (!is_simulated(passes) && !counts_cycles(passes))
+        return;
+    if (cost == 0 || passes->counter.jumps != passes->jumps_at_start)
+        passes->findings.counter_is_upset = true;
+    else if (is_simulated(passes) || passes->phase == PHASE_UNSAMPLED)
+        profile_add_pass(passes->profile, cost);
+    else if (passes->phase == PHASE_SAMPLED && !passes->sampled_cost)
+        passes->sampled_cost = cost;
+}
+
+static void end_pass(Passes *passes)
+{
+    note_cost(passes);
+    passes->sampled_passes += passes->phase == PHASE_SAMPLED;
+    uint64_t completed = ++profile_edit_run(passes->profile)->passes;
+    passes->phase = completed == passes->options->limit ? PHASE_DONE : PHASE_OUTSIDE;
+}
+
+static void begin_pass(Passes *passes, bool is_loop)
+{
+    uint64_t index = passes->findings.begun++;
+    /* The Thue-Morse sequence: half and half, and in step with no period of the firmware's. */
+    if (counts_cycles(passes) && __builtin_parityll(index))
+        passes->phase = PHASE_UNSAMPLED;
+    else if (is_loop && index > 0 && !is_simulated(passes) && passes->options->limit == UINT64_MAX)
+        passes->phase = PHASE_FREE_RUN;
+    else
+        passes->phase = PHASE_SAMPLED;
+    passes->cost_at_start = cost_so_far(passes);
+    passes->jumps_at_start = passes->counter.jumps;
+}
+
+static const Entries *next_stop(const Passes *passes)
+{
+    if (passes->phase == PHASE_DONE || passes->phase == PHASE_FREE_RUN || passes->is_resting)
+        return NULL;
+    return passes->phase == PHASE_OUTSIDE ? &passes->options->from : &passes->options->until;
+}
+
+static bool await_pass(void *data, GError **error)
+{
+    Passes *passes = data;
+    passes->is_resting = false;
+    return cycle_counter_restart(&passes->counter, error) &&
+           tripwire_lay(&passes->tripwire, next_stop(passes), error);
+}
+
+/* A pass that a reset has cut off has no cost. */
+static bool notice_reset(Passes *passes, GError **error)
+{
+    if (passes->resets == passes->target->counts.resets || passes->phase == PHASE_DONE)
+        return true;
+    passes->resets = passes->target->counts.resets;
+    passes->phase = PHASE_OUTSIDE;
+    return await_pass(passes, error);
+}
+
+static void reach_entry(Passes *passes, uint32_t pc)
+{
+    const PassOptions *options = passes->options;
+    bool begins = entries_contain(&options->from, pc);
+    if (passes->phase != PHASE_OUTSIDE) {
+        end_pass(passes);
+        /* A loop whose turns are not counted rests in its free runs, and is sampled meanwhile. */
+        bool runs_free = begins && options->limit == UINT64_MAX;
+        passes->is_resting = passes->phase == PHASE_OUTSIDE && !runs_free && is_over_budget(passes);
+        passes->findings.some_left_out |= passes->is_resting;
+    }
+    if (passes->phase == PHASE_OUTSIDE && begins && !passes->is_resting)
+        begin_pass(passes, entries_contain(&options->until, pc));
+}
+
+static bool serve_halt(void *data, const Registers *registers, bool *served, GError **error)
+{
+    Passes *passes = data;
+    uint32_t pc = registers->value[CPU_PC];
+    *served = entries_contain(&passes->tripwire.laid, pc);
+    if (!*served)
+        return true;
+    if (!notice_reset(passes, error) ||
+        (passes->counter.exists && !cycle_counter_read(&passes->counter, error)))
+        return false;
+    if (!tripwire_is_repeat(&passes->tripwire, registers))
+        reach_entry(passes, pc);
+    /* The step that gets a simulated core clear of the breakpoint is part of the pass. */
+    passes->since = cores_now(passes->cores);
+    if (!tripwire_release(&passes->tripwire, registers, next_stop(passes), error))
+        return false;
+    passes->since = is_simulated(passes) ? passes->since : cores_now(passes->cores);
+    count_halt(passes);
+    return true;
+}
+
+/* Nobody would serve a breakpoint during Ctrl-Z, so the end of an open pass goes unseen. */
+static bool drop_pass(void *data, GError **error)
+{
+    Passes *passes = data;
+    if (passes->phase != PHASE_DONE)
+        passes->phase = PHASE_OUTSIDE;
+    passes->tripwire.expects_repeat = false;
+    return tripwire_finish(&passes->tripwire, error);
+}
+
+bool passes_start(Passes *passes, GError **error)
+{
+    const PassOptions *options = passes->options;
+    double now = passes->last_seen_running = cores_now(passes->cores);
+    passes->budget =
+        (PassBudget){ options->limits_halts && !is_simulated(passes), now, options->duration };
+    passes->halted_at_start = passes->target->counts.halted_seconds;
+    static const SuspendHook hook = { drop_pass, await_pass };
+    if (!is_simulated(passes))
+        stop_add_hook(&hook, passes);
+    attendant_claim_halts(passes->cores->core[0].attendant, serve_halt, passes);
+    return (is_simulated(passes) || cycle_counter_start(&passes->counter, passes->target, error)) &&
+           tripwire_lay(&passes->tripwire, next_stop(passes), error);
+}
+
+static bool keep_watch(Passes *passes, GError **error)
+{
+    double now = cores_now(passes->cores);
+    if (passes->counter.exists && now >= passes->counter.read_at + CYCLE_COUNTER_PATIENCE &&
+        !cycle_counter_read(&passes->counter, error))
+        return false;
+    if (passes->is_resting &&
+        pass_budget_is_refilled(&passes->budget, now, halted_so_far(passes))) {
+        passes->is_resting = false;
+        return tripwire_lay(&passes->tripwire, next_stop(passes), error);
+    }
+    bool free_run_is_over = passes->phase == PHASE_FREE_RUN && !passes->tripwire.laid.count &&
+                            now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
+    return !free_run_is_over || tripwire_lay(&passes->tripwire, &passes->options->until, error);
+}
+
+bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **error)
+{
+    const Cores *cores = passes->cores;
+    passes->last_seen_running = cores_now(cores);
+    double look = cores_now(cores) + (is_simulated(passes) ? SIMULATED_LOOK_SECONDS : LOOK_SECONDS);
+    if (!cores_run_towards(cores, fmin(time, look), arrived, error))
+        return false;
+    *arrived = cores_now(cores) >= time;
+    if (cores_ended(cores))
+        return true;
+    bool is_open = isfinite(passes_open_since(passes));
+    passes->sampled_looks += is_open;
+    /* The sample that is due looks at the core itself, a round trip sooner. */
+    return ((*arrived && is_open) || attendant_check(cores->core[0].attendant, error)) &&
+           notice_reset(passes, error) && keep_watch(passes, error);
+}
+
+double passes_open_since(const Passes *passes)
+{
+    return passes->phase == PHASE_SAMPLED || passes->phase == PHASE_FREE_RUN ? passes->since
+                                                                             : INFINITY;
+}
+
+void passes_note_activity(Passes *passes, bool needs_samples)
+{
+    const Run *run = profile_run(passes->profile);
+    Activity *activity = passes->cores->core[0].activity;
+    uint64_t stops = passes->findings.begun + run->passes;
+    if (run->samples != passes->samples_seen)
+        passes->passes_at_last_sample = run->passes;
+    passes->samples_seen = run->samples;
+    activity->signs_of_life = stops + run->samples;
+    if (!needs_samples || passes->options->limit != UINT64_MAX ||
+        run->passes - passes->passes_at_last_sample < MAX_PASSES_WITHOUT_SAMPLE)
+        activity->progress = stops;
+    activity->in_pass =
+        run->passes > 0 && passes->phase != PHASE_OUTSIDE && passes->phase != PHASE_DONE;
+}
+
+bool passes_are_done(const Passes *passes)
+{
+    return passes->phase == PHASE_DONE;
+}
+
+bool passes_finish(Passes *passes, GError **error)
+{
+    stop_remove_hook(passes);
+    attendant_claim_halts(passes->cores->core[0].attendant, NULL, NULL);
+    PassFindings *findings = &passes->findings;
+    findings->has_counter = is_simulated(passes) || passes->counter.exists;
+    findings->too_short = !is_simulated(passes) &&
+                          passes->sampled_looks < FEWEST_LOOKS_IN_A_PASS * passes->sampled_passes;
+    findings->cost_is_of_sampled = passes->sampled_cost && counts_cycles(passes) &&
+                                   !profile_run(passes->profile)->costed_passes;
+    if (findings->cost_is_of_sampled)
+        profile_add_pass(passes->profile, passes->sampled_cost);
+
+    g_autoptr(GError) failure = NULL;
+    bool cleared = tripwire_finish(&passes->tripwire, &failure);
+    bool stopped = cycle_counter_stop(&passes->counter, cleared ? &failure : NULL);
+    error_add(error, failure);
+    return cleared && stopped;
+}
+
+PassFindings passes_findings(const Passes *passes)
+{
+    return passes->findings;
+}

@@ -1,0 +1,21 @@
+/* The later plans of a sample, made while the core stands halted and the walk lacks a word. */
+#pragma once
+
+#include "sample/planner/predictor.h"
+#include "sample/planner/stack_map.h"
+
+typedef struct {
+    const Costs *costs;
+    const StackMap *map;
+    const Stack *stack; /* ends with END_NEEDS_WORD */
+    const Guess *chain; /* from guesses_follow() */
+    size_t chain_length;
+    uint32_t window; /* words to read ahead */
+} Prospect;
+
+/* Reads ahead, and the guessed words beyond that, and leaves the core halted. */
+Plan continuation_cautious(const Prospect *prospect);
+
+/* The cheapest plan, which resumes the core if it can prove that it has read enough: by guards on
+ * guessed words, and by reading all that lies between the last of them and the stack's top. */
+Plan continuation_cheapest(const Prospect *prospect);

@@ -1,0 +1,109 @@
+#include "session/verify.h"
+
+#include "elf/symbols.h"
+#include "os/signals.h"
+#include "target/memory.h"
+
+enum { BLOCK_BYTES = 1024, MOST_BLOCKS = 256, MOST_LOOKS = 8 };
+
+/* Programmers and signing tools keep checksums and headers in these vectors. */
+static bool is_reserved_vector(const Image *image, const Segment *segment, uint32_t address)
+{
+    const VectorTable *vectors = image_file(image, segment->file)->vectors;
+    return vectors && range_contains((Range){ vectors->address + 7 * 4, 4 * 4 }, address);
+}
+
+static bool fail_different(const Image *image, const Segment *segment, uint32_t offset,
+                           const char *how, GError **error)
+{
+    const Symbol *function = image_function_at(image, segment->range.address + offset);
+    return fail(error, FAILURE_INPUT,
+                "the target does not run %s: the code at 0x%08x (%s) %s\n"
+                "hint: flash this ELF, or name the one that is flashed; --no-verify goes on anyway",
+                image_file(image, segment->file)->path, segment->load_address + offset,
+                function ? symbol_name(image, function) : segment->name, how);
+}
+
+/* Some chips' buses stall or read as zeros while the core sleeps, which says nothing of the code.
+ */
+static bool is_asleep(Target *target)
+{
+    CoreState state;
+    return target->ops->state(target, &state, NULL) && state == CORE_SLEEPING;
+}
+
+/* Adds to `bytes` the bits that earlier looks may have missed. */
+static bool look_again(Target *target, uint32_t address, uint8_t *bytes, uint32_t size,
+                       bool *readable, GError **error)
+{
+    uint8_t fresh[BLOCK_BYTES];
+    if (!target_read_bytes(target, address, fresh, size, readable, error))
+        return false;
+    for (uint32_t i = 0; i < size && *readable; i++)
+        bytes[i] |= fresh[i];
+    return true;
+}
+
+/* `size` if there is none. */
+static uint32_t first_difference(const Image *image, const Segment *segment, uint32_t offset,
+                                 const uint8_t *bytes, uint32_t size, bool skip_zeros)
+{
+    uint32_t i = 0;
+    while (i < size && (bytes[i] == segment->bytes[offset + i] || (skip_zeros && !bytes[i]) ||
+                        is_reserved_vector(image, segment, segment->range.address + offset + i)))
+        i++;
+    return i;
+}
+
+static bool verify_block(Target *target, const Image *image, const Segment *segment,
+                         uint32_t offset, GError **error)
+{
+    uint8_t bytes[BLOCK_BYTES] = { 0 };
+    uint32_t size = MIN(BLOCK_BYTES, segment->range.size - offset);
+    uint32_t differs_at = 0;
+    bool has_slept = false;
+    for (int look = 0; look < MOST_LOOKS && differs_at < size; look++) {
+        bool readable;
+        g_autoptr(GError) failure = NULL;
+        if (!look_again(target, segment->load_address + offset, bytes, size, &readable, &failure)) {
+            if (is_asleep(target))
+                return true;
+            error_add(error, failure);
+            return false;
+        }
+        /* A ROM or a secure image may well be closed to the debugger. */
+        if (!readable)
+            return segment->file > 0 ||
+                   fail_different(image, segment, offset, "cannot be read", error);
+        differs_at = first_difference(image, segment, offset, bytes, size, false);
+        has_slept |= differs_at < size && is_asleep(target);
+    }
+    if (has_slept)
+        differs_at = first_difference(image, segment, offset, bytes, size, true);
+    return differs_at == size ||
+           fail_different(image, segment, offset + differs_at, "differs", error);
+}
+
+/* Code that shares a section with variables may be stored where it runs, and they will differ. */
+static bool is_constant_code(const Segment *segment)
+{
+    return segment->executable &&
+           (!segment->writable || segment->load_address != segment->range.address);
+}
+
+bool verify_code(Target *target, const Image *image, GError **error)
+{
+    size_t count;
+    const Segment *segments = image_segments(image, &count);
+    uint64_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += is_constant_code(&segments[i]) ? segments[i].range.size : 0;
+    uint64_t stride = BLOCK_BYTES * (1 + total / (MOST_BLOCKS * BLOCK_BYTES + 1));
+    for (const Segment *segment = segments; segment < segments + count; segment++)
+        for (uint64_t offset = 0;
+             is_constant_code(segment) && offset < segment->range.size && !stop_requested();
+             offset += stride)
+            if (!verify_block(target, image, segment, (uint32_t)offset, error))
+                return false;
+    return true;
+}

@@ -1,0 +1,105 @@
+/* Getting accesses through to a core, and undoing the changes that they make. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "target/cortex_m/internal.h"
+
+enum { MOST_REFUSALS = 3, MOST_UPSETS = 32 };
+
+bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *outcome,
+                  GError **error)
+{
+    double start = clock_now();
+    if (!core->bus->run(core->bus, batch, count, outcome, error))
+        return false;
+    core->latency = fmin(core->latency, clock_now() - start);
+    core->target.counts.faults += outcome->result == BUS_UPSET;
+    return true;
+}
+
+bool cortex_m_insist(CortexM *core, const Access *batch, size_t count, bool *accepted,
+                     GError **error)
+{
+    BusOutcome outcome;
+    unsigned refusals = 0, upsets = 0;
+    do {
+        if (!cortex_m_try(core, batch, count, &outcome, error))
+            return false;
+        refusals += outcome.result == BUS_ERROR;
+        upsets += outcome.result == BUS_UPSET;
+    } while (outcome.result != BUS_DONE && refusals < MOST_REFUSALS && upsets < MOST_UPSETS);
+
+    bool done = outcome.result == BUS_DONE;
+    core->target.counts.faults += done ? refusals : 0;
+    if (accepted)
+        *accepted = done;
+    if (done || (accepted && upsets < MOST_UPSETS))
+        return true;
+    return fail(error, FAILURE_TARGET,
+                "every access to the target at 0x%08x fails\n"
+                "hint: check its power and wiring, or try a lower --speed",
+                batch[MIN(outcome.done, count - 1)].address);
+}
+
+CoreState cortex_m_note_status(CortexM *core, uint32_t dhcsr)
+{
+    /* A reset that lasts shows in several reads. */
+    if (dhcsr & DHCSR_S_RESET_ST && !core->was_reset) {
+        core->was_reset = true;
+        core->target.counts.resets++;
+    }
+    if (dhcsr & DHCSR_S_HALT)
+        return CORE_HALTED;
+    if (dhcsr & DHCSR_S_LOCKUP)
+        return CORE_LOCKED_UP;
+    /* Some chips stop the debug bus in sleep, and it then reads as zeros. */
+    return dhcsr & DHCSR_S_SLEEP || dhcsr == 0 ? CORE_SLEEPING : CORE_RUNNING;
+}
+
+/* Leaves the other bits as they are now, since the firmware may have changed them. */
+static bool change_bits(CortexM *core, Tweak tweak, bool set, uint32_t *changed, GError **error)
+{
+    uint32_t value;
+    bool accepted;
+    Access access = access_read(tweak.address, 1, &value);
+    if (!cortex_m_insist(core, &access, 1, &accepted, error))
+        return false;
+    uint32_t differing = accepted ? tweak.bits & (set ? ~value : value) : 0;
+    *changed |= differing;
+    if (!differing)
+        return true;
+    access = access_write(tweak.address, value ^ differing);
+    return cortex_m_insist(core, &access, 1, &accepted, error);
+}
+
+bool cortex_m_tweak(CortexM *core, Tweak tweak, GError **error)
+{
+    for (size_t i = 0; i < core->tweak_count; i++)
+        if (core->tweaks[i].tweak.address == tweak.address &&
+            core->tweaks[i].tweak.bits == tweak.bits)
+            return true;
+    g_assert(core->tweak_count < MOST_TWEAKS);
+    AppliedTweak *applied = &core->tweaks[core->tweak_count++];
+    *applied = (AppliedTweak){ tweak, 0 };
+    return change_bits(core, tweak, true, &applied->changed, error);
+}
+
+bool cortex_m_renew_tweaks(CortexM *core, GError **error)
+{
+    for (size_t i = 0; i < core->tweak_count && core->was_reset; i++)
+        if (!change_bits(core, core->tweaks[i].tweak, true, &core->tweaks[i].changed, error))
+            return false;
+    core->was_reset = false;
+    return true;
+}
+
+bool cortex_m_undo_tweaks(CortexM *core, GError **error)
+{
+    while (core->tweak_count > 0) {
+        AppliedTweak *applied = &core->tweaks[--core->tweak_count];
+        Tweak undoing = { applied->tweak.address, applied->changed };
+        if (undoing.bits && !change_bits(core, undoing, false, &applied->changed, error))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,202 @@
+/* Halting a core and setting it going again, whatever goes wrong in between. */
+#include <math.h>
+
+#include "base/clock.h"
+#include "target/cortex_m/burst.h"
+
+/* A core that was slow once may have raised its clock since. */
+enum { PLANS_BEFORE_LESS_PADDING = 64 };
+
+enum { MOST_POLLS = 100 };
+
+static void end_halt(CortexM *core, uint32_t timestamp)
+{
+    uint32_t clock_hz = core->bus->traits.clock_hz;
+    TargetCounts *counts = &core->target.counts;
+    /* DAPLink's clock wraps long before 32 bits, and stands still unless its DWT is running. */
+    bool is_timed = core->halt_timestamp && timestamp > core->halt_timestamp;
+    counts->halts_timed |= core->halt_began && is_timed;
+    /* Half a round trip went by before the halt, and half goes by after it. */
+    if (core->halt_began && is_timed)
+        counts->halted_seconds += (double)(timestamp - core->halt_timestamp) / clock_hz;
+    else if (core->halt_began)
+        counts->halted_seconds += fmax(clock_now() - core->halt_began - core->latency, 0);
+    core->halt_began = 0;
+    core->hold = HOLD_NONE;
+}
+
+bool cortex_m_resume(Target *target, GError **error)
+{
+    CortexM *core = (CortexM *)target;
+    uint32_t timestamp = 0;
+    Access halt = access_write(DHCSR, DHCSR_HALT);
+    Access resume = access_write(DHCSR, DHCSR_RESUME);
+    resume.into = &timestamp;
+    core->disturbed = true;
+    /* Another debugger may have left interrupts masked, which can change only during a halt. */
+    if (core->hold == HOLD_THEIRS && !(cortex_m_insist(core, &halt, 1, NULL, error) &&
+                                       cortex_m_clear_blocking_breakpoint(core, error)))
+        return false;
+    core->hold = HOLD_OURS;
+    if (!cortex_m_insist(core, &resume, 1, NULL, error))
+        return false;
+    end_halt(core, timestamp);
+    return cortex_m_renew_tweaks(core, error);
+}
+
+static bool add_padding(CortexM *core, GError **error)
+{
+    if (core->padding == MOST_PADDING)
+        return fail(error, FAILURE_TARGET,
+                    "the core does not halt, or does not give up its registers\n"
+                    "hint: it may be in Secure code that is closed to debuggers, or clocked very "
+                    "slowly; try a lower --speed, or --mode pc");
+    core->padding = MIN(2 * core->padding + 1, MOST_PADDING);
+    core->plans_in_time = 0;
+    core->target.counts.faults++;
+    return true;
+}
+
+static void relax_padding(CortexM *core)
+{
+    if (++core->plans_in_time % PLANS_BEFORE_LESS_PADDING == 0)
+        core->padding /= 2;
+}
+
+/* One run of a plan. */
+typedef struct {
+    Burst burst;
+    BusOutcome bus;
+    BurstVerdict verdict;
+} Attempt;
+
+static void note_halting(CortexM *core, const Attempt *attempt, Outcome *outcome)
+{
+    const Burst *burst = &attempt->burst;
+    if (burst->halts)
+        outcome->found =
+            attempt->bus.done > 0 ? cortex_m_note_status(core, burst->status_before) : CORE_RUNNING;
+    if (burst->halts && outcome->found == CORE_HALTED) {
+        core->hold = HOLD_THEIRS;
+        core->halt_began = 0;
+    }
+    if (core->hold == HOLD_THEIRS)
+        outcome->found = CORE_HALTED;
+    if (burst->resumes && attempt->bus.result == BUS_DONE)
+        end_halt(core, burst->resume_timestamp);
+}
+
+static void note_register_reads(CortexM *core, const Attempt *attempt)
+{
+    const Burst *burst = &attempt->burst;
+    for (size_t i = 0; i < burst->count && i <= attempt->bus.done; i++)
+        if (burst->accesses[i].kind == ACCESS_REGISTER)
+            core->register_fails = i == attempt->bus.done ? core->register_fails + 1 : 0;
+}
+
+/* Keeps what it read only if that can be believed. */
+static bool attempt_plan(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
+                         Outcome *outcome, GError **error)
+{
+    Burst *burst = &attempt->burst;
+    size_t spans_before = snapshot->span_count;
+    burst_build(burst, core, plan, snapshot);
+    core->disturbed = true;
+    if (burst->halts) {
+        core->hold = HOLD_OURS;
+        core->halt_began = clock_now();
+        core->halt_timestamp = 0;
+    }
+    if (!cortex_m_try(core, burst->accesses, burst->count, &attempt->bus, error))
+        return false;
+    note_halting(core, attempt, outcome);
+    note_register_reads(core, attempt);
+    attempt->verdict = burst_judge(burst, attempt->bus.done, core);
+    bool ran = attempt->bus.result == BUS_DONE || attempt->bus.result == BUS_MISMATCH;
+    outcome->result = ran && attempt->verdict == BURST_SOUND ? PLAN_DONE : PLAN_SPOILED;
+    if (outcome->result == PLAN_DONE)
+        burst_harvest(burst, plan, attempt->bus.done, snapshot);
+    else
+        snapshot_truncate(snapshot, spans_before);
+    return true;
+}
+
+/* Whether the core is sure to stand where the plan found it, so that it can be read again. */
+static bool is_still_halted(const Attempt *attempt)
+{
+    const Burst *burst = &attempt->burst;
+    bool has_halted = !burst->halts || attempt->bus.done >= 2;
+    bool may_have_resumed = burst->resumes && attempt->bus.result != BUS_MISMATCH;
+    return has_halted && !may_have_resumed && attempt->verdict != BURST_LOST;
+}
+
+static bool run_patiently(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
+                          Outcome *outcome, GError **error)
+{
+    do {
+        if (!attempt_plan(core, plan, snapshot, attempt, outcome, error) ||
+            (attempt->verdict == BURST_HASTY && !add_padding(core, error)))
+            return false;
+    } while (attempt->verdict == BURST_HASTY && is_still_halted(attempt));
+    return true;
+}
+
+/* After a bus error: finds out which spans are to blame, if any. */
+static bool read_piecemeal(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
+                           Outcome *outcome, GError **error)
+{
+    Plan spans = *plan;
+    Plan registers = { .registers = plan->registers };
+    Outcome reading;
+    spans.resume = false;
+    /* The registers come last, with the check that the core has stood still all along. */
+    if (!target_read_plan(&core->target, &spans, snapshot, &reading, error) ||
+        !run_patiently(core, &registers, snapshot, attempt, outcome, error))
+        return false;
+    core->target.counts.faults += reading.result == PLAN_DONE;
+    if (outcome->result == PLAN_DONE)
+        outcome->result = reading.result;
+    return true;
+}
+
+bool cortex_m_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, Outcome *outcome,
+                       GError **error)
+{
+    CortexM *core = (CortexM *)target;
+    Attempt attempt;
+    if (!run_patiently(core, plan, snapshot, &attempt, outcome, error))
+        return false;
+    if (attempt.bus.result == BUS_ERROR && !is_still_halted(&attempt))
+        target->counts.faults++;
+    else if (attempt.bus.result == BUS_ERROR &&
+             !read_piecemeal(core, plan, snapshot, &attempt, outcome, error))
+        return false;
+
+    if (attempt.verdict == BURST_LOST && core->hold == HOLD_THEIRS)
+        core->hold = HOLD_NONE;
+    if (outcome->result != PLAN_SPOILED)
+        relax_padding(core);
+    else if (core->hold == HOLD_OURS && !cortex_m_resume(target, error))
+        return false;
+    outcome->halted = core->hold != HOLD_NONE;
+    return outcome->halted || cortex_m_renew_tweaks(core, error);
+}
+
+bool cortex_m_write_register(Target *target, CpuRegister number, uint32_t value, GError **error)
+{
+    CortexM *core = (CortexM *)target;
+    uint32_t status = 0;
+    const Access batch[] = { access_write(DCRDR, value), access_write(DCRSR, DCRSR_REGWNR | number),
+                             access_read(DHCSR, 1, &status) };
+    core->disturbed = true;
+    for (int i = 0; i < MOST_POLLS; i++) {
+        size_t first = i == 0 ? 0 : G_N_ELEMENTS(batch) - 1;
+        if (!cortex_m_insist(core, batch + first, G_N_ELEMENTS(batch) - first, NULL, error))
+            return false;
+        /* A core that a reset has set going has no more use for the value. */
+        if (cortex_m_note_status(core, status) != CORE_HALTED || status & DHCSR_S_REGRDY)
+            return true;
+    }
+    return fail(error, FAILURE_TARGET, "the core does not take a new %s\nhint: try --reset",
+                register_name(number));
+}

@@ -1,0 +1,215 @@
+#include "unwind/analysis/audit.h"
+
+#include "unwind/analysis/naked.h"
+#include "unwind/analysis/sweep.h"
+#include "unwind/walk.h"
+
+struct Audit {
+    GArray *gaps;  /* of Gap */
+    GArray *naked; /* of InstrumentedNaked */
+    RecordCensus records;
+    bool zeroes_r7;
+};
+
+/* What one function's rules add up to. */
+typedef struct {
+    Gap gap;
+    unsigned calls;
+    unsigned flags_anywhere;
+    unsigned flags_at_every_call;
+    unsigned flags_at_last_exit;
+    bool is_root;
+    bool is_reached;
+    bool has_computed_jump;
+} Survey;
+
+/* A walk gets past these by knowing the function's origin. */
+static bool is_bridged(const Rule *rule, const Origin *origin)
+{
+    if ((origin->is_handler || origin->is_start_up) && !origin->is_called)
+        return true;
+    if (origin->is_start_up && rule &&
+        (rule->kind == RULE_NEVER_SAVED || rule->gap == GAP_SWITCHES_STACK))
+        return true;
+    return rule && rule->kind == RULE_NEVER_SAVED && origin->never_returns &&
+           (origin->sole_caller || !origin->is_called);
+}
+
+static GapCause find_cause(const RuleTable *rules, const Rule *rule, const Origin *origin)
+{
+    if (is_bridged(rule, origin))
+        return GAP_NONE;
+    if (!rule)
+        return GAP_UNREACHED;
+    if (rule->flags & RULE_AFTER_CONTROL &&
+        !(rule->caller[CPU_LR].in_memory && origin->never_returns))
+        return GAP_SWITCHES_STACK;
+    if (rule->kind != RULE_CONDITIONAL)
+        return rule->gap;
+    GapCause cause = rule_table_get(rules, rule->if_true)->gap;
+    return cause ? cause : rule_table_get(rules, rule->if_false)->gap;
+}
+
+/* Unreached code is mostly dead, so any other cause is more worth telling. */
+static void note_gap(Gap *gap, GapCause cause, const Sweep *sweep)
+{
+    if (gap->affected++ == 0 || (gap->cause == GAP_UNREACHED && cause != GAP_UNREACHED)) {
+        gap->cause = cause;
+        gap->address = sweep->address;
+    }
+}
+
+static bool is_filler(const ThumbInstruction *instruction)
+{
+    return instruction->operation == THUMB_NOP || instruction->operation == THUMB_TRAP;
+}
+
+static bool is_computed_jump(const ThumbInstruction *instruction)
+{
+    bool is_return = instruction->rn == CPU_LR || instruction->rn == CPU_SP;
+    return instruction->operation == THUMB_TABLE_BRANCH ||
+           (instruction->writes >> CPU_PC & 1 && !is_return);
+}
+
+static void survey_instruction(Survey *survey, const Unwinder *unwinder, const Sweep *sweep)
+{
+    const ThumbInstruction *instruction = &sweep->instruction;
+    const RuleTable *rules = unwinder->rules;
+    const Origin *origin = origins_at(unwinder->origins, sweep->address);
+    const Rule *rule = rule_table_at(rules, sweep->address);
+    if (!rule && is_filler(instruction))
+        return;
+    survey->gap.total++;
+    GapCause cause = find_cause(rules, rule, origin);
+    const Rule *call = rule_table_at(rules, sweep->address + instruction->length - 1);
+    if (call && find_cause(rules, call, origin)) {
+        survey->gap.hides_callers = true;
+        cause = cause ? cause : call->gap;
+    }
+    if (cause)
+        note_gap(&survey->gap, cause, sweep);
+    if (!rule)
+        return;
+
+    survey->is_reached = true;
+    survey->has_computed_jump |= is_computed_jump(instruction);
+    survey->is_root |= rule->kind == RULE_ROOT;
+    survey->flags_anywhere |= rule->flags;
+    if (call) {
+        survey->calls++;
+        survey->flags_at_every_call &= call->flags;
+    }
+    bool jumps_out = instruction->operation == THUMB_BRANCH
+                         ? !range_contains(sweep->range, instruction->immediate)
+                         : instruction->writes >> CPU_PC & 1;
+    if (call || jumps_out)
+        survey->flags_at_last_exit = rule->flags;
+}
+
+static Survey survey_function(const Unwinder *unwinder, const Symbol *function, Range range)
+{
+    Survey survey = { .gap.function = function, .flags_at_every_call = ~0u };
+    for (Sweep sweep = sweep_new(unwinder->image, range); sweep_next(&sweep);)
+        survey_instruction(&survey, unwinder, &sweep);
+    bool is_dead_code =
+        survey.gap.cause == GAP_UNREACHED && survey.is_reached && !survey.has_computed_jump;
+    if (is_dead_code)
+        survey.gap.affected = 0;
+    return survey;
+}
+
+static bool has_record(const Survey *survey)
+{
+    return survey->flags_anywhere & RULE_HAS_RECORD;
+}
+
+static void count_record(RecordCensus *census, const Survey *survey)
+{
+    const Symbol *function = survey->gap.function;
+    if (has_record(survey)) {
+        census->with_record++;
+        return;
+    }
+    if (survey->flags_anywhere & survey->flags_at_every_call & RULE_R7_IN_FRAME) {
+        census->misplaced++;
+    } else if (survey->calls) {
+        census->without_record++;
+    } else {
+        return;
+    }
+    if (!census->example || function->range.size > census->example->range.size)
+        census->example = function;
+}
+
+static bool is_by_gcc_alone(const ImageFile *file)
+{
+    for (const char *const *producer = file->producers; *producer; producer++)
+        if (!g_str_has_prefix(*producer, "GCC"))
+            return false;
+    return file->producers[0];
+}
+
+/* GCC's r7 is a record by chance, where a function has no locals and saves nothing else. */
+static bool is_built_for_walk(const RecordCensus *census, const Survey *main)
+{
+    if (census->is_by_gcc_alone || census->misplaced >= census->with_record)
+        return false;
+    return main->calls ? has_record(main) : census->with_record > census->without_record;
+}
+
+Audit *audit_new(const Image *image)
+{
+    g_autoptr(Unwinder) unwinder = unwinder_new(image, (UnwindOptions){ .method = UNWIND_AUTO });
+    Audit *audit = g_new(Audit, 1);
+    *audit = (Audit){ .gaps = g_array_new(FALSE, FALSE, sizeof(Gap)),
+                      .naked = naked_find_instrumented(image, unwinder->rules, unwinder->origins) };
+    const Symbol *main_symbol = image_find_symbol(image, "main");
+    Survey main = { 0 };
+    size_t count;
+    const Symbol *functions = image_functions(image, &count);
+    for (size_t i = 0; i < count; i++) {
+        Survey survey = survey_function(unwinder, &functions[i], sweep_own_range(image, i));
+        uint32_t entry = functions[i].range.address;
+        if (entry == image_file(image, 0)->entry)
+            audit->zeroes_r7 = survey.flags_at_last_exit & RULE_R7_IS_ZERO;
+        if (survey.is_root)
+            continue;
+        if (main_symbol && entry == main_symbol->range.address)
+            main = survey;
+        if (survey.gap.affected)
+            g_array_append_val(audit->gaps, survey.gap);
+        count_record(&audit->records, &survey);
+    }
+    audit->records.is_by_gcc_alone = is_by_gcc_alone(image_file(image, 0));
+    audit->records.is_built_for_walk = is_built_for_walk(&audit->records, &main);
+    return audit;
+}
+
+void audit_free(Audit *audit)
+{
+    g_array_unref(audit->gaps);
+    g_array_unref(audit->naked);
+    g_free(audit);
+}
+
+const Gap *audit_gaps(const Audit *audit, size_t *count)
+{
+    *count = audit->gaps->len;
+    return (const Gap *)audit->gaps->data;
+}
+
+RecordCensus audit_records(const Audit *audit)
+{
+    return audit->records;
+}
+
+bool audit_zeroes_r7(const Audit *audit)
+{
+    return audit->zeroes_r7;
+}
+
+const InstrumentedNaked *audit_instrumented_naked(const Audit *audit, size_t *count)
+{
+    *count = audit->naked->len;
+    return (const InstrumentedNaked *)audit->naked->data;
+}
