@@ -5,7 +5,7 @@ SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-o
 # The virtual board preloads a library, and a shared ASan runtime insists on coming first.
 SANITIZE_LINK := $(SANITIZE) -static-libasan -static-libubsan
 CHECKED_OBJECTS := $(SOURCES:%.c=$(CHECKED)/%.o)
-UNIT_TESTS := $(patsubst %.c,$(CHECKED)/%,$(wildcard tests/unit/test_*.c))
+UNIT_TESTS := $(patsubst %.c,$(CHECKED)/%,$(wildcard tests/*/test_*.c))
 
 .PHONY: test test-programs unit-test end-to-end-test
 

@@ -18,5 +18,5 @@ bench-programs: $(BUILD)/gate_trials $(BUILD)/gate_changes
 
 $(BUILD)/gate_trials: TRIALS := 2000
 $(BUILD)/gate_changes: TRIALS := 400
-$(BUILD)/gate_%: tests/unit/test_gate_%.c $(call without_main,$(OBJECTS))
+$(BUILD)/gate_%: tests/commands/test_gate_%.c $(call without_main,$(OBJECTS))
 	$(CC) $(PRODUCT_FLAGS) $(CFLAGS) -DTRIALS=$(TRIALS) -o $@ $^ $(PRODUCT_LIBS) -lcmocka

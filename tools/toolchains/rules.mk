@@ -8,7 +8,7 @@ define test_variant
 tools/install-deps test
 $2 $(MAKE) -s -j$(JOBS) BUILD=$(BUILD)/$1 $3 CPPFLAGS=-Werror all $(BUILD)/$1/describe
 FPPROF=$(BUILD)/$1/fpprof DESCRIBE=$(BUILD)/$1/describe \
-    $(PYTHON) -m pytest -q -n $(JOBS) -p no:cacheprovider tests/test_image_*.py
+    $(PYTHON) -m pytest -q -n $(JOBS) -p no:cacheprovider tests/elf
 endef
 
 test-clang:

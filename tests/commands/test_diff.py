@@ -1,4 +1,4 @@
-"""The gate's rules. unit/test_gate_*.c have the trials of its statistics."""
+"""The gate's rules. test_gate_*.c have the trials of its statistics."""
 
 import json
 import re

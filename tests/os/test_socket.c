@@ -1,4 +1,4 @@
-#include "unit.h"
+#include "../harness/unit.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,5 +1,5 @@
 /* Seeded trials of the gate, on runs whose true shares are known. */
-#include "unit.h"
+#include "../harness/unit.h"
 
 #include <math.h>
 

@@ -5,10 +5,10 @@ import re
 import struct
 
 import pytest
+from harness.dumps import core_file, status_note
 from harness.firmware import Layout, build, symbols
 from harness.remote import backtrace_functions, gdb, gdb_functions, qemu_firmware, qemu_server
 from harness.run import fpprof
-from test_dump import core_file, status_note
 
 NESTED = ["stop_here", "HardFault_Handler", None, "fault", "IRQ0_Handler", None, "pend", "work"]
 NESTED += ["main", "Reset_Handler"]

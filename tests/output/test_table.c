@@ -1,4 +1,4 @@
-#include "unit.h"
+#include "../harness/unit.h"
 
 #include "output/number.h"
 #include "output/table.h"

@@ -1,5 +1,5 @@
 /* Seeded trials of the gate on changes that move work between functions, or add some. */
-#include "unit.h"
+#include "../harness/unit.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Walks through random code and random stacks, both made to look nearly right. */
-#include "unit.h"
+#include "../harness/unit.h"
 
 #include "../fuzz/unwind_input.h"
 

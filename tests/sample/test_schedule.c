@@ -1,7 +1,7 @@
 #include <math.h>
 
+#include "../harness/unit.h"
 #include "sample/schedule.h"
-#include "unit.h"
 
 enum { SAMPLES = 20000, PHASES = 10 };
 

@@ -1,8 +1,8 @@
 /* The self-test's checks fail on a target that lies in ways that the virtual board cannot. */
+#include "../harness/unit.h"
 #include "arm/debug_registers.h"
 #include "commands/selftest/checks.h"
 #include "os/signals.h"
-#include "unit.h"
 
 static uint32_t accesses;
 
