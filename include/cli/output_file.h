@@ -32,4 +32,4 @@ FILE *output_file_begin_log(OutputFile *file);
 bool output_file_finish(OutputFile *file, GError **error);
 
 /* For a writer that checks its own writes: makes `number`, an errno or 0, the cause to report. */
-void output_file_blame(OutputFile *file, int number);
+void output_file_set_error(OutputFile *file, int number);

@@ -27,7 +27,7 @@ bool outputs_open(Outputs *outputs, GError **error);
 OutputFile *outputs_claim(Outputs *outputs, const char *path, GError **error);
 
 /* Fails if an output would overwrite the input file at `path`. */
-bool outputs_spare(const Outputs *outputs, const char *path, GError **error);
+bool outputs_protect_input(const Outputs *outputs, const char *path, GError **error);
 
 /* For a run that got nothing: no file that has content will be replaced. If there is one, it fails
  * with FAILURE_NO_DATA, lest a script take it for new. It adds to an `error` that is set already.

@@ -5,8 +5,8 @@
 
 typedef struct Sampling Sampling;
 
-/* Adds the options, a session's among them. With no limit given, a run lasts `usual_duration`. */
-Sampling *sampling_new(Options *options, double usual_duration);
+/* Adds the options, a session's among them. With no limit given, a run lasts `default_duration`. */
+Sampling *sampling_new(Options *options, double default_duration);
 void sampling_free(Sampling *sampling);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampling, sampling_free)
 

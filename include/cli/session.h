@@ -32,7 +32,7 @@ const Rtos *session_rtos(Session *session);
 bool session_require_image(const Session *session, const char *purpose, GError **error);
 
 /* Fails if one of `outputs` would overwrite an ELF file. */
-bool session_spare_elves(const Session *session, const Outputs *outputs, GError **error);
+bool session_protect_elves(const Session *session, const Outputs *outputs, GError **error);
 
 const Connection *session_connection(const Session *session);
 

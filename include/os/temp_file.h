@@ -6,10 +6,10 @@
 #include "base/error.h"
 
 /* In TMPDIR. Close it with fclose(). */
-FILE *scratch_open(GError **error);
+FILE *temp_file_open(GError **error);
 
 /* Fails, naming the errno `number` as the reason why a scratch file could not be used. */
-bool scratch_fail(int number, GError **error);
+bool temp_file_fail(int number, GError **error);
 
 /* Writes all that `scratch` holds to `stream`. */
-void scratch_copy(FILE *scratch, FILE *stream);
+void temp_file_copy(FILE *scratch, FILE *stream);

@@ -7,8 +7,8 @@
 typedef struct {
     bool inlines;
     bool lines;
-    bool by_total;    /* sort by the total share, not by the self share */
-    size_t most_rows; /* of functions and of lines; 0 for all */
+    bool by_total;   /* sort by the total share, not by the self share */
+    size_t max_rows; /* of functions and of lines; 0 for all */
 } TableStyle;
 
 Table *profile_table_new(const Profile *profile, TableStyle style);

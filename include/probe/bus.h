@@ -46,8 +46,8 @@ static inline Access access_match(uint32_t address, uint32_t mask, uint32_t valu
 typedef enum {
     BUS_DONE,
     BUS_MISMATCH,
-    BUS_ERROR, /* the target refused an access, as it does where there is no memory */
-    BUS_UPSET  /* the link stumbled, and has been mended */
+    BUS_ERROR,     /* the target refused an access, as it does where there is no memory */
+    BUS_LINK_ERROR /* the link stumbled, and has been mended */
 } BusResult;
 
 typedef struct {

@@ -8,7 +8,7 @@ typedef struct {
     uint64_t calls; /* whose entry was seen */
     /* Those that were timed from entry to exit, and their cycles with callees. */
     uint64_t timed;
-    uint64_t sum, least, greatest;
+    uint64_t sum, min, max;
 } CallCounts;
 
 typedef enum { CALL_MARK_BEGIN, CALL_MARK_END, CALL_MARK_GAP } CallMarkKind;

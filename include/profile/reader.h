@@ -16,7 +16,7 @@ bool reader_read(Reader *reader, const char *path, GError **error);
 
 /* The rest is for the readers of the two formats. */
 
-enum { DEEPEST_STACK = 100000 };
+enum { MAX_STACK_DEPTH = 100000 };
 
 /* Each is given the first line. */
 bool folded_read(Reader *reader, Lines *lines, LineKind kind, char *line, GError **error);

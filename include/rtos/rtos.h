@@ -43,10 +43,10 @@ struct Rtos {
     const char *name;
     unsigned core_count;
     /* The addresses of words. All but the first are 0 if the firmware has no such word. */
-    uint32_t current; /* one for each core: the handle of its task */
-    uint32_t started; /* not 0 once the scheduler runs */
-    uint32_t census;  /* how many tasks there are */
-    uint32_t changes; /* changes when a task is created, and before one is freed */
+    uint32_t current;    /* one for each core: the handle of its task */
+    uint32_t started;    /* not 0 once the scheduler runs */
+    uint32_t task_count; /* how many tasks there are */
+    uint32_t changes;    /* changes when a task is created, and before one is freed */
 
     Range task_name; /* where a task's name is, counted from its handle */
 

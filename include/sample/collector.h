@@ -14,7 +14,7 @@ typedef struct {
     const Image *image; /* may be NULL */
     const Unwinder *unwinder;
     UnwindOptions unwind;
-    Namer *namer;
+    Symbolizer *symbolizer;
     Profile *profile;
     const Rtos *rtos; /* may be NULL */
     unsigned core_number;

@@ -17,10 +17,10 @@ typedef struct {
 typedef struct {
     uint64_t begun;
     bool has_counter;
-    bool counter_is_upset;   /* the firmware sets it, so it cannot time a pass */
-    bool cost_is_of_sampled; /* no pass was left unsampled, so halts may have changed the cost */
-    bool some_left_out;      /* to limit the halts */
-    bool too_short;          /* for a probe to land samples evenly in them */
+    bool firmware_sets_counter; /* the firmware sets it, so it cannot time a pass */
+    bool cost_is_of_sampled;    /* no pass was left unsampled, so halts may have changed the cost */
+    bool some_left_out;         /* to limit the halts */
+    bool too_short;             /* for a probe to land samples evenly in them */
 } PassFindings;
 
 typedef struct Passes Passes;

@@ -14,12 +14,12 @@ typedef struct {
     bool asleep;
 } StackContext;
 
-typedef struct Namer Namer;
+typedef struct Symbolizer Symbolizer;
 
 /* `image` may be NULL, and frames are then addresses. */
-Namer *namer_new(const Image *image, Profile *profile);
-void namer_free(Namer *namer);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Namer, namer_free)
+Symbolizer *symbolizer_new(const Image *image, Profile *profile);
+void symbolizer_free(Symbolizer *symbolizer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
 /* `stack` may have no frames if the core was asleep. */
-StackId namer_stack(Namer *namer, const Stack *stack, StackContext context);
+StackId symbolizer_stack(Symbolizer *symbolizer, const Stack *stack, StackContext context);

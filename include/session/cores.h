@@ -9,7 +9,7 @@ enum { CORES_MAX = 8, POLLERS_MAX = 2 * CORES_MAX };
 typedef struct {
     unsigned number;
     Target *target;
-    Attendant *attendant;
+    HaltHandler *halt_handler;
     Activity *activity;
 } Core;
 

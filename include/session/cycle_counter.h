@@ -4,7 +4,7 @@
 #include "target/target.h"
 
 /* Read it at least this often, so that no core can wrap it unseen. */
-static const double CYCLE_COUNTER_PATIENCE = 0.25;
+static const double CYCLE_COUNTER_POLL_INTERVAL = 0.25;
 
 typedef struct {
     Target *target;

@@ -22,17 +22,19 @@ typedef struct {
     bool expects_repeat;
     uint32_t repeat_sp;
     Snapshot snapshot;
-} Tripwire;
+} EntryBreakpoint;
 
 /* Moves it to `entries`, or with NULL takes it away. The core may be running. */
-bool tripwire_lay(Tripwire *tripwire, const Entries *entries, GError **error);
+bool entry_breakpoint_set(EntryBreakpoint *entry_breakpoint, const Entries *entries,
+                          GError **error);
 
 /* For a core that it has halted with `registers`: whether that entry has been reported before. */
-bool tripwire_is_repeat(Tripwire *tripwire, const Registers *registers);
+bool entry_breakpoint_is_repeat(EntryBreakpoint *entry_breakpoint, const Registers *registers);
 
-/* For such a core: moves the wire as tripwire_lay() does, gets the core clear, and resumes it. */
-bool tripwire_release(Tripwire *tripwire, const Registers *registers, const Entries *next,
-                      GError **error);
+/* For such a core: moves the wire as entry_breakpoint_set() does, gets the core clear, and resumes
+ * it. */
+bool entry_breakpoint_release(EntryBreakpoint *entry_breakpoint, const Registers *registers,
+                              const Entries *next, GError **error);
 
 /* Takes it away, and resumes a core that it has halted in the meantime. */
-bool tripwire_finish(Tripwire *tripwire, GError **error);
+bool entry_breakpoint_finish(EntryBreakpoint *entry_breakpoint, GError **error);

@@ -9,31 +9,31 @@ typedef struct {
     TargetConsole console;
     bool resume; /* go on past a breakpoint, where the run would otherwise end */
     void (*warn)(const char *format, ...) G_GNUC_PRINTF(1, 2);
-} AttendantOptions;
+} HaltHandlerOptions;
 
-typedef struct Attendant Attendant;
+typedef struct HaltHandler HaltHandler;
 
 /* `image` may be NULL. */
-Attendant *attendant_new(Target *target, const Image *image, AttendantOptions options);
-void attendant_free(Attendant *attendant);
+HaltHandler *halt_handler_new(Target *target, const Image *image, HaltHandlerOptions options);
+void halt_handler_free(HaltHandler *halt_handler);
 
 /* Sets `served` if it has caused the halt, and has resumed the core. Of `registers`, it may use
  * sp, pc and xPSR. */
 typedef bool (*HaltClaim)(void *data, const Registers *registers, bool *served, GError **error);
 
 /* Offers each halt to `claim` first; with NULL, no longer. */
-void attendant_claim_halts(Attendant *attendant, HaltClaim claim, void *data);
+void halt_handler_claim_halts(HaltHandler *halt_handler, HaltClaim claim, void *data);
 
 /* Looks at the core and, if it has stopped, gets it going again or fails and says why. */
-bool attendant_check(Attendant *attendant, GError **error);
+bool halt_handler_check(HaltHandler *halt_handler, GError **error);
 
 /* The same for a core that was just `found` in some state; looks again only if that is a stop. */
-bool attendant_serve(Attendant *attendant, CoreState found, GError **error);
+bool halt_handler_serve(HaltHandler *halt_handler, CoreState found, GError **error);
 
 /* The seconds for which the core can be left alone: few, if the firmware has just made a call. */
-double attendant_patience(const Attendant *attendant);
+double halt_handler_poll_interval(const HaltHandler *halt_handler);
 
 /* Whether it has failed for a breakpoint or a lockup, and not for the link. */
-bool attendant_has_failed(const Attendant *attendant);
+bool halt_handler_has_failed(const HaltHandler *halt_handler);
 
-uint64_t attendant_calls_served(const Attendant *attendant);
+uint64_t halt_handler_calls_served(const HaltHandler *halt_handler);

@@ -46,7 +46,7 @@ static inline bool core_is_stopped(CoreState state)
 typedef enum {
     PLAN_DONE,       /* the snapshot holds all that was asked for */
     PLAN_UNREADABLE, /* a span or a guard's word cannot be read; the snapshot holds the rest */
-    PLAN_SPOILED     /* a fault or a reset, since mended; the snapshot is not to be trusted */
+    PLAN_FAILED      /* a fault or a reset, since mended; the snapshot is not to be trusted */
 } PlanResult;
 
 typedef struct {
@@ -134,7 +134,7 @@ struct Target {
     double max_rate; /* with a clock of its own: the samples a second that `--rate max` means */
     bool fitted;     /* that rate spreads the samples over the whole run, so run on to its end */
     /* NULL, or why the firmware will run no further, such as a successful exit that its server
-     * saw. A plan that cannot be served after that is PLAN_SPOILED. A failing exit is an error. */
+     * saw. A plan that cannot be served after that is PLAN_FAILED. A failing exit is an error. */
     const char *ended;
     bool exited; /* it has been running since its reset, and now has made its exit */
 };

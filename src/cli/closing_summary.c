@@ -12,9 +12,9 @@ static const double ENOUGH_OF_THE_RATE = 0.9;
 static const double TOO_MANY_TRUNCATED = 0.05;
 
 /* With fewer samples than this, the random gaps alone can make a rate look missed. */
-static const double FEWEST_TO_JUDGE_RATE = 100;
+static const double MIN_TO_JUDGE_RATE = 100;
 
-enum { FEWEST_TO_JUDGE_CRASH = 20 };
+enum { MIN_TO_JUDGE_CRASH = 20 };
 
 static double share(double part, double whole)
 {
@@ -87,7 +87,7 @@ static void warn_of_cost(const Run *run, const Observations *observations)
                 "fpprof: lowered the rate from %.0f Hz, to halt the core for at most %.0f%% of the "
                 "time; --rate overrides that\n",
                 run->rate, 100 * MAX_HALTED_SHARE);
-    else if (is_slower && run->rate * run->seconds >= FEWEST_TO_JUDGE_RATE)
+    else if (is_slower && run->rate * run->seconds >= MIN_TO_JUDGE_RATE)
         command_warn("the rate reached is %.0f Hz, not the %.0f Hz asked for\n"
                      "hint: the shares are still right; for more samples, run for longer",
                      rate, run->rate);
@@ -128,7 +128,7 @@ static void warn_of_firmware(const Run *run, const Observations *observations)
 
 static void warn_of_crash(const Profile *profile)
 {
-    if (profile_run(profile)->samples < FEWEST_TO_JUDGE_CRASH || profile_stack_count(profile) != 1)
+    if (profile_run(profile)->samples < MIN_TO_JUDGE_CRASH || profile_stack_count(profile) != 1)
         return;
     const ProfileStack *stack = profile_stack(profile, 0);
     if (profile_frame(profile, stack->frames[0])->role == ROLE_INTERRUPT && !stack->idle)

@@ -70,8 +70,8 @@ bool crash_watch_finish(CrashWatch *watch, bool *firmware_failed, GError **error
         is_alive = conclude(watch, i, error);
     for (size_t i = 0; i < cores->count && error && *error; i++) {
         const Core *core = &cores->core[i];
-        bool is_dead =
-            crash_monitor_has_failed(watch->monitors[i]) || attendant_has_failed(core->attendant);
+        bool is_dead = crash_monitor_has_failed(watch->monitors[i]) ||
+                       halt_handler_has_failed(core->halt_handler);
         if (is_dead)
             add_backtrace(watch, i, *error);
         *firmware_failed |= is_dead || core->target->ended;

@@ -6,7 +6,7 @@
 void frame_records_warn(const Image *image)
 {
     g_autoptr(Audit) audit = audit_new(image);
-    RecordCensus records = audit_records(audit);
+    FrameRecordCounts records = audit_records(audit);
     if (records.is_built_for_walk)
         return;
     if (records.is_by_gcc_alone)

@@ -71,7 +71,7 @@ static FILE *begin(OutputFile *file, int (*open_stream)(AtomicFile *, FILE **))
     static FILE *discard;
     FILE *stream = NULL;
     if (!file->is_kept)
-        output_file_blame(file, open_stream(file->atomic, &stream));
+        output_file_set_error(file, open_stream(file->atomic, &stream));
     if (!stream && !discard)
         discard = fopen("/dev/null", "we");
     return stream ? stream : discard;
@@ -87,7 +87,7 @@ FILE *output_file_begin_log(OutputFile *file)
     return begin(file, atomic_file_begin_log);
 }
 
-void output_file_blame(OutputFile *file, int number)
+void output_file_set_error(OutputFile *file, int number)
 {
     if (!file->failure)
         file->failure = number;

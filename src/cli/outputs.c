@@ -162,7 +162,7 @@ OutputFile *outputs_claim(Outputs *outputs, const char *path, GError **error)
     return claim(outputs, path, FORMAT_NONE, error);
 }
 
-bool outputs_spare(const Outputs *outputs, const char *path, GError **error)
+bool outputs_protect_input(const Outputs *outputs, const char *path, GError **error)
 {
     if (!g_str_equal(path, "-") && is_claimed(outputs, path))
         return fail(error, FAILURE_INPUT,

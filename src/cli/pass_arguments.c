@@ -103,7 +103,7 @@ void pass_summary_print(const Run *run, PassFindings findings)
     if (!findings.has_counter)
         command_warn("this core has no cycle counter, so the cost of a pass is unknown\n"
                      "hint: `diff` can then compare only shares; --qemu counts instructions");
-    if (findings.counter_is_upset)
+    if (findings.firmware_sets_counter)
         command_warn("the firmware sets or stops the cycle counter, so passes could not be timed\n"
                      "hint: let the firmware subtract two readings of DWT_CYCCNT instead");
     if (findings.cost_is_of_sampled)

@@ -89,7 +89,7 @@ bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **er
 
 bool profile_outputs_defer_recording(ProfileOutputs *outputs, GError **error)
 {
-    outputs->deferred = outputs->recording ? scratch_open(error) : NULL;
+    outputs->deferred = outputs->recording ? temp_file_open(error) : NULL;
     return !outputs->recording || outputs->deferred;
 }
 
@@ -138,9 +138,9 @@ static void write_format(Format format, FILE *stream, void *data)
 
 static bool finish_recording(const ProfileOutputs *outputs, GError **error)
 {
-    output_file_blame(outputs->recording, recorder_finish(outputs->recorder));
+    output_file_set_error(outputs->recording, recorder_finish(outputs->recorder));
     if (outputs->deferred)
-        scratch_copy(outputs->deferred, output_file_begin_log(outputs->recording));
+        temp_file_copy(outputs->deferred, output_file_begin_log(outputs->recording));
     return output_file_finish(outputs->recording, error);
 }
 

@@ -16,7 +16,7 @@
 
 typedef struct {
     RunMode mode;
-    double usual_rate;
+    double default_rate;
     CollectorMaker *new_collector;
 } Mode;
 
@@ -51,7 +51,7 @@ struct Sampling {
     const Rtos *rtos;
     Profile *profile;
     ProfileOutputs *outputs;
-    Namer *namer;
+    Symbolizer *symbolizer;
     Collectors collectors;
     PassOptions pass_options;
     Passes *passes;
@@ -59,16 +59,16 @@ struct Sampling {
     Observations observations;
 };
 
-Sampling *sampling_new(Options *options, double usual_duration)
+Sampling *sampling_new(Options *options, double default_duration)
 {
     Sampling *sampling = g_new0(Sampling, 1);
-    sampling->limits = (LoopLimits){ .duration = usual_duration, .samples = UINT64_MAX };
+    sampling->limits = (LoopLimits){ .duration = default_duration, .samples = UINT64_MAX };
     sampling->session = session_new(options);
     Arguments *arguments = &sampling->arguments;
     const GOptionEntry entries[] = {
         { "duration", 0, 0, G_OPTION_ARG_STRING, &arguments->duration,
-          isinf(usual_duration) ? "Stop after 500ms, 10s, 2m or inf (the default)"
-                                : "Stop after 500ms, 10s (the default), 2m or inf",
+          isinf(default_duration) ? "Stop after 500ms, 10s, 2m or inf (the default)"
+                                  : "Stop after 500ms, 10s (the default), 2m or inf",
           "TIME" },
         { "samples", 0, 0, G_OPTION_ARG_STRING, &arguments->samples, "Stop after N samples", "N" },
         { "timeout", 0, 0, G_OPTION_ARG_STRING, &arguments->timeout,
@@ -107,7 +107,7 @@ void sampling_free(Sampling *sampling)
     if (!sampling)
         return;
     finish(sampling, NULL);
-    namer_free(sampling->namer);
+    symbolizer_free(sampling->symbolizer);
     unwinder_free(sampling->unwinder);
     session_free(sampling->session);
     g_free(sampling);
@@ -135,7 +135,7 @@ static bool parse_limits(Sampling *sampling, GError **error)
     if (arguments->samples || arguments->passes.passes)
         limits->duration = INFINITY;
     if (!connection_is_simulated(session_connection(sampling->session)))
-        limits->rate = sampling->mode->usual_rate;
+        limits->rate = sampling->mode->default_rate;
     limits->limits_halts = !arguments->rate;
     return value_duration("--duration", arguments->duration, &limits->duration, error) &&
            value_count("--samples", arguments->samples, 1, INT64_MAX, &limits->samples, error) &&
@@ -196,7 +196,7 @@ static bool start_collectors(Sampling *sampling, GError **error)
     CollectorSetup setup = { .image = session_image(sampling->session),
                              .unwinder = sampling->unwinder,
                              .unwind = sampling->unwind,
-                             .namer = sampling->namer,
+                             .symbolizer = sampling->symbolizer,
                              .profile = sampling->profile,
                              .rtos = sampling->rtos,
                              .pass_end = &sampling->pass_options.until };
@@ -222,7 +222,7 @@ static bool start_passes(void *data, GError **error)
 bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *outputs, GError **error)
 {
     if (!prepare(sampling, error) || !profile_outputs_open(outputs, profile, error) ||
-        !session_spare_elves(sampling->session, profile_outputs_files(outputs), error))
+        !session_protect_elves(sampling->session, profile_outputs_files(outputs), error))
         return false;
 
     LoopLimits limits = sampling->limits;
@@ -233,7 +233,7 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
                               .data = sampling };
     sampling->profile = profile;
     sampling->outputs = outputs;
-    sampling->namer = namer_new(session_image(sampling->session), profile);
+    sampling->symbolizer = symbolizer_new(session_image(sampling->session), profile);
     if (!session_attach(sampling->session, attachment, error) ||
         !start_collectors(sampling, error)) {
         finish(sampling, error);
@@ -252,7 +252,7 @@ static void observe(Sampling *sampling, bool target_works)
     observations->rate_is_default = sampling->limits.limits_halts;
     observations->ended = cores_ended(cores);
     for (size_t i = 0; i < cores->count; i++)
-        observations->calls_served += attendant_calls_served(cores->core[i].attendant);
+        observations->calls_served += halt_handler_calls_served(cores->core[i].halt_handler);
     observations->rtt_blocked = target_works && image && !observations->ended &&
                                 rtt_is_blocked(cores->core[0].target, image);
 }

@@ -92,10 +92,10 @@ bool session_require_image(const Session *session, const char *purpose, GError *
                 purpose);
 }
 
-bool session_spare_elves(const Session *session, const Outputs *outputs, GError **error)
+bool session_protect_elves(const Session *session, const Outputs *outputs, GError **error)
 {
     for (char **path = session->elves; path && *path; path++)
-        if (!outputs_spare(outputs, *path, error))
+        if (!outputs_protect_input(outputs, *path, error))
             return false;
     return true;
 }
@@ -147,7 +147,7 @@ static bool start_core(const Session *session, const Core *core, Attachment atta
     core->target->counts.resets = 0;
     if (state == CORE_RUNNING && connection_implies_resume(session->connection))
         return core->target->ops->resume(core->target, error);
-    return attendant_serve(core->attendant, state, error);
+    return halt_handler_serve(core->halt_handler, state, error);
 }
 
 bool session_attach(Session *session, Attachment attachment, GError **error)
@@ -158,10 +158,11 @@ bool session_attach(Session *session, Attachment attachment, GError **error)
     stop_catch_signals();
     if (!connection_open(session->connection, intent, cores, error))
         return false;
-    AttendantOptions attending = { console_write, session->resume, command_warn };
+    HaltHandlerOptions attending = { console_write, session->resume, command_warn };
     attending.resume |= connection_implies_resume(session->connection);
     for (size_t i = 0; i < cores->count; i++) {
-        cores->core[i].attendant = attendant_new(cores->core[i].target, session->image, attending);
+        cores->core[i].halt_handler =
+            halt_handler_new(cores->core[i].target, session->image, attending);
         cores->core[i].activity = g_new0(Activity, 1);
     }
 
@@ -199,7 +200,7 @@ bool session_close(Session *session, GError **error)
         !session->crash_watch || crash_watch_finish(g_steal_pointer(&session->crash_watch),
                                                     &session->firmware_failed, error);
     for (size_t i = 0; i < session->cores.count; i++) {
-        g_clear_pointer(&session->cores.core[i].attendant, attendant_free);
+        g_clear_pointer(&session->cores.core[i].halt_handler, halt_handler_free);
         g_clear_pointer(&session->cores.core[i].activity, g_free);
     }
     bool closed = connection_close(session->connection, &session->cores, error);

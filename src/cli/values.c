@@ -42,11 +42,11 @@ bool value_rate(const char *option, const char *text, double *rate, GError **err
     return true;
 }
 
-bool value_count(const char *option, const char *text, uint64_t least, uint64_t most,
-                 uint64_t *count, GError **error)
+bool value_count(const char *option, const char *text, uint64_t min, uint64_t most, uint64_t *count,
+                 GError **error)
 {
-    return !text || g_ascii_string_to_unsigned(text, 10, least, most, count, NULL) ||
+    return !text || g_ascii_string_to_unsigned(text, 10, min, most, count, NULL) ||
            fail(error, FAILURE_INPUT,
                 "%s cannot be '%s'\nhint: give a whole number from %" PRIu64 " to %" PRIu64, option,
-                text, least, most);
+                text, min, most);
 }

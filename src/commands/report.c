@@ -8,7 +8,7 @@ static bool read_inputs(Profile *profile, const Outputs *outputs, const char *co
                         GError **error)
 {
     for (const char *const *path = paths; *path; path++)
-        if (!outputs_spare(outputs, *path, error))
+        if (!outputs_protect_input(outputs, *path, error))
             return false;
     Reader reader = { .profile = profile, .warn = command_warn };
     for (const char *const *path = paths; *path; path++)

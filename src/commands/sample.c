@@ -4,7 +4,7 @@
 #include "commands/commands.h"
 #include "output/number.h"
 
-static const double USUAL_DURATION = 10;
+static const double DEFAULT_DURATION = 10;
 
 static void show_progress(void *data)
 {
@@ -17,7 +17,7 @@ static bool run_sample(int argc, char **argv, GError **error)
 {
     g_autoptr(Options) options = options_new();
     g_autoptr(Profile) profile = profile_new();
-    g_autoptr(Sampling) sampling = sampling_new(options, USUAL_DURATION);
+    g_autoptr(Sampling) sampling = sampling_new(options, DEFAULT_DURATION);
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS, FORMAT_FOLDED);
     if (!command_parse(&sample_command, options, &argc, &argv, error) ||

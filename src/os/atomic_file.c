@@ -155,7 +155,7 @@ static int open_draft(AtomicFile *file)
     int descriptor = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, file->exists ? 0600 : 0666);
     if (descriptor < 0 && !forbids_renaming(file, errno))
         return errno;
-    file->stream = descriptor < 0 ? scratch_open(NULL) : fdopen(descriptor, "w+");
+    file->stream = descriptor < 0 ? temp_file_open(NULL) : fdopen(descriptor, "w+");
     if (descriptor < 0)
         return file->stream ? 0 : EACCES;
     file->draft = g_steal_pointer(&draft);
@@ -199,7 +199,7 @@ static int copy_draft(const AtomicFile *file)
     FILE *stream = fopen(file->path, "we");
     if (!stream)
         return errno;
-    scratch_copy(file->stream, stream);
+    temp_file_copy(file->stream, stream);
     int failure = ferror(stream) ? errno : 0;
     return fclose(stream) == 0 ? failure : errno;
 }

@@ -4,26 +4,26 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-FILE *scratch_open(GError **error)
+FILE *temp_file_open(GError **error)
 {
     g_autofree char *path = g_build_filename(g_get_tmp_dir(), "fpprof-XXXXXX", NULL);
     int descriptor = g_mkstemp_full(path, O_RDWR | O_CLOEXEC, 0600);
     if (descriptor < 0) {
-        scratch_fail(errno, error);
+        temp_file_fail(errno, error);
         return NULL;
     }
     unlink(path);
     return fdopen(descriptor, "w+b");
 }
 
-bool scratch_fail(int number, GError **error)
+bool temp_file_fail(int number, GError **error)
 {
     return fail(error, FAILURE_INPUT,
                 "cannot keep a temporary file in %s: %s\nhint: set TMPDIR to a directory with room",
                 g_get_tmp_dir(), g_strerror(number));
 }
 
-void scratch_copy(FILE *scratch, FILE *stream)
+void temp_file_copy(FILE *scratch, FILE *stream)
 {
     rewind(scratch);
     char block[BUFSIZ];

@@ -14,7 +14,7 @@
 static const char ENTER[] = "\033[?1049h\033[?25l\033[?7l";
 static const char LEAVE[] = "\033[?7h\033[?25h\033[?1049l";
 
-static const ScreenSize USUAL_SIZE = { 24, 80 };
+static const ScreenSize DEFAULT_SIZE = { 24, 80 };
 
 struct Screen {
     bool shown;
@@ -27,7 +27,7 @@ struct Screen {
 
 static void hold_stderr(Screen *screen)
 {
-    screen->held = isatty(STDERR_FILENO) ? scratch_open(NULL) : NULL;
+    screen->held = isatty(STDERR_FILENO) ? temp_file_open(NULL) : NULL;
     if (!screen->held)
         return;
     screen->real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -40,7 +40,7 @@ static void release_stderr(Screen *screen)
         return;
     dup2(screen->real_stderr, STDERR_FILENO);
     close(screen->real_stderr);
-    scratch_copy(screen->held, stderr);
+    temp_file_copy(screen->held, stderr);
     fclose(screen->held);
 }
 
@@ -110,7 +110,7 @@ static ScreenSize measure(void)
 {
     struct winsize window;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) != 0 || !window.ws_row || !window.ws_col)
-        return USUAL_SIZE;
+        return DEFAULT_SIZE;
     return (ScreenSize){ window.ws_row, window.ws_col };
 }
 

@@ -32,9 +32,9 @@ static void add_row(Table *table, const char *name, const Tally *tally, const Ca
     add_number(table, tally->self);
     add_number(table, tally->total);
     add_number(table, (double)counts->timed);
-    add_number(table, is_timed ? (double)counts->least : NAN);
+    add_number(table, is_timed ? (double)counts->min : NAN);
     add_number(table, is_timed ? (double)counts->sum / (double)counts->timed : NAN);
-    add_number(table, is_timed ? (double)counts->greatest : NAN);
+    add_number(table, is_timed ? (double)counts->max : NAN);
     table_name(table, name);
 }
 

@@ -22,7 +22,7 @@ static const double CHARACTER_WIDTH = 7.3;
 
 /* Boxes are left out below this part of the whole, or to keep a browser quick. */
 static const double NARROWEST_BOX = 1e-5;
-enum { MOST_BOXES = 20000 };
+enum { MAX_BOXES = 20000 };
 
 static const char STYLE[] = "text { font: 12px 'DejaVu Sans Mono', Menlo, Consolas, monospace; "
                             "fill: #1f2328; white-space: pre }\n"
@@ -145,7 +145,7 @@ static GArray *lay_out(const FlameChange *graph)
     }
     close_boxes(open, 0, narrowest, closed);
     g_array_sort(closed, compare_widths);
-    return g_array_set_size(closed, MIN(closed->len, MOST_BOXES));
+    return g_array_set_size(closed, MIN(closed->len, MAX_BOXES));
 }
 
 typedef struct {

@@ -7,12 +7,12 @@
 #include <string.h>
 
 /* Few enough digits that 0.1 + 0.2 comes out as 0.3. */
-enum { SIGNIFICANT_DIGITS = 12, MOST_DECIMALS = 40 };
+enum { SIGNIFICANT_DIGITS = 12, MAX_DECIMALS = 40 };
 
 static int decimals_for(double value, int digits)
 {
     int before_point = value == 0 ? digits : (int)floor(log10(fabs(value))) + 1;
-    return CLAMP(digits - before_point, 0, MOST_DECIMALS);
+    return CLAMP(digits - before_point, 0, MAX_DECIMALS);
 }
 
 static Number with_digits(double value, int digits)

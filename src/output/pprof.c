@@ -184,10 +184,10 @@ static void put_mapping(Pprof *pprof, const Run *run)
 
 static void write_gzipped(GString *message, FILE *stream)
 {
-    enum { GZIP_WRAPPER = 16, USUAL_MEMORY_LEVEL = 8 };
+    enum { GZIP_WRAPPER = 16, DEFAULT_MEMORY_LEVEL = 8 };
     z_stream zip = { .next_in = (Bytef *)message->str, .avail_in = message->len };
     deflateInit2(&zip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
-                 USUAL_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+                 DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
     zip.avail_out = deflateBound(&zip, message->len);
     g_autofree Bytef *zipped = zip.next_out = g_malloc(zip.avail_out);
     deflate(&zip, Z_FINISH);

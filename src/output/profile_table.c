@@ -102,7 +102,7 @@ static Table *tabulate(const Layout *layout, const char *key, const char *headin
     Table *table = begin_table(layout, key, heading, lines);
     if (layout->style.by_total)
         tally_sort_by_total(tallies);
-    size_t most = layout->style.most_rows ? layout->style.most_rows : tallies->len;
+    size_t most = layout->style.max_rows ? layout->style.max_rows : tallies->len;
     for (guint i = 0; i < MIN(tallies->len, most); i++) {
         const Tally *tally = &g_array_index(tallies, Tally, i);
         if (!lines || tally->self > 0 || layout->style.by_total)

@@ -32,7 +32,7 @@ void calls_free(Calls *calls)
 
 bool calls_keep_marks(Calls *calls, GError **error)
 {
-    calls->marks = scratch_open(error);
+    calls->marks = temp_file_open(error);
     return calls->marks != NULL;
 }
 
@@ -83,5 +83,5 @@ bool calls_next_mark(Calls *calls, CallMark *mark)
 
 bool calls_check(const Calls *calls, GError **error)
 {
-    return !calls->failure || scratch_fail(calls->failure, error);
+    return !calls->failure || temp_file_fail(calls->failure, error);
 }

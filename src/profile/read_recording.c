@@ -26,13 +26,13 @@ static bool refuse(const char *what, GError **error)
 /* Takes a space and a whole number off the front of `text`. */
 static bool take_number(const char **text, uint64_t *number)
 {
-    enum { MOST_DIGITS = 18 };
+    enum { MAX_DIGITS = 18 };
     if (**text != ' ')
         return false;
     const char *digits = ++*text;
     for (*number = 0; g_ascii_isdigit(**text); ++*text)
         *number = *number * 10 + (**text - '0');
-    return *text > digits && *text - digits <= MOST_DIGITS;
+    return *text > digits && *text - digits <= MAX_DIGITS;
 }
 
 /* Takes a number of the file's, and finds the profile's id for it. */

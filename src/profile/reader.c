@@ -75,10 +75,10 @@ bool reader_parse_weight(const char *text, double *weight)
 
 bool reader_intern_stack(Reader *reader, const GArray *frames, StackId *id, GError **error)
 {
-    if (frames->len > DEEPEST_STACK)
+    if (frames->len > MAX_STACK_DEPTH)
         return fail(error, FAILURE_INPUT,
                     "the stack is more than %d frames deep\nhint: shorten or remove the line",
-                    DEEPEST_STACK);
+                    MAX_STACK_DEPTH);
     *id = profile_intern_stack(reader->profile, (const FrameId *)frames->data, frames->len);
     return true;
 }

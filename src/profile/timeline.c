@@ -30,7 +30,7 @@ static void keep_sample(void *data, const ProfileSample *sample)
 
 Timeline *timeline_new(Profile *profile, GError **error)
 {
-    FILE *file = scratch_open(error);
+    FILE *file = temp_file_open(error);
     if (!file)
         return NULL;
     Timeline *timeline = g_new0(Timeline, 1);
@@ -69,5 +69,5 @@ bool timeline_next(Timeline *timeline, ProfileSample *sample)
 
 bool timeline_check(const Timeline *timeline, GError **error)
 {
-    return !timeline->failure || scratch_fail(timeline->failure, error);
+    return !timeline->failure || temp_file_fail(timeline->failure, error);
 }

@@ -312,7 +312,7 @@ Rtos *freertos_detect(const Image *image, char **warning)
             .core_count = MIN(variable(image, current).size / 4, MAX_CORES),
             .current = word_variable(image, current),
             .started = word_variable(image, "xSchedulerRunning"),
-            .census = word_variable(image, "uxCurrentNumberOfTasks"),
+            .task_count = word_variable(image, "uxCurrentNumberOfTasks"),
             .changes = word_variable(image, "uxTaskNumber"),
             .fill = STACK_FILL,
             .always_fills = image_find_symbol(image, "uxTaskGetStackHighWaterMark") ||

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "target/memory.h"
 
-enum { MOST_WALKS = 8 };
+enum { MAX_WALKS = 8 };
 
 static Rtos *(*const DETECTORS[])(const Image *image, char **warning) = {
     freertos_detect,
@@ -51,13 +51,13 @@ bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is
                      GError **error)
 {
     *is_whole = false;
-    for (int walk = 0; walk < MOST_WALKS && !*is_whole; walk++) {
-        uint32_t census;
+    for (int walk = 0; walk < MAX_WALKS && !*is_whole; walk++) {
+        uint32_t task_count;
         if (!rtos->ops->list_tasks(rtos, target, handles, error) ||
             !add_current_tasks(rtos, target, handles, error) ||
-            !rtos_read_word(target, rtos->census, &census, error))
+            !rtos_read_word(target, rtos->task_count, &task_count, error))
             return false;
-        *is_whole = handles->len >= census;
+        *is_whole = handles->len >= task_count;
     }
     return true;
 }

@@ -6,9 +6,9 @@
 #include "sample/schedule.h"
 
 /* A mode that has bursts uses them once it would need more visits a second than this. */
-static const double MOST_VISITS = 250;
+static const double MAX_VISITS = 250;
 
-enum { MOST_FAILURES_IN_A_ROW = 50 };
+enum { MAX_FAILURES_IN_A_ROW = 50 };
 
 typedef struct {
     const Loop *loop;
@@ -128,12 +128,12 @@ static bool visit(Progress *progress, Schedule *schedule, size_t index, GError *
     schedule_add_halt(schedule, halted_seconds(loop->cores) - halted_before);
     if (run->samples > samples_before)
         progress->failed_at_last_sample = run->failed;
-    if (run->failed - progress->failed_at_last_sample >= MOST_FAILURES_IN_A_ROW)
+    if (run->failed - progress->failed_at_last_sample >= MAX_FAILURES_IN_A_ROW)
         return fail(error, FAILURE_TARGET,
                     "%d samples in a row failed\n"
                     "hint: check the wiring and the power, or try a lower --speed",
-                    MOST_FAILURES_IN_A_ROW);
-    return attendant_serve(loop->cores->core[index].attendant, found, error);
+                    MAX_FAILURES_IN_A_ROW);
+    return halt_handler_serve(loop->cores->core[index].halt_handler, found, error);
 }
 
 static bool sample_until_over(Progress *progress, GError **error)
@@ -170,8 +170,7 @@ bool loop_run(const Loop *loop, GError **error)
                           0,
                           halted_seconds(loop->cores) };
     if (loop->limits.rate)
-        progress.burst =
-            (size_t)fmin(ceil(loop->limits.rate / MOST_VISITS), (double)progress.burst);
+        progress.burst = (size_t)fmin(ceil(loop->limits.rate / MAX_VISITS), (double)progress.burst);
     bool done = sample_until_over(&progress, error);
     update_summary(&progress);
     note_activity(loop);

@@ -14,7 +14,7 @@ static const double SIMULATED_LOOK_SECONDS = 0.5;
 static const double FREE_RUN_SECONDS = 0.05;
 
 /* No sample lands within a round trip of a pass's start, so a pass should last for many. */
-enum { FEWEST_LOOKS_IN_A_PASS = 8 };
+enum { MIN_LOOKS_IN_A_PASS = 8 };
 
 enum { MAX_PASSES_WITHOUT_SAMPLE = 100 };
 
@@ -50,7 +50,7 @@ struct Passes {
     uint64_t sampled_looks;
     uint64_t samples_seen;
     uint64_t passes_at_last_sample;
-    Tripwire tripwire;
+    EntryBreakpoint entry_breakpoint;
 };
 
 Passes *passes_new(const PassOptions *options, const Cores *cores, Profile *profile)
@@ -58,7 +58,8 @@ Passes *passes_new(const PassOptions *options, const Cores *cores, Profile *prof
     Passes *passes = g_new0(Passes, 1);
     passes->options = options;
     passes->cores = cores;
-    passes->target = passes->tripwire.target = passes->counter.target = cores->core[0].target;
+    passes->target = passes->entry_breakpoint.target = passes->counter.target =
+        cores->core[0].target;
     passes->profile = profile;
     return passes;
 }
@@ -76,7 +77,7 @@ static bool is_simulated(const Passes *passes)
 
 static bool counts_cycles(const Passes *passes)
 {
-    return passes->counter.exists && !passes->findings.counter_is_upset;
+    return passes->counter.exists && !passes->findings.firmware_sets_counter;
 }
 
 static uint64_t cost_so_far(const Passes *passes)
@@ -110,7 +111,7 @@ static void note_cost(Passes *passes)
     if (!is_simulated(passes) && !counts_cycles(passes))
         return;
     if (cost == 0 || passes->counter.jumps != passes->jumps_at_start)
-        passes->findings.counter_is_upset = true;
+        passes->findings.firmware_sets_counter = true;
     else if (is_simulated(passes) || passes->phase == PHASE_UNSAMPLED)
         profile_add_pass(passes->profile, cost);
     else if (passes->phase == PHASE_SAMPLED && !passes->sampled_cost)
@@ -151,7 +152,7 @@ static bool await_pass(void *data, GError **error)
     Passes *passes = data;
     passes->is_resting = false;
     return cycle_counter_restart(&passes->counter, error) &&
-           tripwire_lay(&passes->tripwire, next_stop(passes), error);
+           entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
 }
 
 /* A pass that a reset has cut off has no cost. */
@@ -183,17 +184,17 @@ static bool serve_halt(void *data, const Registers *registers, bool *served, GEr
 {
     Passes *passes = data;
     uint32_t pc = registers->value[CPU_PC];
-    *served = entries_contain(&passes->tripwire.laid, pc);
+    *served = entries_contain(&passes->entry_breakpoint.laid, pc);
     if (!*served)
         return true;
     if (!notice_reset(passes, error) ||
         (passes->counter.exists && !cycle_counter_read(&passes->counter, error)))
         return false;
-    if (!tripwire_is_repeat(&passes->tripwire, registers))
+    if (!entry_breakpoint_is_repeat(&passes->entry_breakpoint, registers))
         reach_entry(passes, pc);
     /* The step that gets a simulated core clear of the breakpoint is part of the pass. */
     passes->since = cores_now(passes->cores);
-    if (!tripwire_release(&passes->tripwire, registers, next_stop(passes), error))
+    if (!entry_breakpoint_release(&passes->entry_breakpoint, registers, next_stop(passes), error))
         return false;
     passes->since = is_simulated(passes) ? passes->since : cores_now(passes->cores);
     count_halt(passes);
@@ -206,8 +207,8 @@ static bool drop_pass(void *data, GError **error)
     Passes *passes = data;
     if (passes->phase != PHASE_DONE)
         passes->phase = PHASE_OUTSIDE;
-    passes->tripwire.expects_repeat = false;
-    return tripwire_finish(&passes->tripwire, error);
+    passes->entry_breakpoint.expects_repeat = false;
+    return entry_breakpoint_finish(&passes->entry_breakpoint, error);
 }
 
 bool passes_start(Passes *passes, GError **error)
@@ -220,25 +221,27 @@ bool passes_start(Passes *passes, GError **error)
     static const SuspendHook hook = { drop_pass, await_pass };
     if (!is_simulated(passes))
         stop_add_hook(&hook, passes);
-    attendant_claim_halts(passes->cores->core[0].attendant, serve_halt, passes);
+    halt_handler_claim_halts(passes->cores->core[0].halt_handler, serve_halt, passes);
     return (is_simulated(passes) || cycle_counter_start(&passes->counter, passes->target, error)) &&
-           tripwire_lay(&passes->tripwire, next_stop(passes), error);
+           entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
 }
 
 static bool keep_watch(Passes *passes, GError **error)
 {
     double now = cores_now(passes->cores);
-    if (passes->counter.exists && now >= passes->counter.read_at + CYCLE_COUNTER_PATIENCE &&
+    if (passes->counter.exists && now >= passes->counter.read_at + CYCLE_COUNTER_POLL_INTERVAL &&
         !cycle_counter_read(&passes->counter, error))
         return false;
     if (passes->is_resting &&
         pass_budget_is_refilled(&passes->budget, now, halted_so_far(passes))) {
         passes->is_resting = false;
-        return tripwire_lay(&passes->tripwire, next_stop(passes), error);
+        return entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
     }
-    bool free_run_is_over = passes->phase == PHASE_FREE_RUN && !passes->tripwire.laid.count &&
+    bool free_run_is_over = passes->phase == PHASE_FREE_RUN &&
+                            !passes->entry_breakpoint.laid.count &&
                             now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
-    return !free_run_is_over || tripwire_lay(&passes->tripwire, &passes->options->until, error);
+    return !free_run_is_over ||
+           entry_breakpoint_set(&passes->entry_breakpoint, &passes->options->until, error);
 }
 
 bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **error)
@@ -254,7 +257,7 @@ bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **err
     bool is_open = isfinite(passes_open_since(passes));
     passes->sampled_looks += is_open;
     /* The sample that is due looks at the core itself, a round trip sooner. */
-    return ((*arrived && is_open) || attendant_check(cores->core[0].attendant, error)) &&
+    return ((*arrived && is_open) || halt_handler_check(cores->core[0].halt_handler, error)) &&
            notice_reset(passes, error) && keep_watch(passes, error);
 }
 
@@ -288,18 +291,18 @@ bool passes_are_done(const Passes *passes)
 bool passes_finish(Passes *passes, GError **error)
 {
     stop_remove_hook(passes);
-    attendant_claim_halts(passes->cores->core[0].attendant, NULL, NULL);
+    halt_handler_claim_halts(passes->cores->core[0].halt_handler, NULL, NULL);
     PassFindings *findings = &passes->findings;
     findings->has_counter = is_simulated(passes) || passes->counter.exists;
     findings->too_short = !is_simulated(passes) &&
-                          passes->sampled_looks < FEWEST_LOOKS_IN_A_PASS * passes->sampled_passes;
+                          passes->sampled_looks < MIN_LOOKS_IN_A_PASS * passes->sampled_passes;
     findings->cost_is_of_sampled = passes->sampled_cost && counts_cycles(passes) &&
                                    !profile_run(passes->profile)->costed_passes;
     if (findings->cost_is_of_sampled)
         profile_add_pass(passes->profile, passes->sampled_cost);
 
     g_autoptr(GError) failure = NULL;
-    bool cleared = tripwire_finish(&passes->tripwire, &failure);
+    bool cleared = entry_breakpoint_finish(&passes->entry_breakpoint, &failure);
     bool stopped = cycle_counter_stop(&passes->counter, cleared ? &failure : NULL);
     error_add(error, failure);
     return cleared && stopped;

@@ -46,12 +46,13 @@ bool cores_run_towards(const Cores *cores, double time, bool *arrived, GError **
     /* A simulator with a clock of its own serves the firmware's calls itself. */
     double stage = time;
     for (size_t i = 0; i < cores->count && !first->ops->now; i++)
-        stage = fmin(stage, cores_now(cores) + attendant_patience(cores->core[i].attendant));
+        stage =
+            fmin(stage, cores_now(cores) + halt_handler_poll_interval(cores->core[i].halt_handler));
     if (!target_run_until(first, stage, error))
         return false;
     *arrived = stage >= time && !stop_requested();
     for (size_t i = 0; i < cores->count && stage < time; i++)
-        if (!attendant_check(cores->core[i].attendant, error))
+        if (!halt_handler_check(cores->core[i].halt_handler, error))
             return false;
     return true;
 }

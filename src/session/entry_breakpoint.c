@@ -13,10 +13,10 @@ bool entries_contain(const Entries *entries, uint32_t address)
     return false;
 }
 
-bool tripwire_lay(Tripwire *tripwire, const Entries *entries, GError **error)
+bool entry_breakpoint_set(EntryBreakpoint *entry_breakpoint, const Entries *entries, GError **error)
 {
-    Target *target = tripwire->target;
-    Entries *laid = &tripwire->laid;
+    Target *target = entry_breakpoint->target;
+    Entries *laid = &entry_breakpoint->laid;
     for (; laid->count > 0; laid->count--)
         if (!target->ops->breakpoint(target, laid->address[laid->count - 1], false, error))
             return false;
@@ -30,32 +30,33 @@ bool tripwire_lay(Tripwire *tripwire, const Entries *entries, GError **error)
     return true;
 }
 
-bool tripwire_is_repeat(Tripwire *tripwire, const Registers *registers)
+bool entry_breakpoint_is_repeat(EntryBreakpoint *entry_breakpoint, const Registers *registers)
 {
-    bool is_repeat = tripwire->expects_repeat && registers->value[CPU_SP] == tripwire->repeat_sp;
-    tripwire->expects_repeat &= !is_repeat;
+    bool is_repeat =
+        entry_breakpoint->expects_repeat && registers->value[CPU_SP] == entry_breakpoint->repeat_sp;
+    entry_breakpoint->expects_repeat &= !is_repeat;
     return is_repeat;
 }
 
-static const Registers *read_registers(Tripwire *tripwire, GError **error)
+static const Registers *read_registers(EntryBreakpoint *entry_breakpoint, GError **error)
 {
-    Target *target = tripwire->target;
+    Target *target = entry_breakpoint->target;
     Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_XPSR) };
     Outcome outcome = { 0 };
-    snapshot_clear(&tripwire->snapshot);
-    bool read = target->ops->snapshot(target, &plan, &tripwire->snapshot, &outcome, error);
-    return read ? &tripwire->snapshot.registers : NULL;
+    snapshot_clear(&entry_breakpoint->snapshot);
+    bool read = target->ops->snapshot(target, &plan, &entry_breakpoint->snapshot, &outcome, error);
+    return read ? &entry_breakpoint->snapshot.registers : NULL;
 }
 
-static bool step_off(Tripwire *tripwire, const Registers *before, GError **error)
+static bool step_off(EntryBreakpoint *entry_breakpoint, const Registers *before, GError **error)
 {
-    Target *target = tripwire->target;
+    Target *target = entry_breakpoint->target;
     if (!target->ops->step(target, error))
         return false;
     if (target->ended)
         return true;
     /* Nothing holds back an NMI; and a replay or an early Cortex-M7 holds back no interrupt. */
-    const Registers *after = read_registers(tripwire, error);
+    const Registers *after = read_registers(entry_breakpoint, error);
     if (!after)
         return false;
     if (!((before->value[CPU_XPSR] ^ after->value[CPU_XPSR]) & XPSR_EXCEPTION_MASK))
@@ -66,32 +67,34 @@ static bool step_off(Tripwire *tripwire, const Registers *before, GError **error
         if (!target_read_word(target, (before->value[CPU_SP] & ~7u) - STACKED_PC_DEPTHS[i], &pc,
                               &readable, error))
             return false;
-        tripwire->expects_repeat |= readable && pc == before->value[CPU_PC];
+        entry_breakpoint->expects_repeat |= readable && pc == before->value[CPU_PC];
     }
-    tripwire->repeat_sp = before->value[CPU_SP];
+    entry_breakpoint->repeat_sp = before->value[CPU_SP];
     return true;
 }
 
-bool tripwire_release(Tripwire *tripwire, const Registers *registers, const Entries *next,
-                      GError **error)
+bool entry_breakpoint_release(EntryBreakpoint *entry_breakpoint, const Registers *registers,
+                              const Entries *next, GError **error)
 {
     if (entries_contain(next, registers->value[CPU_PC]) &&
-        !(tripwire_lay(tripwire, NULL, error) && step_off(tripwire, registers, error)))
+        !(entry_breakpoint_set(entry_breakpoint, NULL, error) &&
+          step_off(entry_breakpoint, registers, error)))
         return false;
-    return tripwire_lay(tripwire, next, error) &&
-           tripwire->target->ops->resume(tripwire->target, error);
+    return entry_breakpoint_set(entry_breakpoint, next, error) &&
+           entry_breakpoint->target->ops->resume(entry_breakpoint->target, error);
 }
 
-bool tripwire_finish(Tripwire *tripwire, GError **error)
+bool entry_breakpoint_finish(EntryBreakpoint *entry_breakpoint, GError **error)
 {
-    Target *target = tripwire->target;
-    Entries laid = tripwire->laid;
+    Target *target = entry_breakpoint->target;
+    Entries laid = entry_breakpoint->laid;
     CoreState state;
-    if (!tripwire_lay(tripwire, NULL, error) || !target->ops->state(target, &state, error))
+    if (!entry_breakpoint_set(entry_breakpoint, NULL, error) ||
+        !target->ops->state(target, &state, error))
         return false;
     if (state != CORE_HALTED)
         return true;
-    const Registers *registers = read_registers(tripwire, error);
+    const Registers *registers = read_registers(entry_breakpoint, error);
     return registers && (!entries_contain(&laid, registers->value[CPU_PC]) ||
                          target->ops->resume(target, error));
 }

@@ -10,12 +10,12 @@ enum { BKPT_MASK = 0xFF00, BKPT = 0xBE00, BKPT_BYTES = 2 };
 /* Calls come in runs, such as one for each character of a line. */
 static const double RUN_OF_CALLS = 0.02;
 static const double EAGER_PATIENCE = 0.0002;
-static const double USUAL_PATIENCE = 0.1;
+static const double DEFAULT_PATIENCE = 0.1;
 
-struct Attendant {
+struct HaltHandler {
     Target *target;
     const Image *image;
-    AttendantOptions options;
+    HaltHandlerOptions options;
     Semihosting semihosting;
     uint64_t calls;
     double last_call;
@@ -26,93 +26,94 @@ struct Attendant {
     Snapshot snapshot;
 };
 
-Attendant *attendant_new(Target *target, const Image *image, AttendantOptions options)
+HaltHandler *halt_handler_new(Target *target, const Image *image, HaltHandlerOptions options)
 {
-    Attendant *attendant = g_new0(Attendant, 1);
-    attendant->target = target;
-    attendant->image = image;
-    attendant->options = options;
-    attendant->semihosting = (Semihosting){ .console = options.console, .started = clock_now() };
-    return attendant;
+    HaltHandler *halt_handler = g_new0(HaltHandler, 1);
+    halt_handler->target = target;
+    halt_handler->image = image;
+    halt_handler->options = options;
+    halt_handler->semihosting = (Semihosting){ .console = options.console, .started = clock_now() };
+    return halt_handler;
 }
 
-void attendant_free(Attendant *attendant)
+void halt_handler_free(HaltHandler *halt_handler)
 {
-    g_free(attendant);
+    g_free(halt_handler);
 }
 
-void attendant_claim_halts(Attendant *attendant, HaltClaim claim, void *data)
+void halt_handler_claim_halts(HaltHandler *halt_handler, HaltClaim claim, void *data)
 {
-    attendant->claim = claim;
-    attendant->claim_data = data;
+    halt_handler->claim = claim;
+    halt_handler->claim_data = data;
 }
 
-static uint32_t register_value(const Attendant *attendant, CpuRegister number)
+static uint32_t register_value(const HaltHandler *halt_handler, CpuRegister number)
 {
-    return attendant->snapshot.registers.value[number];
+    return halt_handler->snapshot.registers.value[number];
 }
 
-static bool step_over_breakpoint(Attendant *attendant, GError **error)
+static bool step_over_breakpoint(HaltHandler *halt_handler, GError **error)
 {
-    Target *target = attendant->target;
-    uint32_t next = register_value(attendant, CPU_PC) + BKPT_BYTES;
+    Target *target = halt_handler->target;
+    uint32_t next = register_value(halt_handler, CPU_PC) + BKPT_BYTES;
     return target->ops->write_register(target, CPU_PC, next, error) &&
            target->ops->resume(target, error);
 }
 
-static bool serve_call(Attendant *attendant, GError **error)
+static bool serve_call(HaltHandler *halt_handler, GError **error)
 {
-    Target *target = attendant->target;
+    Target *target = halt_handler->target;
     uint32_t result;
     g_autoptr(GError) failure = NULL;
-    semihosting_serve(&attendant->semihosting, target, register_value(attendant, CPU_R0),
-                      register_value(attendant, CPU_R1), &result, &failure);
-    attendant->calls++;
-    attendant->last_call = clock_now();
+    semihosting_serve(&halt_handler->semihosting, target, register_value(halt_handler, CPU_R0),
+                      register_value(halt_handler, CPU_R1), &result, &failure);
+    halt_handler->calls++;
+    halt_handler->last_call = clock_now();
     /* Even after an exit: with the debugger gone, the BKPT would be a fault. */
     bool resumed = target->ops->write_register(target, CPU_R0, result, failure ? NULL : error) &&
-                   step_over_breakpoint(attendant, failure ? NULL : error);
+                   step_over_breakpoint(halt_handler, failure ? NULL : error);
     error_add(error, failure);
     return resumed && !failure;
 }
 
-static char *describe_place(const Attendant *attendant)
+static char *describe_place(const HaltHandler *halt_handler)
 {
-    uint32_t pc = register_value(attendant, CPU_PC);
-    const Symbol *function = attendant->image ? image_function_at(attendant->image, pc) : NULL;
+    uint32_t pc = register_value(halt_handler, CPU_PC);
+    const Symbol *function =
+        halt_handler->image ? image_function_at(halt_handler->image, pc) : NULL;
     if (!function)
         return g_strdup_printf("0x%08x", pc);
-    return g_strdup_printf("0x%08x in %s", pc, symbol_name(attendant->image, function));
+    return g_strdup_printf("0x%08x in %s", pc, symbol_name(halt_handler->image, function));
 }
 
-static bool serve_stop(Attendant *attendant, bool at_breakpoint, GError **error)
+static bool serve_stop(HaltHandler *halt_handler, bool at_breakpoint, GError **error)
 {
-    Target *target = attendant->target;
+    Target *target = halt_handler->target;
     const char *what =
         at_breakpoint ? "the firmware hit a breakpoint (BKPT)" : "something else halted the core";
-    g_autofree char *place = describe_place(attendant);
-    attendant->has_failed = !attendant->options.resume;
-    if (attendant->has_failed)
+    g_autofree char *place = describe_place(halt_handler);
+    halt_handler->has_failed = !halt_handler->options.resume;
+    if (halt_handler->has_failed)
         return fail(error, FAILURE_TARGET,
                     "%s at %s, and it is left halted there\n"
                     "hint: --resume goes on from it",
                     what, place);
-    if (at_breakpoint && !attendant->warned)
-        attendant->options.warn("%s at %s; going on past it, and any others", what, place);
-    attendant->warned |= at_breakpoint;
-    return at_breakpoint ? step_over_breakpoint(attendant, error)
+    if (at_breakpoint && !halt_handler->warned)
+        halt_handler->options.warn("%s at %s; going on past it, and any others", what, place);
+    halt_handler->warned |= at_breakpoint;
+    return at_breakpoint ? step_over_breakpoint(halt_handler, error)
                          : target->ops->resume(target, error);
 }
 
-static bool serve_halt(Attendant *attendant, GError **error)
+static bool serve_halt(HaltHandler *halt_handler, GError **error)
 {
-    Target *target = attendant->target;
+    Target *target = halt_handler->target;
     Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_R0) | REGISTER_BIT(CPU_R1) };
-    if (attendant->claim)
+    if (halt_handler->claim)
         plan.registers |= REGISTER_BIT(CPU_SP) | REGISTER_BIT(CPU_XPSR);
     Outcome outcome = { 0 };
-    snapshot_clear(&attendant->snapshot);
-    if (!target->ops->snapshot(target, &plan, &attendant->snapshot, &outcome, error))
+    snapshot_clear(&halt_handler->snapshot);
+    if (!target->ops->snapshot(target, &plan, &halt_handler->snapshot, &outcome, error))
         return false;
     /* The next look at the core finds it still halted. */
     if (outcome.result != PLAN_DONE)
@@ -122,62 +123,64 @@ static bool serve_halt(Attendant *attendant, GError **error)
         return target->ops->resume(target, error);
 
     bool served = false;
-    if (attendant->claim &&
-        !attendant->claim(attendant->claim_data, &attendant->snapshot.registers, &served, error))
+    if (halt_handler->claim &&
+        !halt_handler->claim(halt_handler->claim_data, &halt_handler->snapshot.registers, &served,
+                             error))
         return false;
     if (served)
         return true;
 
     uint16_t code = 0;
     bool readable;
-    if (!target_read_bytes(target, register_value(attendant, CPU_PC), &code, sizeof code, &readable,
-                           error))
+    if (!target_read_bytes(target, register_value(halt_handler, CPU_PC), &code, sizeof code,
+                           &readable, error))
         return false;
     if (code == SEMIHOSTING_BKPT)
-        return serve_call(attendant, error);
+        return serve_call(halt_handler, error);
     bool at_breakpoint = (code & BKPT_MASK) == BKPT;
     if (outcome.found == CORE_RUNNING && !at_breakpoint)
         return target->ops->resume(target, error);
-    return serve_stop(attendant, at_breakpoint, error);
+    return serve_stop(halt_handler, at_breakpoint, error);
 }
 
-static bool fail_locked_up(Attendant *attendant, GError **error)
+static bool fail_locked_up(HaltHandler *halt_handler, GError **error)
 {
-    attendant->has_failed = true;
+    halt_handler->has_failed = true;
     return fail(error, FAILURE_TARGET,
                 "the core has locked up, after a fault inside a fault handler\n"
                 "hint: a stack overflow is the usual cause; --reset starts it afresh");
 }
 
-bool attendant_check(Attendant *attendant, GError **error)
+bool halt_handler_check(HaltHandler *halt_handler, GError **error)
 {
     CoreState state;
-    if (!attendant->target->ops->state(attendant->target, &state, error))
+    if (!halt_handler->target->ops->state(halt_handler->target, &state, error))
         return false;
     if (state == CORE_LOCKED_UP)
-        return fail_locked_up(attendant, error);
-    return state != CORE_HALTED || serve_halt(attendant, error);
+        return fail_locked_up(halt_handler, error);
+    return state != CORE_HALTED || serve_halt(halt_handler, error);
 }
 
-bool attendant_serve(Attendant *attendant, CoreState found, GError **error)
+bool halt_handler_serve(HaltHandler *halt_handler, CoreState found, GError **error)
 {
     if (found == CORE_LOCKED_UP)
-        return fail_locked_up(attendant, error);
-    return found != CORE_HALTED || attendant_check(attendant, error);
+        return fail_locked_up(halt_handler, error);
+    return found != CORE_HALTED || halt_handler_check(halt_handler, error);
 }
 
-double attendant_patience(const Attendant *attendant)
+double halt_handler_poll_interval(const HaltHandler *halt_handler)
 {
-    bool is_calling = attendant->calls > 0 && clock_now() - attendant->last_call < RUN_OF_CALLS;
-    return is_calling ? EAGER_PATIENCE : USUAL_PATIENCE;
+    bool is_calling =
+        halt_handler->calls > 0 && clock_now() - halt_handler->last_call < RUN_OF_CALLS;
+    return is_calling ? EAGER_PATIENCE : DEFAULT_PATIENCE;
 }
 
-bool attendant_has_failed(const Attendant *attendant)
+bool halt_handler_has_failed(const HaltHandler *halt_handler)
 {
-    return attendant->has_failed;
+    return halt_handler->has_failed;
 }
 
-uint64_t attendant_calls_served(const Attendant *attendant)
+uint64_t halt_handler_calls_served(const HaltHandler *halt_handler)
 {
-    return attendant->calls;
+    return halt_handler->calls;
 }

@@ -5,7 +5,7 @@
 #include "elf/symbols.h"
 #include "target/memory.h"
 
-enum { MOST_CHANNELS = 16, MODE_MASK = 3, MODE_BLOCK_IF_FULL = 2 };
+enum { MAX_CHANNELS = 16, MODE_MASK = 3, MODE_BLOCK_IF_FULL = 2 };
 
 typedef struct {
     char id[16];
@@ -42,7 +42,7 @@ bool rtt_is_blocked(Target *target, const Image *image)
     if (!symbol || !fetch(target, symbol->range.address, &block, sizeof block) ||
         memcmp(block.id, id, sizeof id) != 0)
         return false;
-    for (uint32_t i = 0; i < MIN(block.up_count, MOST_CHANNELS); i++) {
+    for (uint32_t i = 0; i < MIN(block.up_count, MAX_CHANNELS); i++) {
         Channel channel;
         uint32_t address = symbol->range.address + sizeof block + i * sizeof channel;
         if (fetch(target, address, &channel, sizeof channel) && is_blocked(&channel))

@@ -4,7 +4,7 @@
 #include "os/signals.h"
 #include "target/memory.h"
 
-enum { BLOCK_BYTES = 1024, MOST_BLOCKS = 256, MOST_LOOKS = 8 };
+enum { BLOCK_BYTES = 1024, MAX_BLOCKS = 256, MAX_LOOKS = 8 };
 
 /* Programmers and signing tools keep checksums and headers in these vectors. */
 static bool is_reserved_vector(const Image *image, const Segment *segment, uint32_t address)
@@ -62,7 +62,7 @@ static bool verify_block(Target *target, const Image *image, const Segment *segm
     uint32_t size = MIN(BLOCK_BYTES, segment->range.size - offset);
     uint32_t differs_at = 0;
     bool has_slept = false;
-    for (int look = 0; look < MOST_LOOKS && differs_at < size; look++) {
+    for (int look = 0; look < MAX_LOOKS && differs_at < size; look++) {
         bool readable;
         g_autoptr(GError) failure = NULL;
         if (!look_again(target, segment->load_address + offset, bytes, size, &readable, &failure)) {
@@ -98,7 +98,7 @@ bool verify_code(Target *target, const Image *image, GError **error)
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++)
         total += is_constant_code(&segments[i]) ? segments[i].range.size : 0;
-    uint64_t stride = BLOCK_BYTES * (1 + total / (MOST_BLOCKS * BLOCK_BYTES + 1));
+    uint64_t stride = BLOCK_BYTES * (1 + total / (MAX_BLOCKS * BLOCK_BYTES + 1));
     for (const Segment *segment = segments; segment < segments + count; segment++)
         for (uint64_t offset = 0;
              is_constant_code(segment) && offset < segment->range.size && !stop_requested();

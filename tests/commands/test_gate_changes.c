@@ -67,10 +67,10 @@ static void add_stack(Profile *profile, GArray *limits, const char *path, double
 }
 
 /* The total is either the exact cost of a pass, or a CPU load that starts at 80%. */
-static Trial *simulate(const Scenario *scenario, bool after, TotalKind total, GRand *random)
+static BatchedRun *simulate(const Scenario *scenario, bool after, TotalKind total, GRand *random)
 {
-    Trial *trial = trial_new("run");
-    Profile *profile = trial_profile(trial);
+    BatchedRun *trial = batched_run_new("run");
+    Profile *profile = batched_run_profile(trial);
     *profile_edit_run(profile) =
         (Run){ .mode = MODE_HALT, .unit = UNIT_CYCLES, .sleep_visible = true };
     g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(double));
@@ -111,8 +111,8 @@ static bool blames_only(const Comparison *comparison, const char *culprit)
 
 static bool is_judged_right(const Scenario *scenario, TotalKind total, GRand *random)
 {
-    g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
-    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
+    g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
+    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
     g_ptr_array_add(before, simulate(scenario, false, total, random));
     g_ptr_array_add(after, simulate(scenario, true, total, random));
     g_autoptr(Comparison) comparison =

@@ -22,7 +22,7 @@ typedef struct {
     double before; /* the suspect's true share */
     double after;
     ComparisonOutcome outcome; /* which comes from `least` to `most` times in 100 */
-    int least;
+    int min;
     int most;
 } Scenario;
 
@@ -39,10 +39,10 @@ static double draw_normal(GRand *random)
     return sqrt(-2 * log(1 - g_rand_double(random))) * cos(2 * M_PI * g_rand_double(random));
 }
 
-static Trial *simulate(const Scenario *scenario, double suspect, GRand *random)
+static BatchedRun *simulate(const Scenario *scenario, double suspect, GRand *random)
 {
-    Trial *trial = trial_new("run");
-    Profile *profile = trial_profile(trial);
+    BatchedRun *trial = batched_run_new("run");
+    Profile *profile = batched_run_profile(trial);
     profile_edit_run(profile)->mode = MODE_PC;
     for (int i = 0; i < FUNCTIONS; i++) {
         g_autofree char *name = g_strdup_printf("f%d", i);
@@ -62,8 +62,8 @@ static Trial *simulate(const Scenario *scenario, double suspect, GRand *random)
 
 static bool has_outcome(const Scenario *scenario, GRand *random)
 {
-    g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
-    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
+    g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
+    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
     for (int run = 0; run < scenario->runs; run++) {
         g_ptr_array_add(before, simulate(scenario, scenario->before, random));
         g_ptr_array_add(after, simulate(scenario, scenario->after, random));
@@ -115,7 +115,7 @@ static void outcomes_come_as_often_as_promised(void **state)
         for (int trial = 0; trial < TRIALS; trial++)
             count += has_outcome(scenario, random);
         print_message("%s: %d of %d\n", scenario->name, count, TRIALS);
-        assert_in_range(100 * count, scenario->least * TRIALS, scenario->most * TRIALS);
+        assert_in_range(100 * count, scenario->min * TRIALS, scenario->most * TRIALS);
     }
 }
 

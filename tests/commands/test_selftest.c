@@ -54,7 +54,7 @@ static void wrong_data_fails_the_checks(void **state G_GNUC_UNUSED)
                                    .read = read_garbled };
     Target target = { .ops = &ops };
     Core core = { .target = &target,
-                  .attendant = attendant_new(&target, NULL, (AttendantOptions){ 0 }) };
+                  .halt_handler = halt_handler_new(&target, NULL, (HaltHandlerOptions){ 0 }) };
     UnwindOptions unwind = { .method = UNWIND_FP };
     g_autoptr(Unwinder) unwinder = unwinder_new(NULL, unwind);
     g_autoptr(GString) failed = g_string_new(NULL);
@@ -62,7 +62,7 @@ static void wrong_data_fails_the_checks(void **state G_GNUC_UNUSED)
     assert_true(
         selftest_run(&(Selftest){ &core, NULL, unwinder, unwind, note_failure, failed }, NULL));
     assert_string_equal(failed->str, "round trips; second look; ");
-    attendant_free(core.attendant);
+    halt_handler_free(core.halt_handler);
 }
 
 int main(void)

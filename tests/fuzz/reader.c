@@ -36,14 +36,14 @@ static void write_comparison(const GPtrArray *trials, FILE *sink)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
-    Trial *trial = trial_new("input");
+    g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
+    BatchedRun *trial = batched_run_new("input");
     g_ptr_array_add(trials, trial);
-    g_autoptr(Timeline) timeline = timeline_new(trial_profile(trial), NULL);
-    Reader reader = { .profile = trial_profile(trial), .warn = ignore_warning };
+    g_autoptr(Timeline) timeline = timeline_new(batched_run_profile(trial), NULL);
+    Reader reader = { .profile = batched_run_profile(trial), .warn = ignore_warning };
     if (reader_read(&reader, fuzz_file(data, size), NULL)) {
         FILE *sink = fopen("/dev/null", "w");
-        write_profile(trial_profile(trial), timeline, sink);
+        write_profile(batched_run_profile(trial), timeline, sink);
         write_comparison(trials, sink);
         fclose(sink);
     }

@@ -34,9 +34,9 @@ typedef struct {
      * that the firmware was not built for the r7 walk; true still leaves prebuilt libraries. */
     bool is_built_for_walk;
     bool is_by_gcc_alone;
-} RecordCensus;
+} FrameRecordCounts;
 
-RecordCensus audit_records(const Audit *audit);
+FrameRecordCounts audit_records(const Audit *audit);
 
 /* Whether the reset handler passes control on with r7 = 0. */
 bool audit_zeroes_r7(const Audit *audit);

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-enum { MOST_LOG_BYTES = 1 << 20 };
+enum { MAX_LOG_BYTES = 1 << 20 };
 
 #define HEX "[0-9a-f]"
 
@@ -51,7 +51,7 @@ static bool add_from_file(const char *path, GArray *addresses, GError **error)
     g_autoptr(GString) log = g_string_new(NULL);
     size_t size = 0;
     /* Serial captures have stray NULs, and in UTF-16 every other byte is one. */
-    for (int byte; stream && size <= MOST_LOG_BYTES && (byte = getc(stream)) != EOF; size++)
+    for (int byte; stream && size <= MAX_LOG_BYTES && (byte = getc(stream)) != EOF; size++)
         if (byte)
             g_string_append_c(log, (char)byte);
     int cause = !stream || ferror(stream) ? errno : 0;
@@ -61,10 +61,10 @@ static bool add_from_file(const char *path, GArray *addresses, GError **error)
         return fail(error, FAILURE_INPUT,
                     "cannot read %s: %s\nhint: give a log, or addresses such as 0x08000413", name,
                     g_strerror(cause));
-    if (size > MOST_LOG_BYTES)
+    if (size > MAX_LOG_BYTES)
         return fail(error, FAILURE_INPUT,
                     "%s is larger than the limit of %d MiB\nhint: give only the backtrace's lines",
-                    name, MOST_LOG_BYTES >> 20);
+                    name, MAX_LOG_BYTES >> 20);
     return add_from_log(log->str, addresses) ||
            fail(error, FAILURE_INPUT,
                 "%s holds no address\nhint: an address starts with 0x, or has eight hex digits",

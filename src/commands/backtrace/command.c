@@ -8,7 +8,7 @@
 #include "os/signals.h"
 
 /* At its reset vector, where it starts, a simulated core has nothing to show. */
-static const double USUAL_SIMULATED_SECONDS = 1;
+static const double DEFAULT_SIMULATED_SECONDS = 1;
 
 typedef struct {
     char *dump;
@@ -71,12 +71,12 @@ static bool open_outputs(Job *job, char **inputs, GError **error)
     if (!outputs_open(job->outputs, error) ||
         (job->save_dump &&
          !(job->dump_file = outputs_claim(job->outputs, job->save_dump, error))) ||
-        (job->dump && !outputs_spare(job->outputs, job->dump, error)))
+        (job->dump && !outputs_protect_input(job->outputs, job->dump, error)))
         return false;
     for (char **input = inputs; *input; input++)
-        if (!outputs_spare(job->outputs, *input, error))
+        if (!outputs_protect_input(job->outputs, *input, error))
             return false;
-    return session_spare_elves(job->session, job->outputs, error);
+    return session_protect_elves(job->session, job->outputs, error);
 }
 
 static bool name_addresses(Job *job, char **arguments, GError **error)
@@ -180,7 +180,7 @@ static bool list_target(Job *job, GError **error)
 {
     bool is_simulated = connection_is_simulated(session_connection(job->session));
     Attachment attachment = { .accepts_stopped = true,
-                              .duration = is_simulated ? USUAL_SIMULATED_SECONDS : 0 };
+                              .duration = is_simulated ? DEFAULT_SIMULATED_SECONDS : 0 };
     if (!value_duration("--after", job->after, &attachment.duration, error) ||
         !session_attach(job->session, attachment, error))
         return false;

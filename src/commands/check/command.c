@@ -11,7 +11,7 @@ typedef struct {
 } CheckOptions;
 
 static const char *const SEVERITY_NAMES[] = {
-    [SEVERITY_FAULT] = "fault", [SEVERITY_WARNING] = "warning", [SEVERITY_NOTE] = "note"
+    [SEVERITY_ERROR] = "fault", [SEVERITY_WARNING] = "warning", [SEVERITY_NOTE] = "note"
 };
 
 static const TableColumn COLUMNS[] = {
@@ -59,13 +59,13 @@ static void add_place(Table *table, const Image *image, const Finding *finding)
 }
 
 /* People get each cure once, below the findings. */
-static void add_cures(Table *table, const GArray *list)
+static void add_fixes(Table *table, const GArray *list)
 {
     g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < list->len; i++) {
         const Finding *finding = &g_array_index(list, Finding, i);
-        if (g_hash_table_add(told, finding->cure))
-            table_note(table, "Cure for %s: %s.", finding->kind, finding->cure);
+        if (g_hash_table_add(told, finding->fix))
+            table_note(table, "Cure for %s: %s.", finding->kind, finding->fix);
     }
 }
 
@@ -79,7 +79,7 @@ static void add_verdicts(Table *table, const Findings *findings)
         [TRUST_CALLS] = { "yes", "can be trusted" },
     };
     size_t all = findings->functions;
-    const RecordCensus *records = &findings->records;
+    const FrameRecordCounts *records = &findings->records;
     table_caption(table, "--unwind auto has a rule at every instruction of %zu of %zu functions.",
                   all - findings->functions_with_gaps, all);
     table_caption(table, "--unwind dwarf has CFI for %zu.", all - findings->functions_without_cfi);
@@ -109,9 +109,9 @@ static Table *findings_table(const Image *image, const Findings *findings)
         table_text(table, finding->kind);
         add_place(table, image, finding);
         table_text(table, finding->problem);
-        table_text(table, finding->cure);
+        table_text(table, finding->fix);
     }
-    add_cures(table, findings->list);
+    add_fixes(table, findings->list);
     return table;
 }
 
@@ -120,7 +120,7 @@ static bool pass_gate(const GArray *list, bool strict, GError **error)
     size_t counts[G_N_ELEMENTS(SEVERITY_NAMES)] = { 0 };
     for (size_t i = 0; i < list->len; i++)
         counts[g_array_index(list, Finding, i).severity]++;
-    size_t faults = counts[SEVERITY_FAULT], warnings = counts[SEVERITY_WARNING];
+    size_t faults = counts[SEVERITY_ERROR], warnings = counts[SEVERITY_WARNING];
     if (!faults && !(strict && warnings))
         return true;
     return fail(
@@ -137,7 +137,7 @@ static bool check(const CheckOptions *options, Outputs *outputs, GError **error)
         !outputs_open(outputs, error))
         return false;
     for (char **path = options->elves; *path; path++)
-        if (!outputs_spare(outputs, *path, error))
+        if (!outputs_protect_input(outputs, *path, error))
             return false;
     g_autoptr(Image) image = image_open((const char *const *)options->elves, error);
     if (!image)

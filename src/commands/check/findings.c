@@ -11,7 +11,7 @@ typedef struct {
 } Inspection;
 
 typedef struct {
-    const char *name, *cure;
+    const char *name, *fix;
 } Kind;
 
 /* Returns the finding, so that the caller can say where it is. */
@@ -25,7 +25,7 @@ static Finding *add(const Inspection *inspection, Severity severity, Kind kind, 
         .severity = severity,
         .kind = kind.name,
         .problem = g_strdup_vprintf(format, arguments),
-        .cure = g_strdup(kind.cure),
+        .fix = g_strdup(kind.fix),
     };
     va_end(arguments);
     GArray *list = g_array_append_val(inspection->findings->list, finding);
@@ -40,7 +40,7 @@ static void locate(Finding *finding, const Symbol *function, uint32_t address)
 
 static Severity fault_with(const Inspection *inspection, UnwindMethod method)
 {
-    return inspection->method == method ? SEVERITY_FAULT : SEVERITY_NOTE;
+    return inspection->method == method ? SEVERITY_ERROR : SEVERITY_NOTE;
 }
 
 static Severity warning_with(const Inspection *inspection, UnwindMethod method)
@@ -65,7 +65,7 @@ static void find_instrumented_naked(const Inspection *inspection)
     size_t count;
     const InstrumentedNaked *naked = audit_instrumented_naked(inspection->audit, &count);
     for (; count--; naked++)
-        locate(add(inspection, SEVERITY_FAULT, KINDS[naked->kind], "is naked, and %s",
+        locate(add(inspection, SEVERITY_ERROR, KINDS[naked->kind], "is naked, and %s",
                    HARM[naked->kind]),
                naked->function, naked->function->range.address);
 }
@@ -77,7 +77,7 @@ static Severity gap_severity(const Inspection *inspection, const Gap *gap)
     if (inspection->method != UNWIND_AUTO || gap->cause == GAP_UNREACHED)
         return SEVERITY_NOTE;
     bool is_accident = gap->cause == GAP_UNKNOWN_INSTRUCTION || gap->cause == GAP_PATHS_DISAGREE;
-    return is_accident && gap->hides_callers ? SEVERITY_FAULT : SEVERITY_WARNING;
+    return is_accident && gap->hides_callers ? SEVERITY_ERROR : SEVERITY_WARNING;
 }
 
 static void find_gaps(const Inspection *inspection)
@@ -113,7 +113,7 @@ static void find_missing_cfi(const Inspection *inspection)
     const Image *image = inspection->image;
     bool is_listed = inspection->method == UNWIND_DWARF;
     if (is_listed && !image_file(image, 0)->has_cfi) {
-        add(inspection, SEVERITY_FAULT, NO_CFI, "the firmware has no call frame information");
+        add(inspection, SEVERITY_ERROR, NO_CFI, "the firmware has no call frame information");
         is_listed = false;
     }
     size_t count;
@@ -136,7 +136,7 @@ static void judge_frame_records(const Inspection *inspection)
                                  "use --unwind auto, or rebuild these functions, libraries "
                                  "included, with Clang's -fno-omit-frame-pointer" };
     Findings *findings = inspection->findings;
-    RecordCensus records = findings->records = audit_records(inspection->audit);
+    FrameRecordCounts records = findings->records = audit_records(inspection->audit);
     size_t lacking = records.misplaced + records.without_record;
     findings->trust = !records.is_built_for_walk ? TRUST_NONE
                       : lacking                  ? TRUST_PARTLY
@@ -217,7 +217,7 @@ static void finding_clear(void *data)
 {
     Finding *finding = data;
     g_free(finding->problem);
-    g_free(finding->cure);
+    g_free(finding->fix);
 }
 
 Findings *findings_new(const Image *image, UnwindMethod method)

@@ -5,7 +5,7 @@
 #include "unwind/unwind.h"
 
 typedef enum {
-    SEVERITY_FAULT,   /* stacks will be wrong or lost wholesale, or the firmware is broken */
+    SEVERITY_ERROR,   /* stacks will be wrong or lost wholesale, or the firmware is broken */
     SEVERITY_WARNING, /* some samples will be truncated, or say less than they could */
     SEVERITY_NOTE     /* likely harmless, or matters only to another unwinding method */
 } Severity;
@@ -16,7 +16,7 @@ typedef struct {
     const Symbol *function; /* NULL if it concerns the whole build */
     uint32_t address;       /* in `function` */
     char *problem;          /* a phrase; it follows the function's name if there is one */
-    char *cure;
+    char *fix;
 } Finding;
 
 typedef enum {
@@ -28,7 +28,7 @@ typedef enum {
 typedef struct {
     GArray *list; /* of Finding, the most severe first */
     size_t functions, functions_with_gaps, functions_without_cfi;
-    RecordCensus records;
+    FrameRecordCounts records;
     WalkTrust trust;
     bool zeroes_r7;
 } Findings;

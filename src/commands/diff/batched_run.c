@@ -8,7 +8,7 @@ typedef struct {
     float weight;
 } Step;
 
-struct Trial {
+struct BatchedRun {
     char *name;
     Profile *profile;
     GArray *steps;     /* Step; empty unless the run is ordered */
@@ -19,7 +19,7 @@ struct Trial {
 };
 
 /* False if the order of the samples is unknown, as in a folded file. */
-static bool is_ordered(const Trial *trial)
+static bool is_ordered(const BatchedRun *trial)
 {
     RunMode mode = profile_run(trial->profile)->mode;
     return mode != MODE_UNKNOWN && mode != MODE_TRACE;
@@ -27,7 +27,7 @@ static bool is_ordered(const Trial *trial)
 
 static void keep_sample(void *data, const ProfileSample *sample)
 {
-    Trial *trial = data;
+    BatchedRun *trial = data;
     if (!is_ordered(trial))
         return;
     g_array_append_vals(trial->steps, &(Step){ sample->stack, (float)sample->weight }, 1);
@@ -38,17 +38,17 @@ static void keep_sample(void *data, const ProfileSample *sample)
 
 static void keep_pass(void *data, uint64_t cost)
 {
-    Trial *trial = data;
+    BatchedRun *trial = data;
     g_array_append_vals(trial->costs, &(double){ (double)cost }, 1);
     GArray *ends = trial->pass_ends;
     if (trial->steps->len > (ends->len ? g_array_index(ends, guint, ends->len - 1) : 0))
         g_array_append_val(ends, trial->steps->len);
 }
 
-Trial *trial_new(const char *name)
+BatchedRun *batched_run_new(const char *name)
 {
-    Trial *trial = g_new(Trial, 1);
-    *trial = (Trial){
+    BatchedRun *trial = g_new(BatchedRun, 1);
+    *trial = (BatchedRun){
         .name = g_strdup(name),
         .profile = profile_new(),
         .steps = g_array_new(FALSE, FALSE, sizeof(Step)),
@@ -59,7 +59,7 @@ Trial *trial_new(const char *name)
     return trial;
 }
 
-void trial_free(Trial *trial)
+void batched_run_free(BatchedRun *trial)
 {
     profile_free(trial->profile);
     g_array_unref(trial->steps);
@@ -69,17 +69,17 @@ void trial_free(Trial *trial)
     g_free(trial);
 }
 
-const char *trial_name(const Trial *trial)
+const char *batched_run_name(const BatchedRun *trial)
 {
     return trial->name;
 }
 
-Profile *trial_profile(const Trial *trial)
+Profile *batched_run_profile(const BatchedRun *trial)
 {
     return trial->profile;
 }
 
-bool trial_repeats(const Trial *a, const Trial *b)
+bool trial_repeats(const BatchedRun *a, const BatchedRun *b)
 {
     const Run *x = profile_run(a->profile), *y = profile_run(b->profile);
     return x->unit == UNIT_INSTRUCTIONS && x->elf_id && g_strcmp0(x->elf_id, y->elf_id) == 0 &&
@@ -88,32 +88,32 @@ bool trial_repeats(const Trial *a, const Trial *b)
 }
 
 /* Kish's effective sample size. */
-double trial_independent_samples(const Trial *trial)
+double batched_run_independent_samples(const BatchedRun *trial)
 {
     double weight = profile_weight(trial->profile);
     return is_ordered(trial) && trial->burst_squares > 0 ? weight * weight / trial->burst_squares
                                                          : weight;
 }
 
-size_t trial_batch_count(const Trial *trial)
+size_t batched_run_batch_count(const BatchedRun *trial)
 {
     const Run *run = profile_run(trial->profile);
     /* A pass holds all of its own phases, so a batch is made of whole ones. */
     guint pieces = run->from ? trial->pass_ends->len : trial->steps->len;
-    return !is_ordered(trial) || run->start_to_exit || pieces < MOST_BATCHES ? 1 : MOST_BATCHES;
+    return !is_ordered(trial) || run->start_to_exit || pieces < MAX_BATCHES ? 1 : MAX_BATCHES;
 }
 
-static size_t batch_start(const Trial *trial, size_t batch)
+static size_t batch_start(const BatchedRun *trial, size_t batch)
 {
-    if (!profile_run(trial->profile)->from || batch == 0 || batch == MOST_BATCHES)
-        return trial->steps->len * batch / MOST_BATCHES;
-    return g_array_index(trial->pass_ends, guint, trial->pass_ends->len * batch / MOST_BATCHES - 1);
+    if (!profile_run(trial->profile)->from || batch == 0 || batch == MAX_BATCHES)
+        return trial->steps->len * batch / MAX_BATCHES;
+    return g_array_index(trial->pass_ends, guint, trial->pass_ends->len * batch / MAX_BATCHES - 1);
 }
 
-double *trial_batch_weights(const Trial *trial, size_t batch)
+double *batched_run_batch_weights(const BatchedRun *trial, size_t batch)
 {
     double *weights = g_new0(double, profile_stack_count(trial->profile));
-    if (trial_batch_count(trial) == 1) {
+    if (batched_run_batch_count(trial) == 1) {
         for (StackId id = 0; id < profile_stack_count(trial->profile); id++)
             weights[id] = profile_stack(trial->profile, id)->weight;
         return weights;
@@ -126,19 +126,19 @@ double *trial_batch_weights(const Trial *trial, size_t batch)
     return weights;
 }
 
-Estimate trial_pass_cost(const Trial *trial, Spread spread)
+Estimate batched_run_pass_cost(const BatchedRun *trial, Spread spread)
 {
     size_t count = trial->costs->len;
     g_autofree Ratio *passes = g_new(Ratio, count);
-    Ratio batches[MOST_BATCHES] = { 0 };
+    Ratio batches[MAX_BATCHES] = { 0 };
     Estimate mean = { 0 };
     for (size_t i = 0; i < count; i++) {
         passes[i] = (Ratio){ g_array_index(trial->costs, double, i), 1 };
-        batches[i * MOST_BATCHES / count].part += passes[i].part;
-        batches[i * MOST_BATCHES / count].whole++;
+        batches[i * MAX_BATCHES / count].part += passes[i].part;
+        batches[i * MAX_BATCHES / count].whole++;
         mean.value += passes[i].part;
     }
     mean.value /= fmax((double)count, 1);
-    return estimate_widen(estimate_widen(mean, passes, count, spread), batches, MOST_BATCHES,
+    return estimate_widen(estimate_widen(mean, passes, count, spread), batches, MAX_BATCHES,
                           spread);
 }

@@ -5,29 +5,29 @@
 #include "commands/diff/estimate.h"
 #include "profile/profile.h"
 
-enum { MOST_BATCHES = 8 };
+enum { MAX_BATCHES = 8 };
 
-typedef struct Trial Trial;
+typedef struct BatchedRun BatchedRun;
 
-Trial *trial_new(const char *name);
-void trial_free(Trial *trial);
+BatchedRun *batched_run_new(const char *name);
+void batched_run_free(BatchedRun *trial);
 
-const char *trial_name(const Trial *trial);
+const char *batched_run_name(const BatchedRun *trial);
 
 /* Lends the profile, for the caller to fill. */
-Profile *trial_profile(const Trial *trial);
+Profile *batched_run_profile(const BatchedRun *trial);
 
 /* True if both are one run of an emulator, as from the same --seed. */
-bool trial_repeats(const Trial *a, const Trial *b);
+bool trial_repeats(const BatchedRun *a, const BatchedRun *b);
 
 /* How many independent samples the run is worth at best. A burst counts as one. */
-double trial_independent_samples(const Trial *trial);
+double batched_run_independent_samples(const BatchedRun *trial);
 
-/* From 1 to MOST_BATCHES. It is 1 if the order is unknown, or phases cannot have been missed. */
-size_t trial_batch_count(const Trial *trial);
+/* From 1 to MAX_BATCHES. It is 1 if the order is unknown, or phases cannot have been missed. */
+size_t batched_run_batch_count(const BatchedRun *trial);
 
 /* A new array of the weight that each stack has in a batch. */
-double *trial_batch_weights(const Trial *trial, size_t batch);
+double *batched_run_batch_weights(const BatchedRun *trial, size_t batch);
 
 /* The mean cost of a pass. */
-Estimate trial_pass_cost(const Trial *trial, Spread spread);
+Estimate batched_run_pass_cost(const BatchedRun *trial, Spread spread);

@@ -95,11 +95,11 @@ static bool assign_sides(Diff *diff, GError **error)
 /* A run that counted twice would halve the margins. */
 static void drop_last_if_repeated(GPtrArray *trials)
 {
-    const Trial *last = g_ptr_array_index(trials, trials->len - 1);
+    const BatchedRun *last = g_ptr_array_index(trials, trials->len - 1);
     for (guint i = 0; i + 1 < trials->len; i++) {
         if (trial_repeats(g_ptr_array_index(trials, i), last)) {
             command_warn("%s repeats %s, and is left out\nhint: give each run its own --seed",
-                         trial_name(last), trial_name(g_ptr_array_index(trials, i)));
+                         batched_run_name(last), batched_run_name(g_ptr_array_index(trials, i)));
             g_ptr_array_remove_index(trials, trials->len - 1);
             return;
         }
@@ -114,10 +114,10 @@ static bool read_trials(GPtrArray *trials, char **paths, const Outputs *outputs,
             return fail(error, FAILURE_INPUT,
                         "standard input can give only one run\nhint: name a file for the other");
         *stdin_used |= g_str_equal(*path, "-");
-        Trial *trial = trial_new(*path);
+        BatchedRun *trial = batched_run_new(*path);
         g_ptr_array_add(trials, trial);
-        Reader reader = { .profile = trial_profile(trial), .warn = command_warn };
-        if (!outputs_spare(outputs, *path, error) || !reader_read(&reader, *path, error))
+        Reader reader = { .profile = batched_run_profile(trial), .warn = command_warn };
+        if (!outputs_protect_input(outputs, *path, error) || !reader_read(&reader, *path, error))
             return false;
         drop_last_if_repeated(trials);
     }
@@ -153,18 +153,18 @@ static bool conclude(const Comparison *comparison, GError **error)
 static bool check_survived(const GPtrArray *trials, GError **error)
 {
     for (guint i = 0; i < trials->len; i++)
-        if (profile_run(trial_profile(trials->pdata[i]))->crashes)
+        if (profile_run(batched_run_profile(trials->pdata[i]))->crashes)
             return fail(error, FAILURE_TARGET,
                         "the firmware crashed, hung or failed while %s was recorded\n"
                         "hint: that run's messages have the backtrace; fix it and record again",
-                        trial_name(trials->pdata[i]));
+                        batched_run_name(trials->pdata[i]));
     return true;
 }
 
 static bool run_diff(int argc, char **argv, GError **error)
 {
-    g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
-    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)trial_free);
+    g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
+    g_autoptr(GPtrArray) after = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
     Diff diff = { 0 };
     g_autoptr(Options) options = options_new();
     add_options(&diff, options);

@@ -6,15 +6,15 @@
 static const double RATE_TOLERANCE = 0.02;
 static const double RATE_DEVIATE = 4;
 
-static const Run *run_of(const Trial *trial)
+static const Run *run_of(const BatchedRun *trial)
 {
-    return profile_run(trial_profile(trial));
+    return profile_run(batched_run_profile(trial));
 }
 
 /* True if some stack has a frame of `role` at `depth` or deeper, not counting its core. */
-static bool has_marker(const Trial *trial, FrameRole role, size_t depth)
+static bool has_marker(const BatchedRun *trial, FrameRole role, size_t depth)
 {
-    const Profile *profile = trial_profile(trial);
+    const Profile *profile = batched_run_profile(trial);
     for (StackId id = 0; id < profile_stack_count(profile); id++) {
         const ProfileStack *stack = profile_stack(profile, id);
         for (size_t i = 0, below_core = 0; i < stack->depth; i++) {
@@ -30,24 +30,24 @@ static bool has_marker(const Trial *trial, FrameRole role, size_t depth)
 /* Each of these returns a new string, or NULL if the run does not say. A folded file says little,
  * and a recording may lack a setting that its release did not store. */
 
-static char *describe_weight(const Trial *trial)
+static char *describe_weight(const BatchedRun *trial)
 {
     return g_strdup(run_weight_name(run_of(trial)));
 }
 
-static char *describe_mode(const Trial *trial)
+static char *describe_mode(const BatchedRun *trial)
 {
     const Run *run = run_of(trial);
     return run->mode == MODE_UNKNOWN ? NULL : g_strdup(run_mode_name(run->mode));
 }
 
-static char *describe_unit(const Trial *trial)
+static char *describe_unit(const BatchedRun *trial)
 {
     const Run *run = run_of(trial);
     return run->mode == MODE_UNKNOWN ? NULL : g_strdup(run_unit_name(run->unit));
 }
 
-static char *describe_passes(const Trial *trial)
+static char *describe_passes(const BatchedRun *trial)
 {
     const Run *run = run_of(trial);
     if (!run->from)
@@ -55,25 +55,25 @@ static char *describe_passes(const Trial *trial)
     return g_strdup_printf("%s to %s", run->from, run->until ? run->until : run->from);
 }
 
-static char *describe_unwind(const Trial *trial)
+static char *describe_unwind(const BatchedRun *trial)
 {
     return g_strdup(run_of(trial)->unwind);
 }
 
-static char *describe_core_count(const Trial *trial)
+static char *describe_core_count(const BatchedRun *trial)
 {
-    if (profile_stack_count(trial_profile(trial)) == 0)
+    if (profile_stack_count(batched_run_profile(trial)) == 0)
         return NULL;
     return g_strdup(has_marker(trial, ROLE_CORE, 0) ? "several" : "one");
 }
 
 static bool check_setting(const GPtrArray *trials, const char *what,
-                          char *(*describe)(const Trial *trial), GError **error)
+                          char *(*describe)(const BatchedRun *trial), GError **error)
 {
-    const Trial *first = NULL;
+    const BatchedRun *first = NULL;
     g_autofree char *expected = NULL;
     for (guint i = 0; i < trials->len; i++) {
-        const Trial *trial = g_ptr_array_index(trials, i);
+        const BatchedRun *trial = g_ptr_array_index(trials, i);
         g_autofree char *value = describe(trial);
         if (!expected) {
             first = trial;
@@ -82,7 +82,7 @@ static bool check_setting(const GPtrArray *trials, const char *what,
             return fail(error, FAILURE_INPUT,
                         "cannot compare runs with different %s: %s has %s, and %s has %s\n"
                         "hint: record both on the same kind of target, with the same options",
-                        what, trial_name(first), expected, trial_name(trial), value);
+                        what, batched_run_name(first), expected, batched_run_name(trial), value);
         }
     }
     return true;
@@ -100,7 +100,7 @@ bool comparable_check(const GPtrArray *trials, GError **error)
 
 /* The rate that a run reached may not be the one asked for: a link limits it, and QEMU spreads
  * --samples over a firmware that exits. */
-static bool rates_differ(const Trial *a, const Trial *b)
+static bool rates_differ(const BatchedRun *a, const BatchedRun *b)
 {
     const Run *x = run_of(a), *y = run_of(b);
     if (x->mode == MODE_UNKNOWN || y->mode == MODE_UNKNOWN || x->mode == MODE_TRACE)
@@ -114,7 +114,8 @@ static bool rates_differ(const Trial *a, const Trial *b)
     /* On QEMU sleep takes time and gets no samples, so counts may change while times do not. */
     if (x->unit == UNIT_INSTRUCTIONS && fabs(counts) >= fabs(times))
         return false;
-    double noise = sqrt(1 / trial_independent_samples(a) + 1 / trial_independent_samples(b));
+    double noise =
+        sqrt(1 / batched_run_independent_samples(a) + 1 / batched_run_independent_samples(b));
     return fabs(counts - times) > fmax(RATE_TOLERANCE, RATE_DEVIATE * noise);
 }
 
@@ -127,7 +128,7 @@ bool comparable_check_rates(const GPtrArray *trials, GError **error)
                             "%s and %s were sampled at different rates, so their counts are not "
                             "totals\nhint: record both with one --rate that the target can keep, "
                             "and without --samples",
-                            trial_name(trials->pdata[i]), trial_name(trials->pdata[j]));
+                            batched_run_name(trials->pdata[i]), batched_run_name(trials->pdata[j]));
     return true;
 }
 

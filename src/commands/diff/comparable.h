@@ -1,5 +1,5 @@
 /* Whether runs were recorded so alike that a difference between them is the firmware's. Each
- * array holds at least one Trial. */
+ * array holds at least one BatchedRun. */
 #pragma once
 
 #include "base/error.h"

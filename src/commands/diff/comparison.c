@@ -17,10 +17,10 @@ static const double SEEN_DEVIATE = 1.28;
 static void survey_runs(Comparison *comparison, const GPtrArray *trials)
 {
     bool all_costed = true, all_see_sleep = true, some_sleep = false;
-    const char *elf_id = profile_run(trial_profile(g_ptr_array_index(trials, 0)))->elf_id;
+    const char *elf_id = profile_run(batched_run_profile(g_ptr_array_index(trials, 0)))->elf_id;
     comparison->one_firmware = elf_id != NULL;
     for (guint i = 0; i < trials->len; i++) {
-        const Profile *profile = trial_profile(g_ptr_array_index(trials, i));
+        const Profile *profile = batched_run_profile(g_ptr_array_index(trials, i));
         const Run *run = profile_run(profile);
         double load;
         all_costed &= run_pass_cost(run) > 0;
@@ -45,27 +45,28 @@ static bool total_is_busy_time(const Comparison *comparison)
 /* An emulator that starts from reset runs the same passes each time. */
 static bool passes_repeat(const Comparison *comparison)
 {
-    const Run *before = side_run(comparison->before), *after = side_run(comparison->after);
+    const Run *before = run_group_run(comparison->before),
+              *after = run_group_run(comparison->after);
     return before->unit == UNIT_INSTRUCTIONS && (before->costed_passes == after->costed_passes ||
                                                  (before->start_to_exit && after->start_to_exit));
 }
 
 /* What all samples of `side` stand for, in percent of the base's total. */
-static Estimate worth_of(const Comparison *comparison, const Side *side, Spread spread)
+static Estimate worth_of(const Comparison *comparison, const RunGroup *side, Spread spread)
 {
-    const Side *base = comparison->before;
+    const RunGroup *base = comparison->before;
     if (comparison->total_kind == TOTAL_PASS)
-        return estimate_scale(side_pass_cost(side, passes_repeat(comparison), spread),
-                              100 / run_pass_cost(side_run(base)));
-    if (comparison->total_kind == TOTAL_NONE || side_count(base, COUNTER_ALL) == 0)
+        return estimate_scale(run_group_pass_cost(side, passes_repeat(comparison), spread),
+                              100 / run_pass_cost(run_group_run(base)));
+    if (comparison->total_kind == TOTAL_NONE || run_group_count(base, COUNTER_ALL) == 0)
         return (Estimate){ .value = 100 };
     /* A base that was never seen awake is taken for one that nearly was. */
-    double busy = side_count(base, COUNTER_BUSY);
-    double worth = 100 * side_count(base, COUNTER_ALL) / (busy > 0 ? busy : 0.5);
+    double busy = run_group_count(base, COUNTER_BUSY);
+    double worth = 100 * run_group_count(base, COUNTER_ALL) / (busy > 0 ? busy : 0.5);
     if (comparison->total_kind == TOTAL_LOAD)
         return (Estimate){ .value = worth };
-    return estimate_scale(side_run_weight(side, spread),
-                          worth / side_run_weight(base, spread).value);
+    return estimate_scale(run_group_run_weight(side, spread),
+                          worth / run_group_run_weight(base, spread).value);
 }
 
 typedef struct {
@@ -90,8 +91,8 @@ static Lens lens_of(const Comparison *comparison, Spread spread)
 
 static Pair measure(const Lens *lens, Counter part, Counter whole, Pair worth)
 {
-    Estimate before = side_share(lens->comparison->before, part, whole, lens->spread);
-    Estimate after = side_share(lens->comparison->after, part, whole, lens->spread);
+    Estimate before = run_group_share(lens->comparison->before, part, whole, lens->spread);
+    Estimate after = run_group_share(lens->comparison->after, part, whole, lens->spread);
     return (Pair){ estimate_product(before, worth.before), estimate_product(after, worth.after) };
 }
 
@@ -161,7 +162,8 @@ typedef struct {
 
 static double count_on_both_sides(const Comparison *comparison, Counter counter)
 {
-    return side_count(comparison->before, counter) + side_count(comparison->after, counter);
+    return run_group_count(comparison->before, counter) +
+           run_group_count(comparison->after, counter);
 }
 
 static GArray *list_subjects(const Comparison *comparison)
@@ -211,12 +213,13 @@ static FunctionChange compare_function(const Lens *lens, Subject subject, double
 /* For a function that is in neither run, and might have been in the new one. */
 static double shortfall_for_newcomer(const Comparison *comparison, double deviate)
 {
-    const Side *after = comparison->after;
-    if (side_count(comparison->before, COUNTER_ALL) == 0 || side_count(after, COUNTER_ALL) == 0)
+    const RunGroup *after = comparison->after;
+    if (run_group_count(comparison->before, COUNTER_ALL) == 0 ||
+        run_group_count(after, COUNTER_ALL) == 0)
         return INFINITY;
-    double samples = side_independent_samples(after);
+    double samples = run_group_independent_samples(after);
     if (total_is_busy_time(comparison))
-        samples *= side_count(after, COUNTER_BUSY) / side_count(after, COUNTER_ALL);
+        samples *= run_group_count(after, COUNTER_BUSY) / run_group_count(after, COUNTER_ALL);
     double share = fmin(MUST_SEE * comparison->rules.share_threshold, 50);
     Pair pair = { .after = { .variance = share * (100 - share) / fmax(samples, 1) } };
     return shortfall_of(pair, deviate, comparison->rules.share_threshold);
@@ -302,8 +305,8 @@ static void find_moved_work(Comparison *comparison, const Lens *wary, const Lens
             continue;
         g_autofree bool *group = moves_group(moves, function->frame, function->inclusive, trends);
         renames_add_successors(renames, group);
-        side_set_group(comparison->before, group);
-        side_set_group(comparison->after, group);
+        run_group_set_group(comparison->before, group);
+        run_group_set_group(comparison->after, group);
         Change cost = change_of(measure_cost(wary, COUNTER_GROUP), deviate);
         function->moved = judge(cost, comparison->rules.share_threshold) != VERDICT_REGRESSION;
         require_power(comparison, plain, COUNTER_GROUP, deviate);
@@ -353,8 +356,8 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
 
     Comparison *comparison = g_new0(Comparison, 1);
     comparison->stacks = profile_new();
-    comparison->before = side_new(before, comparison->stacks, detail);
-    comparison->after = side_new(after, comparison->stacks, detail);
+    comparison->before = run_group_new(before, comparison->stacks, detail);
+    comparison->after = run_group_new(after, comparison->stacks, detail);
     comparison->rules = rules;
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
     survey_runs(comparison, trials);
@@ -373,8 +376,8 @@ void comparison_free(Comparison *comparison)
     if (!comparison)
         return;
     g_array_unref(comparison->functions);
-    side_free(comparison->before);
-    side_free(comparison->after);
+    run_group_free(comparison->before);
+    run_group_free(comparison->after);
     profile_free(comparison->stacks);
     g_free(comparison);
 }
@@ -391,8 +394,8 @@ Doubt comparison_doubt(const Comparison *comparison)
     /* A pass's cost is measured apart from the samples. */
     if (comparison->total_kind == TOTAL_PASS && comparison->total_verdict == VERDICT_REGRESSION)
         return DOUBT_NONE;
-    if (side_count(comparison->before, COUNTER_ALL) == 0 ||
-        side_count(comparison->after, COUNTER_ALL) == 0)
+    if (run_group_count(comparison->before, COUNTER_ALL) == 0 ||
+        run_group_count(comparison->after, COUNTER_ALL) == 0)
         return DOUBT_NO_SAMPLES;
     if (comparison->total_kind == TOTAL_NONE && !comparison->rules.shares_only)
         return DOUBT_NO_TOTAL;
@@ -410,22 +413,23 @@ ComparisonOutcome comparison_outcome(const Comparison *comparison)
     return has_regression(comparison) ? OUTCOME_REGRESSION : OUTCOME_PASS;
 }
 
-double comparison_total(const Comparison *comparison, const Side *side)
+double comparison_total(const Comparison *comparison, const RunGroup *side)
 {
     if (comparison->total_kind == TOTAL_PASS)
-        return run_pass_cost(side_run(side));
-    double load = side_share(side, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
-    return load *
-           (comparison->total_kind == TOTAL_COUNT ? side_run_weight(side, SPREAD_ANY).value : 100);
+        return run_pass_cost(run_group_run(side));
+    double load = run_group_share(side, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
+    return load * (comparison->total_kind == TOTAL_COUNT
+                       ? run_group_run_weight(side, SPREAD_ANY).value
+                       : 100);
 }
 
-double *comparison_stack_costs(const Comparison *comparison, const Side *side)
+double *comparison_stack_costs(const Comparison *comparison, const RunGroup *side)
 {
     double *costs = g_new0(double, profile_stack_count(comparison->stacks));
     double worth = worth_of(comparison, side, SPREAD_ANY).value,
-           all = side_count(side, COUNTER_ALL);
+           all = run_group_count(side, COUNTER_ALL);
     for (StackId id = 0; id < profile_stack_count(comparison->stacks); id++)
         if (all > 0 && !profile_stack(comparison->stacks, id)->idle)
-            costs[id] = worth * side_stack_weight(side, id) / all;
+            costs[id] = worth * run_group_stack_weight(side, id) / all;
     return costs;
 }

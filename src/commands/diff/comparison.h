@@ -44,8 +44,8 @@ typedef struct {
 
 typedef struct {
     Profile *stacks; /* of both sides, without weights */
-    Side *before;
-    Side *after;
+    RunGroup *before;
+    RunGroup *after;
     GateRules rules;
     bool unordered;    /* the samples of some run had to be taken as independent */
     bool one_firmware; /* all runs are of the same build */
@@ -56,7 +56,7 @@ typedef struct {
     Shortfall shortfall;
 } Comparison;
 
-/* Both arrays hold at least one Trial, and must outlive it. Fails if the runs are unlike. */
+/* Both arrays hold at least one BatchedRun, and must outlive it. Fails if the runs are unlike. */
 Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Detail detail,
                            GateRules rules, GError **error);
 void comparison_free(Comparison *comparison);
@@ -78,7 +78,7 @@ typedef enum {
 Doubt comparison_doubt(const Comparison *comparison);
 
 /* The cost of a pass, the CPU load in percent or the count of a run, as `total_kind` says. */
-double comparison_total(const Comparison *comparison, const Side *side);
+double comparison_total(const Comparison *comparison, const RunGroup *side);
 
 /* A new array of what each stack costs on `side`, in percent of the base's total. */
-double *comparison_stack_costs(const Comparison *comparison, const Side *side);
+double *comparison_stack_costs(const Comparison *comparison, const RunGroup *side);

@@ -87,8 +87,8 @@ static void add_json_keys(Table *table, const Comparison *comparison, const char
     table_set(table, "threshold_percent", number_json(comparison->rules.total_threshold));
     table_set(table, "share_threshold_points", number_json(comparison->rules.share_threshold));
     table_set(table, "total", total_to_json(comparison));
-    table_set(table, "base", run_to_json(side_run(comparison->before)));
-    table_set(table, "new", run_to_json(side_run(comparison->after)));
+    table_set(table, "base", run_to_json(run_group_run(comparison->before)));
+    table_set(table, "new", run_to_json(run_group_run(comparison->after)));
 }
 
 static void add_captions(Table *table, const Comparison *comparison, const char *headline)
@@ -98,14 +98,15 @@ static void add_captions(Table *table, const Comparison *comparison, const char 
     if (total)
         table_caption(table, "Total: %s", total);
     table_caption(table, "Compared: %s \u2192 %s %s",
-                  number_grouped(side_count(comparison->before, COUNTER_ALL)).text,
-                  number_grouped(side_count(comparison->after, COUNTER_ALL)).text,
-                  run_weight_name(side_run(comparison->before)));
+                  number_grouped(run_group_count(comparison->before, COUNTER_ALL)).text,
+                  number_grouped(run_group_count(comparison->after, COUNTER_ALL)).text,
+                  run_weight_name(run_group_run(comparison->before)));
 }
 
-static double truncated_percent(const Side *side)
+static double truncated_percent(const RunGroup *side)
 {
-    return 100 * (double)side_run(side)->truncated / fmax((double)side_run(side)->samples, 1);
+    return 100 * (double)run_group_run(side)->truncated /
+           fmax((double)run_group_run(side)->samples, 1);
 }
 
 static void add_caveats(Table *table, const Comparison *comparison)
@@ -175,8 +176,8 @@ static void write_folded(const Comparison *comparison, FILE *stream)
     g_autofree double *before = g_new(double, count);
     g_autofree double *after = g_new(double, count);
     for (StackId id = 0; id < count; id++) {
-        before[id] = side_stack_weight(comparison->before, id);
-        after[id] = side_stack_weight(comparison->after, id);
+        before[id] = run_group_stack_weight(comparison->before, id);
+        after[id] = run_group_stack_weight(comparison->after, id);
     }
     folded_write_pairs(comparison->stacks, before, after, stream);
 }

@@ -5,23 +5,23 @@
 /* A run has long phases if a share differs by this much between two of its batches. It is then
  * taken to have met only a few of them. */
 static const double PHASE_SWING = 0.5;
-static const double FEWEST_TO_SHOW_SWING = 50; /* independent samples in a batch */
+static const double MIN_TO_SHOW_SWING = 50; /* independent samples in a batch */
 static const double PHASES_MET = 4;
 
 /* The arrays here hold doubles, and count as 0 beyond their end. */
 typedef struct {
-    const Trial *trial;
+    const BatchedRun *trial;
     size_t batch_count;
-    GArray *batches[MOST_BATCHES];       /* by Counter */
-    GArray *stack_weights[MOST_BATCHES]; /* by StackId */
+    GArray *batches[MAX_BATCHES];       /* by Counter */
+    GArray *stack_weights[MAX_BATCHES]; /* by StackId */
     bool has_long_phases;
-} CountedTrial;
+} CountedRun;
 
-struct Side {
+struct RunGroup {
     Run run;
     GArray *stack_weights; /* by StackId */
     size_t trial_count;
-    CountedTrial trials[];
+    CountedRun trials[];
 };
 
 static double value_at(const GArray *values, size_t index)
@@ -52,22 +52,22 @@ static void count_stack(GArray *counts, const ProfileStack *stack, double weight
     }
 }
 
-static double swing_of(const CountedTrial *counted, Counter counter)
+static double swing_of(const CountedRun *counted, Counter counter)
 {
-    double least = 1, most = 0;
+    double min = 1, most = 0;
     for (size_t i = 0; i < counted->batch_count; i++) {
         const GArray *batch = counted->batches[i];
         double share = value_at(batch, counter) / value_at(batch, COUNTER_ALL);
-        least = fmin(least, share);
+        min = fmin(min, share);
         most = fmax(most, share);
     }
-    return most - least;
+    return most - min;
 }
 
-static bool find_long_phases(const CountedTrial *counted)
+static bool find_long_phases(const CountedRun *counted)
 {
     size_t batches = counted->batch_count;
-    if (trial_independent_samples(counted->trial) < FEWEST_TO_SHOW_SWING * (double)batches)
+    if (batched_run_independent_samples(counted->trial) < MIN_TO_SHOW_SWING * (double)batches)
         return false;
     for (size_t i = 0; i < batches; i++)
         for (Counter counter = 0; counter < counted->batches[i]->len; counter++)
@@ -76,15 +76,16 @@ static bool find_long_phases(const CountedTrial *counted)
     return false;
 }
 
-static CountedTrial count_trial(Side *side, const Trial *trial, Profile *stacks, Detail detail)
+static CountedRun count_trial(RunGroup *side, const BatchedRun *trial, Profile *stacks,
+                              Detail detail)
 {
-    const Profile *profile = trial_profile(trial);
+    const Profile *profile = batched_run_profile(trial);
     g_autofree StackId *ids = view_map_stacks(stacks, profile, detail);
-    CountedTrial counted = { trial, .batch_count = trial_batch_count(trial) };
+    CountedRun counted = { trial, .batch_count = batched_run_batch_count(trial) };
     for (size_t batch = 0; batch < counted.batch_count; batch++) {
         counted.batches[batch] = g_array_new(FALSE, TRUE, sizeof(double));
         counted.stack_weights[batch] = g_array_new(FALSE, TRUE, sizeof(double));
-        g_autofree double *weights = trial_batch_weights(trial, batch);
+        g_autofree double *weights = batched_run_batch_weights(trial, batch);
         g_autofree size_t *seen = g_new0(size_t, profile_frame_count(stacks));
         for (StackId id = 0; id < profile_stack_count(profile); id++) {
             count_stack(counted.batches[batch], profile_stack(stacks, ids[id]), weights[id], seen,
@@ -107,20 +108,20 @@ static void merge_run(Run *run, const Run *part, bool first)
     run->pass_cost_sum += part->pass_cost_sum;
 }
 
-Side *side_new(const GPtrArray *trials, Profile *stacks, Detail detail)
+RunGroup *run_group_new(const GPtrArray *trials, Profile *stacks, Detail detail)
 {
-    Side *side = g_malloc0(sizeof *side + trials->len * sizeof *side->trials);
+    RunGroup *side = g_malloc0(sizeof *side + trials->len * sizeof *side->trials);
     side->stack_weights = g_array_new(FALSE, TRUE, sizeof(double));
     side->trial_count = trials->len;
     for (guint i = 0; i < trials->len; i++) {
-        const Trial *trial = g_ptr_array_index(trials, i);
+        const BatchedRun *trial = g_ptr_array_index(trials, i);
         side->trials[i] = count_trial(side, trial, stacks, detail);
-        merge_run(&side->run, profile_run(trial_profile(trial)), i == 0);
+        merge_run(&side->run, profile_run(batched_run_profile(trial)), i == 0);
     }
     return side;
 }
 
-void side_free(Side *side)
+void run_group_free(RunGroup *side)
 {
     for (size_t i = 0; i < side->trial_count; i++)
         for (size_t batch = 0; batch < side->trials[i].batch_count; batch++) {
@@ -132,15 +133,15 @@ void side_free(Side *side)
     g_free(side);
 }
 
-const Run *side_run(const Side *side)
+const Run *run_group_run(const RunGroup *side)
 {
     return &side->run;
 }
 
-void side_set_group(Side *side, const bool *group)
+void run_group_set_group(RunGroup *side, const bool *group)
 {
     for (size_t i = 0; i < side->trial_count; i++) {
-        CountedTrial *counted = &side->trials[i];
+        CountedRun *counted = &side->trials[i];
         for (size_t batch = 0; batch < counted->batch_count; batch++) {
             const GArray *weights = counted->stack_weights[batch];
             double sum = 0;
@@ -153,7 +154,7 @@ void side_set_group(Side *side, const bool *group)
     }
 }
 
-static double trial_count(const CountedTrial *counted, Counter counter)
+static double trial_count(const CountedRun *counted, Counter counter)
 {
     double count = 0;
     for (size_t batch = 0; batch < counted->batch_count; batch++)
@@ -161,7 +162,7 @@ static double trial_count(const CountedTrial *counted, Counter counter)
     return count;
 }
 
-double side_count(const Side *side, Counter counter)
+double run_group_count(const RunGroup *side, Counter counter)
 {
     double count = 0;
     for (size_t i = 0; i < side->trial_count; i++)
@@ -169,16 +170,16 @@ double side_count(const Side *side, Counter counter)
     return count;
 }
 
-double side_stack_weight(const Side *side, StackId stack)
+double run_group_stack_weight(const RunGroup *side, StackId stack)
 {
     return value_at(side->stack_weights, stack);
 }
 
-double side_independent_samples(const Side *side)
+double run_group_independent_samples(const RunGroup *side)
 {
     double samples = 0;
     for (size_t i = 0; i < side->trial_count; i++)
-        samples += trial_independent_samples(side->trials[i].trial);
+        samples += batched_run_independent_samples(side->trials[i].trial);
     return samples;
 }
 
@@ -190,14 +191,14 @@ static double variance_of_share(double share, double samples)
 }
 
 /* The run has samples of `whole`. */
-static Estimate trial_share(const CountedTrial *counted, Counter part, Counter whole, Spread spread)
+static Estimate trial_share(const CountedRun *counted, Counter part, Counter whole, Spread spread)
 {
     double share = trial_count(counted, part) / trial_count(counted, whole);
-    double samples = trial_independent_samples(counted->trial) * trial_count(counted, whole) /
+    double samples = batched_run_independent_samples(counted->trial) * trial_count(counted, whole) /
                      trial_count(counted, COUNTER_ALL);
     Estimate estimate = { share, .variance = variance_of_share(share, samples) };
 
-    Ratio batches[MOST_BATCHES];
+    Ratio batches[MAX_BATCHES];
     bool comes_and_goes = false;
     for (size_t i = 0; i < counted->batch_count; i++) {
         batches[i] =
@@ -212,14 +213,14 @@ static Estimate trial_share(const CountedTrial *counted, Counter part, Counter w
     return estimate_widen(estimate, batches, counted->batch_count, spread);
 }
 
-Estimate side_share(const Side *side, Counter part, Counter whole, Spread spread)
+Estimate run_group_share(const RunGroup *side, Counter part, Counter whole, Spread spread)
 {
-    double all_runs = side_count(side, whole);
+    double all_runs = run_group_count(side, whole);
     g_autofree Ratio *runs = g_new(Ratio, side->trial_count);
     /* With no sample, the share could be anything. */
     Estimate pooled = { .variance = all_runs > 0 ? 0 : 1 };
     for (size_t i = 0; i < side->trial_count; i++) {
-        const CountedTrial *counted = &side->trials[i];
+        const CountedRun *counted = &side->trials[i];
         runs[i] = (Ratio){ trial_count(counted, part), trial_count(counted, whole) };
         if (runs[i].whole > 0)
             pooled = estimate_sum(pooled, estimate_scale(trial_share(counted, part, whole, spread),
@@ -228,7 +229,7 @@ Estimate side_share(const Side *side, Counter part, Counter whole, Spread spread
     return estimate_widen(pooled, runs, side->trial_count, spread);
 }
 
-Estimate side_run_weight(const Side *side, Spread spread)
+Estimate run_group_run_weight(const RunGroup *side, Spread spread)
 {
     g_autofree Ratio *runs = g_new(Ratio, side->trial_count);
     Estimate sum = { 0 };
@@ -237,22 +238,23 @@ Estimate side_run_weight(const Side *side, Spread spread)
         runs[i] = (Ratio){ weight, 1 };
         /* Samples come at random moments, so their number is Poisson's at worst. */
         sum.value += weight;
-        sum.variance += weight * weight / fmax(trial_independent_samples(side->trials[i].trial), 1);
+        sum.variance +=
+            weight * weight / fmax(batched_run_independent_samples(side->trials[i].trial), 1);
     }
     Estimate mean = estimate_scale(sum, 1 / (double)side->trial_count);
     return estimate_widen(mean, runs, side->trial_count, spread);
 }
 
-Estimate side_pass_cost(const Side *side, bool repeatable, Spread spread)
+Estimate run_group_pass_cost(const RunGroup *side, bool repeatable, Spread spread)
 {
     g_autofree Ratio *runs = g_new(Ratio, side->trial_count);
     Estimate pooled = { 0 };
     for (size_t i = 0; i < side->trial_count; i++) {
-        const Trial *trial = side->trials[i].trial;
-        Estimate cost = trial_pass_cost(trial, spread);
+        const BatchedRun *trial = side->trials[i].trial;
+        Estimate cost = batched_run_pass_cost(trial, spread);
         if (repeatable)
             cost = (Estimate){ .value = cost.value };
-        double passes = (double)profile_run(trial_profile(trial))->costed_passes;
+        double passes = (double)profile_run(batched_run_profile(trial))->costed_passes;
         runs[i] = (Ratio){ cost.value * passes, passes };
         pooled =
             estimate_sum(pooled, estimate_scale(cost, passes / (double)side->run.costed_passes));

@@ -13,28 +13,28 @@ static inline Counter counter_of_frame(FrameId frame, bool inclusive)
     return FIRST_FRAME_COUNTER + 2 * (Counter)frame + inclusive;
 }
 
-typedef struct Side Side;
+typedef struct RunGroup RunGroup;
 
 /* Interns the stacks of `trials` in `stacks`, which both sides share and by whose ids they go.
  * Both must outlive it. */
-Side *side_new(const GPtrArray *trials, Profile *stacks, Detail detail);
-void side_free(Side *side);
+RunGroup *run_group_new(const GPtrArray *trials, Profile *stacks, Detail detail);
+void run_group_free(RunGroup *side);
 
 /* The runs' merged settings and summary. */
-const Run *side_run(const Side *side);
+const Run *run_group_run(const RunGroup *side);
 
 /* Makes COUNTER_GROUP count the stacks that are true in `group`, an array by StackId. */
-void side_set_group(Side *side, const bool *group);
+void run_group_set_group(RunGroup *side, const bool *group);
 
-double side_count(const Side *side, Counter counter);
-double side_stack_weight(const Side *side, StackId stack);
-double side_independent_samples(const Side *side);
+double run_group_count(const RunGroup *side, Counter counter);
+double run_group_stack_weight(const RunGroup *side, StackId stack);
+double run_group_independent_samples(const RunGroup *side);
 
 /* The fraction of `whole` that is `part`. */
-Estimate side_share(const Side *side, Counter part, Counter whole, Spread spread);
+Estimate run_group_share(const RunGroup *side, Counter part, Counter whole, Spread spread);
 
 /* The weight of one run. */
-Estimate side_run_weight(const Side *side, Spread spread);
+Estimate run_group_run_weight(const RunGroup *side, Spread spread);
 
 /* If passes are `repeatable`, only a spread between runs makes their cost uncertain. */
-Estimate side_pass_cost(const Side *side, bool repeatable, Spread spread);
+Estimate run_group_pass_cost(const RunGroup *side, bool repeatable, Spread spread);

@@ -22,15 +22,15 @@ static GPtrArray *list_culprits(const Comparison *comparison)
 
 static void append_names(GString *text, const GPtrArray *names)
 {
-    enum { MOST_NAMED = 3 };
-    for (guint i = 0; i < MIN(names->len, MOST_NAMED); i++)
+    enum { MAX_NAMED = 3 };
+    for (guint i = 0; i < MIN(names->len, MAX_NAMED); i++)
         g_string_append_printf(text, "%s%s",
                                i == 0                ? ""
                                : i + 1 == names->len ? " and "
                                                      : ", ",
                                (const char *)g_ptr_array_index(names, i));
-    if (names->len > MOST_NAMED)
-        g_string_append_printf(text, " and %u more", names->len - MOST_NAMED);
+    if (names->len > MAX_NAMED)
+        g_string_append_printf(text, " and %u more", names->len - MAX_NAMED);
 }
 
 static char *describe_regression(const Comparison *comparison)
@@ -92,7 +92,7 @@ char *comparison_moved_line(const Comparison *comparison)
 
 const char *comparison_total_unit(const Comparison *comparison)
 {
-    const Run *run = side_run(comparison->before);
+    const Run *run = run_group_run(comparison->before);
     return comparison->total_kind == TOTAL_LOAD    ? "cpu_load_percent"
            : comparison->total_kind == TOTAL_COUNT ? run_weight_name(run)
                                                    : run_unit_name(run->unit);
@@ -128,13 +128,15 @@ static double amount_needed(double shortfall, double before, double after)
 
 double comparison_samples_needed(const Comparison *comparison)
 {
-    return amount_needed(comparison->shortfall.samples, side_count(comparison->before, COUNTER_ALL),
-                         side_count(comparison->after, COUNTER_ALL));
+    return amount_needed(comparison->shortfall.samples,
+                         run_group_count(comparison->before, COUNTER_ALL),
+                         run_group_count(comparison->after, COUNTER_ALL));
 }
 
 static char *describe_shortfall(const Comparison *comparison)
 {
-    const Run *before = side_run(comparison->before), *after = side_run(comparison->after);
+    const Run *before = run_group_run(comparison->before),
+              *after = run_group_run(comparison->after);
     bool passes = comparison->shortfall.passes > comparison->shortfall.samples;
     double needed = passes
                         ? amount_needed(comparison->shortfall.passes, (double)before->costed_passes,
@@ -165,7 +167,7 @@ char *comparison_advice(const Comparison *comparison)
     case DOUBT_NO_SAMPLES:
         return g_strdup("A side has no samples. Record it again, with some 10,000 samples.");
     case DOUBT_NO_TOTAL:
-        return describe_totals(side_run(comparison->before));
+        return describe_totals(run_group_run(comparison->before));
     case DOUBT_PHASES:
         return g_strdup("Check that the new build was flashed. To compare a fixed piece of work, "
                         "sample with --from and --until.");

@@ -27,10 +27,10 @@ typedef struct {
     Sampler *sampler;
     SelftestResult result;
     char *finding;
-} Trial;
+} BatchedRun;
 
 G_GNUC_PRINTF(3, 4)
-static bool conclude(Trial *trial, SelftestResult result, const char *format, ...)
+static bool conclude(BatchedRun *trial, SelftestResult result, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -60,13 +60,13 @@ static char *describe_times(double *seconds, size_t count)
                            seconds[count - 1] * 1e6);
 }
 
-static bool let_run(const Trial *trial, double seconds, GError **error)
+static bool let_run(const BatchedRun *trial, double seconds, GError **error)
 {
     stop_sleep(seconds);
-    return attendant_check(trial->test->core->attendant, error);
+    return halt_handler_check(trial->test->core->halt_handler, error);
 }
 
-static bool check_round_trips(Trial *trial, GError **error)
+static bool check_round_trips(BatchedRun *trial, GError **error)
 {
     double times[ROUND_TRIPS];
     uint32_t ids[ROUND_TRIPS] = { 0 };
@@ -95,7 +95,7 @@ static Range find_code_block(const Image *image)
     return (Range){ segment->range.address + segment->range.size - size, size };
 }
 
-static bool check_block_read(Trial *trial, GError **error)
+static bool check_block_read(BatchedRun *trial, GError **error)
 {
     const Image *image = trial->test->image;
     uint8_t expected[BLOCK_BYTES];
@@ -113,7 +113,7 @@ static bool check_block_read(Trial *trial, GError **error)
                     block.size, block.address, is_right ? "are" : "are not", rate / 1e3);
 }
 
-static bool check_halts(Trial *trial, GError **error)
+static bool check_halts(BatchedRun *trial, GError **error)
 {
     const TargetCounts *counts = &trial->target->counts;
     double times[HALTS];
@@ -141,7 +141,8 @@ static bool check_halts(Trial *trial, GError **error)
 }
 
 /* One at a time, a register cannot be mistaken for the one read before it. */
-static bool compare_registers(Trial *trial, const Registers *first, unsigned *wrong, GError **error)
+static bool compare_registers(BatchedRun *trial, const Registers *first, unsigned *wrong,
+                              GError **error)
 {
     static const CpuRegister compared[] = { CPU_PC, CPU_SP, CPU_LR };
     g_autofree Snapshot *again = g_new(Snapshot, 1);
@@ -161,7 +162,7 @@ static bool compare_registers(Trial *trial, const Registers *first, unsigned *wr
     return true;
 }
 
-static bool compare_stack(Trial *trial, const Sample *sample, unsigned *wrong, GError **error)
+static bool compare_stack(BatchedRun *trial, const Sample *sample, unsigned *wrong, GError **error)
 {
     uint32_t sp = sample->snapshot.registers.value[CPU_SP];
     uint32_t used = sample->stack.extent > sp ? (sample->stack.extent - sp) / 4 : 0;
@@ -175,7 +176,7 @@ static bool compare_stack(Trial *trial, const Sample *sample, unsigned *wrong, G
     return true;
 }
 
-static bool check_second_look(Trial *trial, GError **error)
+static bool check_second_look(BatchedRun *trial, GError **error)
 {
     unsigned looks = 0;
     unsigned wrong = 0;
@@ -216,7 +217,7 @@ static bool try_guards(Target *target, uint32_t cpuid, size_t wrong, bool *right
     return !outcome.halted || outcome.found == CORE_HALTED || target->ops->resume(target, error);
 }
 
-static bool check_guards(Trial *trial, GError **error)
+static bool check_guards(BatchedRun *trial, GError **error)
 {
     Target *target = trial->target;
     if (target->costs.max_guards < GUARDS || !target->costs.sp_guard)
@@ -237,7 +238,7 @@ static bool check_guards(Trial *trial, GError **error)
                     mistakes, GUARDS + 1);
 }
 
-static bool check_pc_sampling(Trial *trial, GError **error)
+static bool check_pc_sampling(BatchedRun *trial, GError **error)
 {
     const Image *image = trial->test->image;
     uint32_t pcs[PCS];
@@ -259,7 +260,7 @@ static bool check_pc_sampling(Trial *trial, GError **error)
                     given, PCS, strays, state == CORE_SLEEPING ? "asleep" : "awake");
 }
 
-static bool count_cycles(Trial *trial, CycleCounter *counter, GError **error)
+static bool count_cycles(BatchedRun *trial, CycleCounter *counter, GError **error)
 {
     if (!counter->exists)
         return conclude(trial, SELFTEST_NOTE, "this core has no DWT_CYCCNT");
@@ -272,7 +273,7 @@ static bool count_cycles(Trial *trial, CycleCounter *counter, GError **error)
                     "DWT_CYCCNT counts at %.1f MHz; it may stop in sleep", rate / 1e6);
 }
 
-static bool check_cycle_counter(Trial *trial, GError **error)
+static bool check_cycle_counter(BatchedRun *trial, GError **error)
 {
     CycleCounter counter;
     bool counted =
@@ -280,7 +281,7 @@ static bool check_cycle_counter(Trial *trial, GError **error)
     return cycle_counter_stop(&counter, counted ? error : NULL) && counted;
 }
 
-static bool check_link(Trial *trial, GError **error G_GNUC_UNUSED)
+static bool check_link(BatchedRun *trial, GError **error G_GNUC_UNUSED)
 {
     const TargetCounts *counts = &trial->target->counts;
     return conclude(trial, counts->faults || counts->resets ? SELFTEST_NOTE : SELFTEST_PASS,
@@ -290,7 +291,7 @@ static bool check_link(Trial *trial, GError **error G_GNUC_UNUSED)
 
 static const struct {
     const char *name;
-    bool (*run)(Trial *trial, GError **error);
+    bool (*run)(BatchedRun *trial, GError **error);
 } CHECKS[] = {
     { "round trips", check_round_trips },
     { "block read", check_block_read },
@@ -307,7 +308,7 @@ bool selftest_run(const Selftest *test, GError **error)
     Target *target = test->core->target;
     g_autoptr(Sampler) sampler = sampler_new(target, test->image, test->unwinder, test->unwind);
     for (size_t i = 0; i < G_N_ELEMENTS(CHECKS) && !stop_requested(); i++) {
-        Trial trial = { .test = test, .target = target, .sampler = sampler };
+        BatchedRun trial = { .test = test, .target = target, .sampler = sampler };
         bool ran = CHECKS[i].run(&trial, error);
         test->report(test->data, CHECKS[i].name, ran ? trial.result : SELFTEST_FAIL,
                      ran ? trial.finding : "the target failed");

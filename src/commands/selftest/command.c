@@ -7,7 +7,7 @@
 #include "cli/session.h"
 #include "os/signals.h"
 
-static const char USUAL_REPORT[] = "fpprof-selftest.md";
+static const char DEFAULT_REPORT[] = "fpprof-selftest.md";
 
 static const TableColumn COLUMNS[] = {
     { "check", "Check", ALIGN_LEFT },
@@ -110,7 +110,7 @@ static void add_conclusion(Table *table, const GError *failure)
 static bool test_and_report(Session *session, Outputs *outputs, const char *path, GError **error)
 {
     OutputFile *report = outputs_claim(outputs, path, error);
-    if (!report || !session_spare_elves(session, outputs, error))
+    if (!report || !session_protect_elves(session, outputs, error))
         return false;
     g_autoptr(Table) table = table_new("checks", COLUMNS, G_N_ELEMENTS(COLUMNS));
     g_autoptr(GError) failure = NULL;
@@ -146,7 +146,7 @@ static bool run_selftest(int argc, char **argv, GError **error)
     return command_parse(&selftest_command, options, &argc, &argv, error) &&
            session_load(session, error) && check_target_is_probe(session, error) &&
            outputs_open(outputs, error) &&
-           test_and_report(session, outputs, path ? path : USUAL_REPORT, error);
+           test_and_report(session, outputs, path ? path : DEFAULT_REPORT, error);
 }
 
 const Command selftest_command = {

@@ -14,7 +14,7 @@
 #include "sample/collectors.h"
 #include "sample/loop.h"
 
-static const double USUAL_DURATION = 10, USUAL_RATE = 100;
+static const double DEFAULT_DURATION = 10, DEFAULT_RATE = 100;
 static const double LONGEST_START_UP = 0.25;
 
 typedef struct {
@@ -31,18 +31,18 @@ typedef struct {
     Session *session;
     Outputs *outputs;
     GArray *limits; /* StackLimit */
-    SurveySetup setup;
+    StackMonitorSetup setup;
     LoopLimits length;
     UnwindOptions unwind;
     Unwinder *unwinder;
     Profile *profile;
-    Survey *survey;
+    StackMonitor *monitor;
     GError *failure; /* met between two samples */
 } StackRun;
 
 static void stack_run_clear(StackRun *run)
 {
-    survey_free(run->survey);
+    stack_monitor_free(run->monitor);
     profile_free(run->profile);
     unwinder_free(run->unwinder);
     g_ptr_array_unref(run->setup.regions);
@@ -81,8 +81,8 @@ static bool parse_values(StackRun *run, GError **error)
     const Arguments *arguments = &run->arguments;
     bool is_instant = g_strcmp0(arguments->duration, "0") == 0;
     run->length = (LoopLimits){
-        .rate = connection_is_simulated(session_connection(run->session)) ? 0 : USUAL_RATE,
-        .duration = is_instant ? 0 : USUAL_DURATION,
+        .rate = connection_is_simulated(session_connection(run->session)) ? 0 : DEFAULT_RATE,
+        .duration = is_instant ? 0 : DEFAULT_DURATION,
         .samples = UINT64_MAX,
         .limits_halts = !arguments->rate,
     };
@@ -105,7 +105,7 @@ static bool prepare(StackRun *run, GError **error)
               ? stack_limits_match(run->limits, run->setup.regions, error)
               : session_require_image(run->session, "`stack` without --region", error)) ||
         !outputs_open(run->outputs, error) ||
-        !session_spare_elves(run->session, run->outputs, error))
+        !session_protect_elves(run->session, run->outputs, error))
         return false;
     const Image *image = session_image(run->session);
     run->setup.image = image;
@@ -134,22 +134,22 @@ static void keep_up(void *data)
     StackRun *run = data;
     console_progress("Watching the stacks for %.1f s (Ctrl-C ends the run)",
                      profile_run(run->profile)->seconds);
-    if (!run->failure && !survey_keep_up(run->survey, &run->failure))
+    if (!run->failure && !stack_monitor_keep_up(run->monitor, &run->failure))
         stop_request();
 }
 
 static bool sample(StackRun *run, GError **error)
 {
     const Cores *cores = run->setup.cores;
-    g_autoptr(Namer) namer = namer_new(run->setup.image, run->profile);
+    g_autoptr(Symbolizer) symbolizer = symbolizer_new(run->setup.image, run->profile);
     CollectorSetup setup = { .image = run->setup.image,
                              .unwinder = run->unwinder,
                              .unwind = run->unwind,
-                             .namer = namer,
+                             .symbolizer = symbolizer,
                              .profile = run->profile,
                              .rtos = run->setup.rtos,
-                             .observe = survey_observe,
-                             .observer_data = run->survey };
+                             .observe = stack_monitor_observe,
+                             .observer_data = run->monitor };
     Collectors collectors = { 0 };
     Loop loop = { cores, collectors.of_core, run->profile, run->length, keep_up, run, NULL };
     bool done = collectors_start(&collectors, cores, setup, halt_collector_new, error) &&
@@ -162,9 +162,9 @@ static bool sample(StackRun *run, GError **error)
 static bool watch(StackRun *run, GError **error)
 {
     console_progress("Painting the stacks");
-    bool watched = run_to_main(run, error) && survey_begin(run->survey, error) &&
+    bool watched = run_to_main(run, error) && stack_monitor_begin(run->monitor, error) &&
                    (run->length.duration == 0 || sample(run, error));
-    return survey_end(run->survey, watched ? error : NULL) && watched;
+    return stack_monitor_end(run->monitor, watched ? error : NULL) && watched;
 }
 
 static void print_summary(const StackRun *run, const char *ended)
@@ -177,10 +177,10 @@ static void print_summary(const StackRun *run, const char *ended)
         command_warn("the target was reset during the run, and its start-up may have left marks");
 }
 
-static bool measured_any(const GPtrArray *marks, GError **error)
+static bool measured_any(const GPtrArray *usages, GError **error)
 {
-    for (guint i = 0; i < marks->len; i++)
-        if (mark_unused(marks->pdata[i]) >= 0)
+    for (guint i = 0; i < usages->len; i++)
+        if (stack_usage_unused(usages->pdata[i]) >= 0)
             return true;
     return fail(error, FAILURE_NO_DATA,
                 "no stack could be measured\nhint: the notes under the table say why");
@@ -189,17 +189,18 @@ static bool measured_any(const GPtrArray *marks, GError **error)
 /* Even after a failure, which `error` then holds. */
 static bool report(StackRun *run, bool watched, GError **error)
 {
-    g_autoptr(GPtrArray) marks = survey_marks(run->survey);
-    g_autoptr(Table) table = stack_table_new(marks, run->profile, run->setup.rtos);
-    if (survey_caveat(run->survey))
-        table_note(table, "%s", survey_caveat(run->survey));
+    g_autoptr(GPtrArray) usages = stack_monitor_usages(run->monitor);
+    g_autoptr(Table) table = stack_table_new(usages, run->profile, run->setup.rtos);
+    if (stack_monitor_caveat(run->monitor))
+        table_note(table, "%s", stack_monitor_caveat(run->monitor));
     g_autoptr(GError) stale = NULL;
     /* The table's notes say why nothing was measured, so they must go somewhere. */
-    if (!measured_any(marks, NULL) && !outputs_keep_old(run->outputs, &stale))
+    if (!measured_any(usages, NULL) && !outputs_keep_old(run->outputs, &stale))
         table_write(table, FORMAT_TABLE, stderr);
-    bool passed = outputs_write_table(run->outputs, table, error) && watched &&
-                  stack_limits_hold(run->limits, marks, survey_caveat(run->survey), error) &&
-                  measured_any(marks, error);
+    bool passed =
+        outputs_write_table(run->outputs, table, error) && watched &&
+        stack_limits_hold(run->limits, usages, stack_monitor_caveat(run->monitor), error) &&
+        measured_any(usages, error);
     error_add(error, stale);
     return passed;
 }
@@ -209,7 +210,7 @@ static bool run_stack(int argc, char **argv, GError **error)
     g_autoptr(Options) options = options_new();
     g_auto(StackRun) run = {
         .limits = g_array_new(false, false, sizeof(StackLimit)),
-        .setup.regions = g_ptr_array_new_with_free_func((GDestroyNotify)mark_free),
+        .setup.regions = g_ptr_array_new_with_free_func((GDestroyNotify)stack_usage_free),
         .setup.pattern = FPPROF_PAINT_PATTERN,
         .profile = profile_new(),
     };
@@ -222,7 +223,7 @@ static bool run_stack(int argc, char **argv, GError **error)
         return false;
     }
     run.setup.cores = session_cores(run.session);
-    run.survey = survey_new(&run.setup);
+    run.monitor = stack_monitor_new(&run.setup);
     bool watched = watch(&run, error);
     g_autofree char *ended = g_strdup(cores_ended(run.setup.cores));
     watched &= session_close(run.session, error);

@@ -33,7 +33,7 @@ bool fill_scan(Target *target, Fill fill, uint32_t *end, GError **error)
 }
 
 /* A run of another value that goes on below the stack may be a buffer that overflowed it. */
-static bool is_deliberate(Target *target, const Mark *mark, uint32_t pattern, uint32_t usual,
+static bool is_deliberate(Target *target, const StackUsage *usage, uint32_t pattern, uint32_t usual,
                           bool *deliberate, GError **error)
 {
     *deliberate =
@@ -42,7 +42,7 @@ static bool is_deliberate(Target *target, const Mark *mark, uint32_t pattern, ui
         return true;
     uint32_t below = 0;
     bool readable;
-    if (!target_read_word(target, mark->low - 4, &below, &readable, error))
+    if (!target_read_word(target, usage->low - 4, &below, &readable, error))
         return false;
     *deliberate = below != pattern;
     return true;
@@ -50,66 +50,66 @@ static bool is_deliberate(Target *target, const Mark *mark, uint32_t pattern, ui
 
 /* Firmware fills a stack from its very end. Our paint spares that end, or else it runs on below the
  * stack because it was made for a larger one. */
-static bool is_leftover(Target *target, const Mark *mark, Fill found, uint32_t usual,
+static bool is_leftover(Target *target, const StackUsage *usage, Fill found, uint32_t usual,
                         bool *leftover, GError **error)
 {
     uint32_t below = 0;
     bool is_ours = found.pattern == usual || found.pattern == FPPROF_PAINT_PATTERN;
     bool readable;
-    if (is_ours && found.low == mark->low &&
-        !target_read_word(target, mark->low - 4, &below, &readable, error))
+    if (is_ours && found.low == usage->low &&
+        !target_read_word(target, usage->low - 4, &below, &readable, error))
         return false;
     *leftover =
-        (is_ours && below == found.pattern) || (found.low == mark->low + FILL_SPARED_BYTES &&
+        (is_ours && below == found.pattern) || (found.low == usage->low + FILL_SPARED_BYTES &&
                                                 (is_ours || !is_firmware_pattern(found.pattern)));
     return true;
 }
 
-bool fill_find(Target *target, Mark *mark, uint32_t usual_pattern, GError **error)
+bool fill_find(Target *target, StackUsage *usage, uint32_t default_pattern, GError **error)
 {
     uint32_t bottom[SPARED_WORDS + 1] = { 0 };
     bool readable;
-    if (!target_read_bytes(target, mark->low, bottom, sizeof bottom, &readable, error))
+    if (!target_read_bytes(target, usage->low, bottom, sizeof bottom, &readable, error))
         return false;
     if (!readable) {
-        mark_bar(mark, "the target has no memory at 0x%08x", mark->low);
+        stack_usage_bar(usage, "the target has no memory at 0x%08x", usage->low);
         return true;
     }
-    uint32_t start = mark->low + FILL_SPARED_BYTES;
-    Fill run = { FILL_FOUND, bottom[SPARED_WORDS], start, .high = mark->low + LONGEST_CANARY + 4 };
+    uint32_t start = usage->low + FILL_SPARED_BYTES;
+    Fill run = { FILL_FOUND, bottom[SPARED_WORDS], start, .high = usage->low + LONGEST_CANARY + 4 };
     uint32_t end = start;
     bool deliberate;
-    if (!is_deliberate(target, mark, run.pattern, usual_pattern, &deliberate, error) ||
+    if (!is_deliberate(target, usage, run.pattern, default_pattern, &deliberate, error) ||
         (deliberate && !fill_scan(target, run, &end, error)))
         return false;
     if (end < run.high) {
         bool is_canary = end > start && bottom[SPARED_WORDS - 1] == run.pattern;
         start = is_canary ? end : start;
-        mark->fill = (Fill){ FILL_NONE, usual_pattern, start, .high = start };
+        usage->fill = (Fill){ FILL_NONE, default_pattern, start, .high = start };
         return true;
     }
     for (size_t i = SPARED_WORDS; i-- > 0 && bottom[i] == run.pattern;)
         run.low -= 4;
-    run.high = mark->high ? mark->high : mark->task.stack_high;
-    mark->fill = run;
-    return is_leftover(target, mark, run, usual_pattern, &mark->fill.is_leftover, error);
+    run.high = usage->high ? usage->high : usage->task.stack_high;
+    usage->fill = run;
+    return is_leftover(target, usage, run, default_pattern, &usage->fill.is_leftover, error);
 }
 
-bool fill_find_window(Target *target, Mark *mark, uint32_t pattern, GError **error)
+bool fill_find_window(Target *target, StackUsage *usage, uint32_t pattern, GError **error)
 {
-    for (int64_t size = WINDOW_MIN_BYTES; 2 * size < mark_size(mark); size *= 2) {
-        Fill window = { FILL_FOUND, pattern, mark->high - size, mark->high, true, true };
+    for (int64_t size = WINDOW_MIN_BYTES; 2 * size < stack_usage_size(usage); size *= 2) {
+        Fill window = { FILL_FOUND, pattern, usage->high - size, usage->high, true, true };
         uint32_t word = 0;
         bool readable;
         if (!target_read_word(target, window.low, &word, &readable, error))
             return false;
         if (readable && word == pattern)
-            mark->fill = window;
+            usage->fill = window;
     }
     return true;
 }
 
-bool fill_find_stub(Target *target, const Image *image, Mark *mark, GError **error)
+bool fill_find_stub(Target *target, const Image *image, StackUsage *usage, GError **error)
 {
     const Symbol *symbol = image ? image_find_symbol(image, "fpprof_paint") : NULL;
     FpprofPaint paint = { 0 };
@@ -118,16 +118,17 @@ bool fill_find_stub(Target *target, const Image *image, Mark *mark, GError **err
         !target_read_bytes(target, symbol->range.address, &paint, sizeof paint, &readable, error))
         return false;
     if (paint.version != FPPROF_PAINT_VERSION || paint.low % 4 || paint.low >= paint.high ||
-        !mark_holds(mark, paint.high) || paint.high - paint.low > MARK_MAX_BYTES)
+        !stack_usage_holds(usage, paint.high) || paint.high - paint.low > STACK_USAGE_MAX_BYTES)
         return true;
     /* A larger region asks how far the stack goes beyond what was filled. */
-    if (mark->kind == MARK_REGION && paint.low > mark->low + FILL_SPARED_BYTES)
+    if (usage->kind == STACK_REGION && paint.low > usage->low + FILL_SPARED_BYTES)
         return true;
     /* FPPROF_STACK_LIMIT may have told the firmware what the linker does not tell. */
-    if (!mark->low) {
-        mark->low = paint.low;
-        mark->is_barred = false;
+    if (!usage->low) {
+        usage->low = paint.low;
+        usage->is_barred = false;
     }
-    mark->fill = (Fill){ FILL_FOUND, paint.pattern, MAX(paint.low, mark->low), .high = paint.high };
+    usage->fill =
+        (Fill){ FILL_FOUND, paint.pattern, MAX(paint.low, usage->low), .high = paint.high };
     return true;
 }

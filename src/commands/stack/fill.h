@@ -8,13 +8,13 @@ enum { FILL_SPARED_BYTES = 32 };
 
 /* Takes over a fill that is there already, and else finds where paint may begin. Either way it
  * sets `mark->fill`. Memory that cannot be read bars `mark`. */
-bool fill_find(Target *target, Mark *mark, uint32_t usual_pattern, GError **error);
+bool fill_find(Target *target, StackUsage *usage, uint32_t default_pattern, GError **error);
 
 /* Takes over the window that an earlier run painted in a large stack, if there is one. */
-bool fill_find_window(Target *target, Mark *mark, uint32_t pattern, GError **error);
+bool fill_find_window(Target *target, StackUsage *usage, uint32_t pattern, GError **error);
 
 /* Takes over the fill that firmware-stub's fpprof_paint.c made at boot, if it did. */
-bool fill_find_stub(Target *target, const Image *image, Mark *mark, GError **error);
+bool fill_find_stub(Target *target, const Image *image, StackUsage *usage, GError **error);
 
 /* The first address in `fill` that does not hold its pattern, or its `high`. It is 0 if the memory
  * cannot be read. */

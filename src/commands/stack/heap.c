@@ -60,21 +60,21 @@ Heap heap_find(const Image *image)
     return heap;
 }
 
-bool heap_check(const Heap *heap, Target *target, Mark *mark, GError **error)
+bool heap_check(const Heap *heap, Target *target, StackUsage *usage, GError **error)
 {
     uint32_t start = heap->range.address;
     /* A task's stack may well have been allocated from it. */
-    if (!start || start >= mark->high || mark->task.state != TASK_INVALID)
+    if (!start || start >= usage->high || usage->task.state != TASK_INVALID)
         return true;
     uint32_t end;
     if (!rtos_read_word(target, heap->break_variable, &end, error))
         return false;
-    if (end > mark->low && end > start)
-        mark_bar(mark, "the heap has grown into it, as far as 0x%08x", end);
-    else if (heap->range.size && (uint64_t)start + heap->range.size > mark->low)
-        mark_bar(mark,
-                 "it shares its memory with the heap, which starts at 0x%08x; name the part "
-                 "that is only stack with --region",
-                 start);
+    if (end > usage->low && end > start)
+        stack_usage_bar(usage, "the heap has grown into it, as far as 0x%08x", end);
+    else if (heap->range.size && (uint64_t)start + heap->range.size > usage->low)
+        stack_usage_bar(usage,
+                        "it shares its memory with the heap, which starts at 0x%08x; name the part "
+                        "that is only stack with --region",
+                        start);
     return true;
 }

@@ -33,37 +33,38 @@ static uint32_t value_of(const Image *image, const char *name)
     return symbol && symbol->file == 0 ? symbol->range.address : 0;
 }
 
-static Mark *follow(const Image *image, const Convention *convention, const char *name)
+static StackUsage *follow(const Image *image, const Convention *convention, const char *name)
 {
     uint32_t top = value_of(image, convention->top);
     uint32_t size = value_of(image, convention->size);
     uint32_t low = size ? top - size : value_of(image, convention->bottom);
     low = (low + 3) & ~3u;
     top &= ~3u;
-    return low && low < top ? mark_new(name, MARK_MAIN, low, top) : NULL;
+    return low && low < top ? stack_usage_new(name, STACK_MAIN, low, top) : NULL;
 }
 
 /* A stack that was moved to another RAM may leave its low end's symbol behind. */
-static bool is_in_one_memory(const Image *image, const Mark *mark)
+static bool is_in_one_memory(const Image *image, const StackUsage *usage)
 {
-    const Range *ram = image_ram_at(image, mark->high - 1);
-    return mark->high - mark->low <= MARK_MAX_BYTES && (!ram || range_contains(*ram, mark->low));
+    const Range *ram = image_ram_at(image, usage->high - 1);
+    return usage->high - usage->low <= STACK_USAGE_MAX_BYTES &&
+           (!ram || range_contains(*ram, usage->low));
 }
 
 /* Zephyr's stacks are arrays. */
-static Mark *follow_array(const Image *image, const char *array, const char *name)
+static StackUsage *follow_array(const Image *image, const char *array, const char *name)
 {
     const Symbol *symbol = image_find_symbol(image, array);
     if (!symbol || symbol->is_function || !symbol->range.address || !symbol->range.size ||
-        symbol->range.size > MARK_MAX_BYTES || (symbol->range.address | symbol->range.size) % 4 ||
-        range_end(symbol->range) > UINT32_MAX)
+        symbol->range.size > STACK_USAGE_MAX_BYTES ||
+        (symbol->range.address | symbol->range.size) % 4 || range_end(symbol->range) > UINT32_MAX)
         return NULL;
-    return mark_new(name, MARK_MAIN, symbol->range.address, range_end(symbol->range));
+    return stack_usage_new(name, STACK_MAIN, symbol->range.address, range_end(symbol->range));
 }
 
 /* Older versions of flip-link put the stack below the data, and give no symbol for the start of
  * RAM. Firmware that starts well into its flash may share that RAM with a radio stack. */
-static Mark *follow_flip_link(const Image *image)
+static StackUsage *follow_flip_link(const Image *image)
 {
     const uint32_t bank_bytes = 1 << 20, max_boot_block = 0x400;
     const VectorTable *vectors = image_file(image, 0)->vectors;
@@ -71,63 +72,63 @@ static Mark *follow_flip_link(const Image *image)
     uint32_t low = (top - 1) & ~(bank_bytes - 1);
     bool is_flipped = top && low && value_of(image, "__sdata") >= top;
     return is_flipped && vectors && vectors->address % bank_bytes <= max_boot_block
-               ? mark_new("main", MARK_MAIN, low, top)
+               ? stack_usage_new("main", STACK_MAIN, low, top)
                : NULL;
 }
 
-static Mark *find_main_stack(const Image *image)
+static StackUsage *find_main_stack(const Image *image)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(CONVENTIONS); i++) {
-        Mark *mark = follow(image, &CONVENTIONS[i], "main");
-        if (mark && !is_in_one_memory(image, mark)) {
-            mark_bar(mark,
-                     "its ends, 0x%08x and 0x%08x, seem to lie in different memories; name "
-                     "it with --region",
-                     mark->low, mark->high);
-            mark->low = 0;
+        StackUsage *usage = follow(image, &CONVENTIONS[i], "main");
+        if (usage && !is_in_one_memory(image, usage)) {
+            stack_usage_bar(usage,
+                            "its ends, 0x%08x and 0x%08x, seem to lie in different memories; name "
+                            "it with --region",
+                            usage->low, usage->high);
+            usage->low = 0;
         }
-        if (mark)
-            return mark;
+        if (usage)
+            return usage;
     }
-    Mark *mark = follow_array(image, "z_main_stack", "main");
-    if (!mark)
-        mark = follow_flip_link(image);
-    if (mark)
-        return mark;
+    StackUsage *usage = follow_array(image, "z_main_stack", "main");
+    if (!usage)
+        usage = follow_flip_link(image);
+    if (usage)
+        return usage;
     const VectorTable *vectors = image_file(image, 0)->vectors;
-    mark = mark_new("main", MARK_MAIN, 0, vectors ? vectors->initial_sp & ~3u : 0);
-    mark_bar(mark, "no linker symbol says where it ends; name it with --region");
-    return mark;
+    usage = stack_usage_new("main", STACK_MAIN, 0, vectors ? vectors->initial_sp & ~3u : 0);
+    stack_usage_bar(usage, "no linker symbol says where it ends; name it with --region");
+    return usage;
 }
 
-void layout_add_main_stacks(const Image *image, GPtrArray *marks)
+void layout_add_main_stacks(const Image *image, GPtrArray *usages)
 {
-    g_ptr_array_add(marks, find_main_stack(image));
-    Mark *others[] = { follow(image, &PICO_SECOND_CORE, "core1"),
-                       follow_array(image, "z_interrupt_stacks", "interrupts") };
+    g_ptr_array_add(usages, find_main_stack(image));
+    StackUsage *others[] = { follow(image, &PICO_SECOND_CORE, "core1"),
+                             follow_array(image, "z_interrupt_stacks", "interrupts") };
     for (size_t i = 0; i < G_N_ELEMENTS(others); i++)
         if (others[i])
-            g_ptr_array_add(marks, others[i]);
+            g_ptr_array_add(usages, others[i]);
 }
 
-static bool intrudes(Range range, const Mark *mark)
+static bool intrudes(Range range, const StackUsage *usage)
 {
-    return range.size && range.address < mark->high && range_end(range) > mark->low;
+    return range.size && range.address < usage->high && range_end(range) > usage->low;
 }
 
-void layout_check_neighbours(const Image *image, Mark *mark)
+void layout_check_neighbours(const Image *image, StackUsage *usage)
 {
     size_t count = 0;
     const Symbol *symbols = image ? image_symbols(image, &count) : NULL;
     for (const Symbol *symbol = symbols; count-- > 0; symbol++) {
-        bool is_home = !symbol->is_function && range_contains(symbol->range, mark->low) &&
-                       range_contains(symbol->range, mark->high - 1);
+        bool is_home = !symbol->is_function && range_contains(symbol->range, usage->low) &&
+                       range_contains(symbol->range, usage->high - 1);
         /* TI's run-time library marks the low end with a variable that it never uses. */
-        is_home |= symbol->range.address == mark->low && g_str_equal(symbol->raw_name, "__stack");
+        is_home |= symbol->range.address == usage->low && g_str_equal(symbol->raw_name, "__stack");
         /* A bootloader's variables are dead once the firmware runs. */
-        if (symbol->file == 0 && !is_home && intrudes(symbol->range, mark)) {
-            mark_bar(mark, "%s lies in it, at 0x%08x", symbol_name(image, symbol),
-                     symbol->range.address);
+        if (symbol->file == 0 && !is_home && intrudes(symbol->range, usage)) {
+            stack_usage_bar(usage, "%s lies in it, at 0x%08x", symbol_name(image, symbol),
+                            symbol->range.address);
             return;
         }
     }

@@ -17,11 +17,11 @@ enum { SCAN_STEP_BYTES = 512 };
 /* Most tasks are created at the start, so the looks begin close together. */
 static const double FIRST_GAP = 0.01, LONGEST_GAP = 1;
 
-struct Survey {
-    SurveySetup setup;
+struct StackMonitor {
+    StackMonitorSetup setup;
     Target *target;
     GPtrArray *fixed; /* the regions, or the main stacks */
-    Roster roster;
+    TaskStacks task_stacks;
     Heap heap;
     FrameSizes frames;
     Pacer pacer;
@@ -32,376 +32,384 @@ struct Survey {
     char *stray_note; /* about an sp in no known stack, once one is seen */
 };
 
-Survey *survey_new(const SurveySetup *setup)
+StackMonitor *stack_monitor_new(const StackMonitorSetup *setup)
 {
-    Survey *survey = g_new(Survey, 1);
+    StackMonitor *monitor = g_new(StackMonitor, 1);
     Target *target = setup->cores->core[0].target;
-    *survey = (Survey){
+    *monitor = (StackMonitor){
         .setup = *setup,
         .target = target,
-        .fixed = setup->regions->len ? g_ptr_array_ref(setup->regions)
-                                     : g_ptr_array_new_with_free_func((GDestroyNotify)mark_free),
-        .roster = { .rtos = setup->rtos,
-                    .target = target,
-                    .marks = g_ptr_array_new_with_free_func((GDestroyNotify)mark_free) },
+        .fixed = setup->regions->len
+                     ? g_ptr_array_ref(setup->regions)
+                     : g_ptr_array_new_with_free_func((GDestroyNotify)stack_usage_free),
+        .task_stacks = { .rtos = setup->rtos,
+                         .target = target,
+                         .usages =
+                             g_ptr_array_new_with_free_func((GDestroyNotify)stack_usage_free) },
         .heap = heap_find(setup->image),
         .frames = unwinder_frame_sizes(setup->unwinder),
         .pacer = { .cores = setup->cores, .is_on = setup->is_paced },
         .gap = FIRST_GAP,
     };
     if (!setup->regions->len)
-        layout_add_main_stacks(setup->image, survey->fixed);
+        layout_add_main_stacks(setup->image, monitor->fixed);
     /* A frame of unbounded size can step over any window, and leave no mark in it. */
-    bool paints_whole = setup->repaint || (setup->is_gate && survey->frames.some_vary);
-    survey->painter =
-        painter_new(&(PainterSetup){ &survey->pacer, setup->image, setup->unwinder, setup->rtos,
-                                     &survey->heap, survey->frames, paints_whole });
-    return survey;
+    bool paints_whole = setup->repaint || (setup->is_gate && monitor->frames.some_vary);
+    monitor->painter =
+        painter_new(&(PainterSetup){ &monitor->pacer, setup->image, setup->unwinder, setup->rtos,
+                                     &monitor->heap, monitor->frames, paints_whole });
+    return monitor;
 }
 
-void survey_free(Survey *survey)
+void stack_monitor_free(StackMonitor *monitor)
 {
-    if (!survey)
+    if (!monitor)
         return;
-    painter_free(survey->painter);
-    g_ptr_array_unref(survey->roster.marks);
-    g_ptr_array_unref(survey->fixed);
-    g_free(survey->stray_note);
-    g_free(survey);
+    painter_free(monitor->painter);
+    g_ptr_array_unref(monitor->task_stacks.usages);
+    g_ptr_array_unref(monitor->fixed);
+    g_free(monitor->stray_note);
+    g_free(monitor);
 }
 
 static int compare_names(const void *a, const void *b)
 {
-    return strcmp((*(const Mark *const *)a)->name, (*(const Mark *const *)b)->name);
+    return strcmp((*(const StackUsage *const *)a)->name, (*(const StackUsage *const *)b)->name);
 }
 
-GPtrArray *survey_marks(const Survey *survey)
+GPtrArray *stack_monitor_usages(const StackMonitor *monitor)
 {
-    GPtrArray *marks = g_ptr_array_new();
+    GPtrArray *usages = g_ptr_array_new();
     g_autoptr(GPtrArray) tasks = g_ptr_array_new();
-    if (!survey->setup.regions->len)
-        g_ptr_array_extend(tasks, survey->roster.marks, NULL, NULL);
+    if (!monitor->setup.regions->len)
+        g_ptr_array_extend(tasks, monitor->task_stacks.usages, NULL, NULL);
     g_ptr_array_sort(tasks, compare_names);
-    g_ptr_array_extend(marks, survey->fixed, NULL, NULL);
-    g_ptr_array_extend(marks, tasks, NULL, NULL);
-    return marks;
+    g_ptr_array_extend(usages, monitor->fixed, NULL, NULL);
+    g_ptr_array_extend(usages, tasks, NULL, NULL);
+    return usages;
 }
 
-const char *survey_caveat(const Survey *survey)
+const char *stack_monitor_caveat(const StackMonitor *monitor)
 {
-    if (survey->setup.regions->len)
+    if (monitor->setup.regions->len)
         return NULL;
-    if (survey->roster.marks->len == ROSTER_MAX_MARKS)
+    if (monitor->task_stacks.usages->len == MAX_TASK_STACKS)
         return "There were too many different tasks to list them all.";
-    if (survey->setup.rtos && !survey->roster.is_whole)
+    if (monitor->setup.rtos && !monitor->task_stacks.is_whole)
         return "The kernel's lists were damaged or changing, so tasks may be missing.";
-    if (survey->setup.rtos && roster_missed_tasks(&survey->roster))
+    if (monitor->setup.rtos && task_stacks_missed_tasks(&monitor->task_stacks))
         return "Some tasks came and went between two looks, so their stacks are missing.";
-    return survey->stray_note;
+    return monitor->stray_note;
 }
 
 /* Through a GDB server, every read is a halt. */
-static void make_up_for_reads(Survey *survey)
+static void make_up_for_reads(StackMonitor *monitor)
 {
-    double debt = pacer_take_debt(&survey->pacer);
+    double debt = pacer_take_debt(&monitor->pacer);
     if (debt > 0)
         stop_sleep(debt);
 }
 
 /* As fill_scan(), at the pacer's pace. */
-static bool scan(Survey *survey, Fill fill, uint32_t *end, GError **error)
+static bool scan(StackMonitor *monitor, Fill fill, uint32_t *end, GError **error)
 {
     Fill part = fill;
     do {
         part.high = part.low + MIN(SCAN_STEP_BYTES, fill.high - part.low);
-        if (!fill_scan(survey->target, part, end, error))
+        if (!fill_scan(monitor->target, part, end, error))
             return false;
-        make_up_for_reads(survey);
+        make_up_for_reads(monitor);
         part.low = part.high;
     } while (*end == part.high && *end < fill.high);
     return true;
 }
 
-static bool take_over_fill(Survey *survey, Mark *mark, GError **error)
+static bool take_over_fill(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
-    const SurveySetup *setup = &survey->setup;
-    if (setup->rtos && mark->kind == MARK_TASK && survey->roster.kernel_fills) {
-        mark->fill =
-            (Fill){ FILL_FOUND, setup->rtos->fill, mark->low, .high = mark->task.stack_high };
+    const StackMonitorSetup *setup = &monitor->setup;
+    if (setup->rtos && usage->kind == STACK_TASK && monitor->task_stacks.kernel_fills) {
+        usage->fill =
+            (Fill){ FILL_FOUND, setup->rtos->fill, usage->low, .high = usage->task.stack_high };
         return true;
     }
     /* Paint that an earlier look left unfinished would pass for a fill. */
-    if (mark->fill.high > mark->fill.low)
+    if (usage->fill.high > usage->fill.low)
         return true;
-    if (!fill_find(survey->target, mark, setup->pattern, error))
+    if (!fill_find(monitor->target, usage, setup->pattern, error))
         return false;
-    Fill *fill = &mark->fill;
+    Fill *fill = &usage->fill;
     bool wants_leftover = setup->is_instant && !setup->repaint;
     if (fill->is_leftover && !wants_leftover) {
-        uint32_t start = mark->low + FILL_SPARED_BYTES;
+        uint32_t start = usage->low + FILL_SPARED_BYTES;
         *fill = (Fill){ FILL_NONE, fill->pattern, start, .high = start };
     }
-    return !wants_leftover || fill->kind != FILL_NONE || mark->is_barred ||
-           fill_find_window(survey->target, mark, setup->pattern, error);
+    return !wants_leftover || fill->kind != FILL_NONE || usage->is_barred ||
+           fill_find_window(monitor->target, usage, setup->pattern, error);
 }
 
-static void check_memory(Survey *survey, Mark *mark)
+static void check_memory(StackMonitor *monitor, StackUsage *usage)
 {
-    if (survey->setup.rtos)
-        roster_check_overlap(&survey->roster, mark);
-    if (mark->high && !mark->is_barred)
-        layout_check_neighbours(survey->setup.image, mark);
+    if (monitor->setup.rtos)
+        task_stacks_check_overlap(&monitor->task_stacks, usage);
+    if (usage->high && !usage->is_barred)
+        layout_check_neighbours(monitor->setup.image, usage);
 }
 
-static bool holds_foreign_marks(const Survey *survey, const Mark *mark)
+static bool holds_foreign_marks(const StackMonitor *monitor, const StackUsage *usage)
 {
-    return mark->is_second_hand && !survey->roster.kernel_fills;
+    return usage->is_second_hand && !monitor->task_stacks.kernel_fills;
 }
 
 /* Keeps the fill's own pattern, which the firmware may be checking. */
-static bool repaint(Survey *survey, Mark *mark, unsigned patience, GError **error)
+static bool repaint(StackMonitor *monitor, StackUsage *usage, unsigned patience, GError **error)
 {
-    Fill found = mark->fill;
-    if (!scan(survey, found, &mark->fill.high, error))
+    Fill found = usage->fill;
+    if (!scan(monitor, found, &usage->fill.high, error))
         return false;
-    bool has_canary = mark->fill.high >= mark->low + FILL_SPARED_BYTES;
-    if (has_canary && !painter_paint(survey->painter, mark, patience, error))
+    bool has_canary = usage->fill.high >= usage->low + FILL_SPARED_BYTES;
+    if (has_canary && !painter_paint(monitor->painter, usage, patience, error))
         return false;
-    if (mark->fill.kind != FILL_PAINTED)
-        mark->fill = holds_foreign_marks(survey, mark) ? (Fill){ 0 } : found;
+    if (usage->fill.kind != FILL_PAINTED)
+        usage->fill = holds_foreign_marks(monitor, usage) ? (Fill){ 0 } : found;
     return true;
 }
 
 /* Paint that comes late hides what the stack has done in this run so far. Memory that is still zero
  * has not been used, which bounds that. */
-static bool note_earlier_use(Survey *survey, Mark *mark, GError **error)
+static bool note_earlier_use(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
-    if (!survey->has_begun || mark->outgrown)
+    if (!monitor->has_begun || usage->outgrown)
         return true;
     uint32_t end;
-    if (!scan(survey, (Fill){ .low = mark->fill.low, .high = mark->high }, &end, error))
+    if (!scan(monitor, (Fill){ .low = usage->fill.low, .high = usage->high }, &end, error))
         return false;
-    mark_doubt(mark, end > mark->fill.low ? end : mark->low,
-               "it ran before it could be painted; have the firmware fill it");
+    stack_usage_doubt(usage, end > usage->fill.low ? end : usage->low,
+                      "it ran before it could be painted; have the firmware fill it");
     return true;
 }
 
-static bool fill(Survey *survey, Mark *mark, unsigned patience, GError **error)
+static bool fill(StackMonitor *monitor, StackUsage *usage, unsigned patience, GError **error)
 {
-    if (mark->kind != MARK_TASK &&
-        !fill_find_stub(survey->target, survey->setup.image, mark, error))
+    if (usage->kind != STACK_TASK &&
+        !fill_find_stub(monitor->target, monitor->setup.image, usage, error))
         return false;
-    if (!mark->is_barred)
-        check_memory(survey, mark);
-    if (!mark->is_barred && mark->fill.kind == FILL_NONE && !take_over_fill(survey, mark, error))
+    if (!usage->is_barred)
+        check_memory(monitor, usage);
+    if (!usage->is_barred && usage->fill.kind == FILL_NONE &&
+        !take_over_fill(monitor, usage, error))
         return false;
-    if (mark->is_barred)
+    if (usage->is_barred)
         return true;
-    mark->painted_changes = mark->changes;
-    bool is_spoilt = survey->setup.repaint || holds_foreign_marks(survey, mark);
-    if (mark->fill.kind == FILL_FOUND)
-        return !is_spoilt || !mark->high || repaint(survey, mark, patience, error);
-    if (mark->high)
-        return patience == 0 || (note_earlier_use(survey, mark, error) &&
-                                 painter_paint(survey->painter, mark, patience, error));
-    mark_bar(mark, "its size is not known");
+    usage->painted_changes = usage->changes;
+    bool is_spoilt = monitor->setup.repaint || holds_foreign_marks(monitor, usage);
+    if (usage->fill.kind == FILL_FOUND)
+        return !is_spoilt || !usage->high || repaint(monitor, usage, patience, error);
+    if (usage->high)
+        return patience == 0 || (note_earlier_use(monitor, usage, error) &&
+                                 painter_paint(monitor->painter, usage, patience, error));
+    stack_usage_bar(usage, "its size is not known");
     return true;
 }
 
 /* A window that was outgrown gives way to a larger one. How far the firmware went is not known
  * unless it goes there again. */
-static void check_window(Survey *survey, Mark *mark, uint32_t end)
+static void check_window(StackMonitor *monitor, StackUsage *usage, uint32_t end)
 {
-    if (end < mark->outgrown)
-        mark->outgrown = 0;
-    if (!mark->fill.is_window || end >= window_edge(mark->fill, survey->frames))
+    if (end < usage->outgrown)
+        usage->outgrown = 0;
+    if (!usage->fill.is_window || end >= window_edge(usage->fill, monitor->frames))
         return;
-    mark->outgrown = window_edge(mark->fill, survey->frames);
-    if (mark->fill.kind == FILL_PAINTED)
-        mark->fill = (Fill){ 0 };
+    usage->outgrown = window_edge(usage->fill, monitor->frames);
+    if (usage->fill.kind == FILL_PAINTED)
+        usage->fill = (Fill){ 0 };
 }
 
-static bool measure(Survey *survey, Mark *mark, GError **error)
+static bool measure(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
-    Fill rest = mark->fill;
-    if (mark->reach)
-        rest.high = MAX(MIN(rest.high, MAX(mark->reach, mark->outgrown)), rest.low);
+    Fill rest = usage->fill;
+    if (usage->reach)
+        rest.high = MAX(MIN(rest.high, MAX(usage->reach, usage->outgrown)), rest.low);
     uint32_t end;
     Task task;
     bool lives = true;
-    if (!scan(survey, rest, &end, error) ||
-        (mark->task.state != TASK_INVALID &&
-         !mark_check_task(mark, survey->setup.rtos, survey->target, &task, &lives, error)) ||
-        !heap_check(&survey->heap, survey->target, mark, error))
+    if (!scan(monitor, rest, &end, error) ||
+        (usage->task.state != TASK_INVALID &&
+         !stack_usage_check_task(usage, monitor->setup.rtos, monitor->target, &task, &lives,
+                                 error)) ||
+        !heap_check(&monitor->heap, monitor->target, usage, error))
         return false;
     if (!end)
-        mark_doubt(mark, mark->low, "its memory was gone before the last reading");
-    if (mark->is_barred) {
-        mark->reach = 0;
+        stack_usage_doubt(usage, usage->low, "its memory was gone before the last reading");
+    if (usage->is_barred) {
+        usage->reach = 0;
     } else if (end && lives) {
-        bool is_untouched = end == mark->fill.high && mark->fill.kind == FILL_PAINTED;
-        uint32_t reach = is_untouched ? mark->painted_sp : end;
-        mark->reach = mark->reach ? MIN(mark->reach, reach) : reach;
-        mark->is_full |= end == mark->fill.low && !mark->fill.is_window;
-        check_window(survey, mark, end);
+        bool is_untouched = end == usage->fill.high && usage->fill.kind == FILL_PAINTED;
+        uint32_t reach = is_untouched ? usage->painted_sp : end;
+        usage->reach = usage->reach ? MIN(usage->reach, reach) : reach;
+        usage->is_full |= end == usage->fill.low && !usage->fill.is_window;
+        check_window(monitor, usage, end);
     }
     return true;
 }
 
 /* What an ended task did last is in its memory, but so is whatever has used that memory since. */
-static bool settle_ended(Survey *survey, Mark *mark, GError **error)
+static bool settle_ended(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
-    if (mark->is_settled || mark->fill.kind == FILL_NONE)
+    if (usage->is_settled || usage->fill.kind == FILL_NONE)
         return true;
-    mark->is_settled = true;
+    usage->is_settled = true;
     uint32_t end = 0;
-    bool may_be_refilled =
-        roster_missed_tasks(&survey->roster) || roster_shares_memory(&survey->roster, mark);
-    if (!may_be_refilled && !scan(survey, mark->fill, &end, error))
+    bool may_be_refilled = task_stacks_missed_tasks(&monitor->task_stacks) ||
+                           task_stacks_shares_memory(&monitor->task_stacks, usage);
+    if (!may_be_refilled && !scan(monitor, usage->fill, &end, error))
         return false;
-    if (end < mark->fill.high)
-        mark_doubt(mark, end > mark->fill.low ? end : mark->low,
-                   "its task ended between two readings, and its memory was freed");
+    if (end < usage->fill.high)
+        stack_usage_doubt(usage, end > usage->fill.low ? end : usage->low,
+                          "its task ended between two readings, and its memory was freed");
     return true;
 }
 
 /* A patience of 0 paints nothing. */
-static bool look_at(Survey *survey, Mark *mark, unsigned patience, GError **error)
+static bool look_at(StackMonitor *monitor, StackUsage *usage, unsigned patience, GError **error)
 {
-    if (mark->has_ended)
-        return settle_ended(survey, mark, error);
+    if (usage->has_ended)
+        return settle_ended(monitor, usage, error);
     /* It may have ended and come back since, with another task in its memory meanwhile. */
-    if (mark->is_recurring && !survey->roster.kernel_fills &&
-        mark->painted_changes != survey->roster.changes)
-        mark->fill = (Fill){ 0 };
-    if (mark->fill.kind == FILL_NONE && !fill(survey, mark, patience, error))
+    if (usage->is_recurring && !monitor->task_stacks.kernel_fills &&
+        usage->painted_changes != monitor->task_stacks.changes)
+        usage->fill = (Fill){ 0 };
+    if (usage->fill.kind == FILL_NONE && !fill(monitor, usage, patience, error))
         return false;
     /* A server takes the memory with it when the firmware exits. */
-    bool may_vanish = !survey->target->ops->sample_pcs && !survey->target->ops->now;
+    bool may_vanish = !monitor->target->ops->sample_pcs && !monitor->target->ops->now;
     bool is_due =
-        patience == 0 || may_vanish || mark->task.state != TASK_INVALID || mark->fill.is_window;
-    return !is_due || mark->fill.kind == FILL_NONE || mark->is_barred ||
-           measure(survey, mark, error);
+        patience == 0 || may_vanish || usage->task.state != TASK_INVALID || usage->fill.is_window;
+    return !is_due || usage->fill.kind == FILL_NONE || usage->is_barred ||
+           measure(monitor, usage, error);
 }
 
-static bool look(Survey *survey, unsigned patience, GError **error)
+static bool look(StackMonitor *monitor, unsigned patience, GError **error)
 {
     /* The sampling loop makes up for its own halts. */
-    pacer_take_debt(&survey->pacer);
-    if (survey->setup.rtos && !roster_update(&survey->roster, error))
+    pacer_take_debt(&monitor->pacer);
+    if (monitor->setup.rtos && !task_stacks_update(&monitor->task_stacks, error))
         return false;
-    g_autoptr(GPtrArray) marks = survey_marks(survey);
-    for (guint i = 0; i < marks->len; i++) {
-        if (!look_at(survey, marks->pdata[i], patience, error))
+    g_autoptr(GPtrArray) usages = stack_monitor_usages(monitor);
+    for (guint i = 0; i < usages->len; i++) {
+        if (!look_at(monitor, usages->pdata[i], patience, error))
             return false;
-        make_up_for_reads(survey);
+        make_up_for_reads(monitor);
     }
-    survey->next_look = cores_now(survey->setup.cores) + survey->gap;
-    survey->gap = fmin(2 * survey->gap, LONGEST_GAP);
+    monitor->next_look = cores_now(monitor->setup.cores) + monitor->gap;
+    monitor->gap = fmin(2 * monitor->gap, LONGEST_GAP);
     return true;
 }
 
-bool survey_begin(Survey *survey, GError **error)
+bool stack_monitor_begin(StackMonitor *monitor, GError **error)
 {
-    if (!look(survey, FIRST_PATIENCE, error))
+    if (!look(monitor, FIRST_PATIENCE, error))
         return false;
-    survey->has_begun = !stop_requested() && !survey->setup.is_instant;
+    monitor->has_begun = !stop_requested() && !monitor->setup.is_instant;
     return true;
 }
 
-bool survey_keep_up(Survey *survey, GError **error)
+bool stack_monitor_keep_up(StackMonitor *monitor, GError **error)
 {
-    return cores_now(survey->setup.cores) < survey->next_look ||
-           look(survey, LATER_PATIENCE, error);
+    return cores_now(monitor->setup.cores) < monitor->next_look ||
+           look(monitor, LATER_PATIENCE, error);
 }
 
-bool survey_end(Survey *survey, GError **error)
+bool stack_monitor_end(StackMonitor *monitor, GError **error)
 {
-    bool looked = look(survey, 0, error);
-    g_autoptr(GPtrArray) marks = survey_marks(survey);
-    for (guint i = 0; i < marks->len; i++) {
-        Mark *mark = marks->pdata[i];
-        if (mark->outgrown)
-            mark_doubt(mark, mark->low, "it went beyond the part that was painted; add --repaint");
-        if (!survey->has_begun && mark->fill.kind == FILL_PAINTED)
-            mark_doubt(mark, mark->low, "it was painted, but not watched");
+    bool looked = look(monitor, 0, error);
+    g_autoptr(GPtrArray) usages = stack_monitor_usages(monitor);
+    for (guint i = 0; i < usages->len; i++) {
+        StackUsage *usage = usages->pdata[i];
+        if (usage->outgrown)
+            stack_usage_doubt(usage, usage->low,
+                              "it went beyond the part that was painted; add --repaint");
+        if (!monitor->has_begun && usage->fill.kind == FILL_PAINTED)
+            stack_usage_doubt(usage, usage->low, "it was painted, but not watched");
     }
     return looked;
 }
 
-static void note_sp(Mark *mark, uint32_t sp, StackId path)
+static void note_sp(StackUsage *usage, uint32_t sp, StackId path)
 {
-    if (mark->lowest_sp && mark->lowest_sp <= sp)
+    if (usage->lowest_sp && usage->lowest_sp <= sp)
         return;
-    mark->lowest_sp = sp;
-    mark->path = path;
-    mark->is_full |= sp < mark->low;
+    usage->lowest_sp = sp;
+    usage->path = path;
+    usage->is_full |= sp < usage->low;
 }
 
 /* An sp that has left its stack is known by the outermost frame, which has not. */
-static Mark *fixed_holder(const Survey *survey, const Stack *stack, size_t depth)
+static StackUsage *fixed_holder(const StackMonitor *monitor, const Stack *stack, size_t depth)
 {
     const uint32_t near_top = 64;
     const uint32_t sps[] = { stack->frames[depth - 1].sp, stack->frames[0].sp };
     for (size_t i = 0; i < G_N_ELEMENTS(sps); i++) {
-        for (guint j = 0; j < survey->fixed->len && sps[i]; j++) {
-            Mark *mark = survey->fixed->pdata[j];
-            if (mark->low ? mark_holds(mark, sps[i]) : mark->high - sps[i] < near_top)
-                return mark;
+        for (guint j = 0; j < monitor->fixed->len && sps[i]; j++) {
+            StackUsage *usage = monitor->fixed->pdata[j];
+            if (usage->low ? stack_usage_holds(usage, sps[i]) : usage->high - sps[i] < near_top)
+                return usage;
         }
     }
     return NULL;
 }
 
-static void note_if_stray(Survey *survey, uint32_t sp)
+static void note_if_stray(StackMonitor *monitor, uint32_t sp)
 {
-    if (!sp || survey->stray_note)
+    if (!sp || monitor->stray_note)
         return;
-    for (guint i = 0; i < survey->fixed->len; i++)
-        if (mark_holds(survey->fixed->pdata[i], sp))
+    for (guint i = 0; i < monitor->fixed->len; i++)
+        if (stack_usage_holds(monitor->fixed->pdata[i], sp))
             return;
-    for (guint i = 0; i < survey->roster.marks->len; i++)
-        if (task_holds(&((const Mark *)survey->roster.marks->pdata[i])->task, sp))
+    for (guint i = 0; i < monitor->task_stacks.usages->len; i++)
+        if (task_holds(&((const StackUsage *)monitor->task_stacks.usages->pdata[i])->task, sp))
             return;
-    survey->stray_note = g_strdup_printf("The firmware also runs on a stack that is not listed, at "
-                                         "0x%08x; name each stack with --region.",
-                                         sp);
+    monitor->stray_note =
+        g_strdup_printf("The firmware also runs on a stack that is not listed, at "
+                        "0x%08x; name each stack with --region.",
+                        sp);
 }
 
 /* Whether sp got below the stack in one step of no fixed size: a switch to another stack, or else
  * an alloca that overflowed. */
-static bool leaps_out(const Survey *survey, const Mark *mark, const Stack *stack, size_t depth)
+static bool leaps_out(const StackMonitor *monitor, const StackUsage *usage, const Stack *stack,
+                      size_t depth)
 {
     uint32_t size;
     for (size_t i = 1; i < depth; i++) {
         const StackFrame *inner = &stack->frames[i - 1], *outer = &stack->frames[i];
-        if (inner->sp && inner->sp < mark->low && outer->sp >= mark->low)
+        if (inner->sp && inner->sp < usage->low && outer->sp >= usage->low)
             return outer->kind == FRAME_CALLER &&
-                   !unwinder_frame_size(survey->setup.unwinder, inner, &size);
+                   !unwinder_frame_size(monitor->setup.unwinder, inner, &size);
     }
     return false;
 }
 
-void survey_observe(void *data, const Stack *stack, StackId named, const Task *task)
+void stack_monitor_observe(void *data, const Stack *stack, StackId named, const Task *task)
 {
-    Survey *survey = data;
+    StackMonitor *monitor = data;
     const StackFrame *process = stack_interrupted_process(stack);
     size_t depth = process ? (size_t)(process - stack->frames) : stack->depth;
-    Mark *mark = NULL;
-    if (process || !task || survey->setup.regions->len) {
-        mark = fixed_holder(survey, stack, depth);
+    StackUsage *usage = NULL;
+    if (process || !task || monitor->setup.regions->len) {
+        usage = fixed_holder(monitor, stack, depth);
     } else if (task->state != TASK_DELETED) {
-        guint known = survey->roster.marks->len;
-        mark = roster_enter(&survey->roster, task);
-        if (survey->roster.marks->len > known)
-            survey->next_look = 0;
+        guint known = monitor->task_stacks.usages->len;
+        usage = task_stacks_enter(&monitor->task_stacks, task);
+        if (monitor->task_stacks.usages->len > known)
+            monitor->next_look = 0;
     }
-    if (mark && leaps_out(survey, mark, stack, depth))
-        mark_doubt(mark, mark->low, "its sp leapt out of it, to another stack or by an overflow");
-    else if (mark)
-        note_sp(mark, stack->frames[0].sp, named);
+    if (usage && leaps_out(monitor, usage, stack, depth))
+        stack_usage_doubt(usage, usage->low,
+                          "its sp leapt out of it, to another stack or by an overflow");
+    else if (usage)
+        note_sp(usage, stack->frames[0].sp, named);
     else if (process || !task)
-        note_if_stray(survey, stack->frames[0].sp);
+        note_if_stray(monitor, stack->frames[0].sp);
     if (process && !task)
-        note_if_stray(survey, process->sp);
+        note_if_stray(monitor, process->sp);
 }

@@ -33,12 +33,12 @@ static const char *fault_of_region(uint32_t low, uint32_t size, const char *name
 {
     if (low % 4 || size % 4)
         return "its address and size must be multiples of 4";
-    if (size < SMALLEST_REGION || size > MARK_MAX_BYTES)
+    if (size < SMALLEST_REGION || size > STACK_USAGE_MAX_BYTES)
         return "a stack has from 64 bytes to 16 MiB";
     if (low == 0 || size > UINT32_MAX - low)
         return "it touches an end of the address space";
     for (guint i = 0; i < regions->len; i++) {
-        const Mark *other = regions->pdata[i];
+        const StackUsage *other = regions->pdata[i];
         if (g_str_equal(other->name, name))
             return "another region has that name";
         if (low < other->high && other->low < low + size)
@@ -62,7 +62,7 @@ static bool parse_region(const char *text, GPtrArray *regions, GError **error)
                     "--region cannot be '%s': %s\n"
                     "hint: give the lowest address and the size, as in main=0x2001f000:4096",
                     text, fault);
-    g_ptr_array_add(regions, mark_new(name, MARK_REGION, low, low + size));
+    g_ptr_array_add(regions, stack_usage_new(name, STACK_REGION, low, low + size));
     return true;
 }
 
@@ -105,22 +105,22 @@ bool stack_parse_limits(char *const *texts, GArray *limits, GError **error)
     return true;
 }
 
-static bool applies(const StackLimit *limit, const Mark *mark)
+static bool applies(const StackLimit *limit, const StackUsage *usage)
 {
-    return !limit->name_length || (strlen(mark->name) == limit->name_length &&
-                                   strncmp(mark->name, limit->text, limit->name_length) == 0);
+    return !limit->name_length || (strlen(usage->name) == limit->name_length &&
+                                   strncmp(usage->name, limit->text, limit->name_length) == 0);
 }
 
-bool stack_limits_match(const GArray *limits, const GPtrArray *marks, GError **error)
+bool stack_limits_match(const GArray *limits, const GPtrArray *usages, GError **error)
 {
     for (guint i = 0; i < limits->len; i++) {
         const StackLimit *limit = &g_array_index(limits, StackLimit, i);
         g_autoptr(GString) names = g_string_new(NULL);
         bool matches = false;
-        for (guint j = 0; j < marks->len; j++) {
-            const Mark *mark = marks->pdata[j];
-            matches |= applies(limit, mark);
-            g_string_append_printf(names, "%s%s", j ? ", " : "", mark->name);
+        for (guint j = 0; j < usages->len; j++) {
+            const StackUsage *usage = usages->pdata[j];
+            matches |= applies(limit, usage);
+            g_string_append_printf(names, "%s%s", j ? ", " : "", usage->name);
         }
         if (!matches)
             return fail(error, FAILURE_INPUT, "--limit %s names no stack\nhint: there are %s",
@@ -130,52 +130,55 @@ bool stack_limits_match(const GArray *limits, const GPtrArray *marks, GError **e
 }
 
 /* Appends a line to one of the two texts, unless `mark` is known to be within `limit`. */
-static void judge(const StackLimit *limit, const Mark *mark, GString *over, GString *undecided)
+static void judge(const StackLimit *limit, const StackUsage *usage, GString *over,
+                  GString *undecided)
 {
-    int64_t deepest = MAX(mark_used(mark), mark_sampled(mark));
-    bool has_bound = !limit->is_percent || mark_size(mark) >= 0;
-    double most = limit->is_percent ? limit->most * (double)mark_size(mark) / 100 : limit->most;
-    bool seems_over = mark->is_full || (has_bound && (double)deepest > most);
-    int64_t possible = mark_possible(mark);
-    bool may_be_over = possible >= 0 && ((double)possible > most || possible == mark_size(mark));
-    if (!seems_over && !may_be_over && mark_used(mark) >= 0)
+    int64_t deepest = MAX(stack_usage_used(usage), stack_usage_sampled(usage));
+    bool has_bound = !limit->is_percent || stack_usage_size(usage) >= 0;
+    double most =
+        limit->is_percent ? limit->most * (double)stack_usage_size(usage) / 100 : limit->most;
+    bool seems_over = usage->is_full || (has_bound && (double)deepest > most);
+    int64_t possible = stack_usage_possible(usage);
+    bool may_be_over =
+        possible >= 0 && ((double)possible > most || possible == stack_usage_size(usage));
+    if (!seems_over && !may_be_over && stack_usage_used(usage) >= 0)
         return;
-    bool is_over = seems_over && !mark->fill.is_leftover;
+    bool is_over = seems_over && !usage->fill.is_leftover;
     GString *text = is_over ? over : undecided;
-    g_string_append_printf(text, "\n  %s", mark->name);
-    if (mark->is_full)
+    g_string_append_printf(text, "\n  %s", usage->name);
+    if (usage->is_full)
         g_string_append(text, " is full or overflowed");
     else if (seems_over)
-        g_string_append_printf(text, " %s %" PRId64 " bytes",
-                               deepest > mark_used(mark) ? "was sampled at a depth of" : "used",
-                               deepest);
+        g_string_append_printf(
+            text, " %s %" PRId64 " bytes",
+            deepest > stack_usage_used(usage) ? "was sampled at a depth of" : "used", deepest);
     if (seems_over && !is_over)
         g_string_append(text, ", by an earlier run's paint");
     g_string_append_printf(text, " (--limit %s)", limit->text);
 }
 
-static void note_missing(const StackLimit *limit, const GPtrArray *marks, GString *undecided)
+static void note_missing(const StackLimit *limit, const GPtrArray *usages, GString *undecided)
 {
-    for (guint i = 0; i < marks->len && limit->name_length; i++)
-        if (applies(limit, marks->pdata[i]))
+    for (guint i = 0; i < usages->len && limit->name_length; i++)
+        if (applies(limit, usages->pdata[i]))
             return;
     g_string_append_printf(undecided, "\n  stacks that are not listed (--limit %s)", limit->text);
 }
 
-bool stack_limits_hold(const GArray *limits, const GPtrArray *marks, bool lacks_some,
+bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool lacks_some,
                        GError **error)
 {
     g_autoptr(GString) over = g_string_new(NULL);
     g_autoptr(GString) undecided = g_string_new(NULL);
-    for (guint i = 0; i < marks->len; i++)
+    for (guint i = 0; i < usages->len; i++)
         for (guint j = 0; j < limits->len; j++)
-            if (applies(&g_array_index(limits, StackLimit, j), marks->pdata[i]))
-                judge(&g_array_index(limits, StackLimit, j), marks->pdata[i], over, undecided);
+            if (applies(&g_array_index(limits, StackLimit, j), usages->pdata[i]))
+                judge(&g_array_index(limits, StackLimit, j), usages->pdata[i], over, undecided);
     if (over->len)
         return fail(error, FAILURE_GATE, "over the limit:%s", over->str);
     for (guint i = 0; i < limits->len && lacks_some; i++)
-        note_missing(&g_array_index(limits, StackLimit, i), marks, undecided);
-    return (lacks_some || stack_limits_match(limits, marks, error)) &&
+        note_missing(&g_array_index(limits, StackLimit, i), usages, undecided);
+    return (lacks_some || stack_limits_match(limits, usages, error)) &&
            (!undecided->len || fail(error, FAILURE_NO_DATA,
                                     "these stacks could not be measured, and so not checked:%s\n"
                                     "hint: the notes under the table say why",

@@ -6,7 +6,7 @@
 /* Leaves `pattern` alone if `text` is NULL. */
 bool stack_parse_pattern(const char *text, uint32_t *pattern, GError **error);
 
-/* Adds a Mark for each NAME=ADDRESS:BYTES in `texts`, which may be NULL. */
+/* Adds a StackUsage for each NAME=ADDRESS:BYTES in `texts`, which may be NULL. */
 bool stack_parse_regions(char *const *texts, GPtrArray *regions, GError **error);
 
 typedef struct {
@@ -20,9 +20,9 @@ typedef struct {
 bool stack_parse_limits(char *const *texts, GArray *limits, GError **error);
 
 /* Fails if a limit names none of `marks`. */
-bool stack_limits_match(const GArray *limits, const GPtrArray *marks, GError **error);
+bool stack_limits_match(const GArray *limits, const GPtrArray *usages, GError **error);
 
 /* Fails with FAILURE_GATE if a stack is over a limit, and else if one cannot be judged. A limit
  * on every stack cannot be if `marks` lacks some. */
-bool stack_limits_hold(const GArray *limits, const GPtrArray *marks, bool lacks_some,
+bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool lacks_some,
                        GError **error);

@@ -29,24 +29,26 @@ static size_t find_candidates(const HaltedCores *halted, uint32_t low, uint32_t 
     return count;
 }
 
-static OwnSp find_in_registers(const HaltedCores *halted, Mark *mark)
+static OwnSp find_in_registers(const HaltedCores *halted, StackUsage *usage)
 {
     OwnSp candidates[MAX_CANDIDATES];
-    size_t count = find_candidates(halted, mark->low, mark->high, candidates);
+    size_t count = find_candidates(halted, usage->low, usage->high, candidates);
     if (count == 0) {
-        mark_defer(mark, "%s",
-                   registers_has(&halted->registers[0], CPU_PSP)
-                       ? "no MSP or PSP points into it; if another core uses it, add --core all"
-                       : "sp never pointed into it, and this target does not show MSP and PSP");
+        stack_usage_defer(
+            usage, "%s",
+            registers_has(&halted->registers[0], CPU_PSP)
+                ? "no MSP or PSP points into it; if another core uses it, add --core all"
+                : "sp never pointed into it, and this target does not show MSP and PSP");
         return (OwnSp){ 0 };
     }
     /* Under a thread's stack may lie those of other threads, whose pointers nobody shows. */
     const OwnSp *lowest = &candidates[0];
     for (size_t i = 1; i < count; i++) {
-        if (candidates[i].value < mark->high &&
+        if (candidates[i].value < usage->high &&
             (lowest->source != CPU_MSP || candidates[i].core != lowest->core)) {
-            mark_bar(mark, "it holds two stacks, at 0x%08x and 0x%08x; name each with --region",
-                     lowest->value, candidates[i].value);
+            stack_usage_bar(usage,
+                            "it holds two stacks, at 0x%08x and 0x%08x; name each with --region",
+                            lowest->value, candidates[i].value);
             return (OwnSp){ 0 };
         }
     }
@@ -77,31 +79,32 @@ static bool look_for_kernel(HaltedCores *halted, const uint32_t *current, GError
     return true;
 }
 
-static OwnSp choose_for_task(const HaltedCores *halted, Mark *mark, const Task *task,
+static OwnSp choose_for_task(const HaltedCores *halted, StackUsage *usage, const Task *task,
                              bool is_current)
 {
     OwnSp candidates[MAX_CANDIDATES];
-    if (find_candidates(halted, mark->low, mark->high, candidates) > 0) {
+    if (find_candidates(halted, usage->low, usage->high, candidates) > 0) {
         OwnSp sp = candidates[0];
-        if (sp.is_parked && mark_holds(mark, task->saved_sp))
+        if (sp.is_parked && stack_usage_holds(usage, task->saved_sp))
             sp.value = MIN(sp.value, task->saved_sp);
         return sp;
     }
     if (is_current)
-        mark_defer(mark, "its task is running, but no stack pointer was seen in it");
-    else if (!mark_holds(mark, task->saved_sp))
-        mark_defer(mark, "its task's saved sp, 0x%08x, is outside it", task->saved_sp);
+        stack_usage_defer(usage, "its task is running, but no stack pointer was seen in it");
+    else if (!stack_usage_holds(usage, task->saved_sp))
+        stack_usage_defer(usage, "its task's saved sp, 0x%08x, is outside it", task->saved_sp);
     else
         return (OwnSp){ task->saved_sp, .is_saved = true };
     return (OwnSp){ 0 };
 }
 
-static bool find_for_task(HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error)
+static bool find_for_task(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GError **error)
 {
     const Rtos *rtos = halted->rtos;
     Target *target = first_target(halted);
     if (rtos->core_count > halted->cores->count) {
-        mark_bar(mark, "its task may run on any of %u cores; add --core all", rtos->core_count);
+        stack_usage_bar(usage, "its task may run on any of %u cores; add --core all",
+                        rtos->core_count);
         return true;
     }
     uint32_t current[CORES_MAX];
@@ -109,28 +112,28 @@ static bool find_for_task(HaltedCores *halted, Mark *mark, OwnSp *sp, GError **e
     for (unsigned core = 0; core < rtos->core_count; core++) {
         if (!rtos_read_word(target, rtos_current_word(rtos, core), &current[core], error))
             return false;
-        is_current |= current[core] == mark->task.handle;
+        is_current |= current[core] == usage->task.handle;
     }
     if (!halted->includes_kernel && !look_for_kernel(halted, current, error))
         return false;
     Task task;
     bool lives;
-    if (!mark_check_task(mark, rtos, target, &task, &lives, error))
+    if (!stack_usage_check_task(usage, rtos, target, &task, &lives, error))
         return false;
     if (!halted->includes_kernel)
-        mark_defer(mark, "%s was not seen to run on this core", rtos->name);
+        stack_usage_defer(usage, "%s was not seen to run on this core", rtos->name);
     else if (!lives)
-        mark_defer(mark, "its task ended before it could be painted");
+        stack_usage_defer(usage, "its task ended before it could be painted");
     else
-        *sp = choose_for_task(halted, mark, &task, is_current);
+        *sp = choose_for_task(halted, usage, &task, is_current);
     return true;
 }
 
-bool own_sp_find(HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error)
+bool own_sp_find(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GError **error)
 {
     *sp = (OwnSp){ 0 };
-    if (mark->task.state != TASK_INVALID)
-        return find_for_task(halted, mark, sp, error);
-    *sp = find_in_registers(halted, mark);
+    if (usage->task.state != TASK_INVALID)
+        return find_for_task(halted, usage, sp, error);
+    *sp = find_in_registers(halted, usage);
     return true;
 }

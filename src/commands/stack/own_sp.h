@@ -12,7 +12,7 @@ typedef struct {
 } HaltedCores;
 
 typedef struct {
-    uint32_t value; /* 0 if it is not certain, and then the Mark says why */
+    uint32_t value; /* 0 if it is not certain, and then the StackUsage says why */
     /* It is a PSP that is not in use. A switch may have saved registers below it. */
     bool is_parked;
     bool is_saved; /* by a task switch; otherwise it is in this register of this core: */
@@ -20,4 +20,4 @@ typedef struct {
     size_t core;
 } OwnSp;
 
-bool own_sp_find(HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error);
+bool own_sp_find(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GError **error);

@@ -75,18 +75,18 @@ static bool resume_cores(Painter *painter, GError **error)
     }
     for (size_t i = 0; i < cores->count; i++)
         if (painter->outcomes[i].result == PLAN_DONE &&
-            !attendant_serve(cores->core[i].attendant, painter->outcomes[i].found, error))
+            !halt_handler_serve(cores->core[i].halt_handler, painter->outcomes[i].found, error))
             return false;
     return true;
 }
 
-static bool paint_below(const Painter *painter, Mark *mark, OwnSp sp, Stroke *stroke,
+static bool paint_below(const Painter *painter, StackUsage *usage, OwnSp sp, Stroke *stroke,
                         GError **error)
 {
     Target *target = painter->halted.cores->core[0].target;
-    Fill *fill = &mark->fill;
+    Fill *fill = &usage->fill;
     if (fill->high == fill->low && painter->feels_halts && !painter->setup.paints_whole)
-        window_place(mark, sp.value, painter->setup.frames);
+        window_place(usage, sp.value, painter->setup.frames);
     uint32_t limit = (sp.value & ~3u) - (sp.is_parked ? PARKED_GUARD_BYTES : GUARD_BYTES);
     uint32_t room = limit > fill->high && limit < sp.value ? (limit - fill->high) / 4 : 0;
     Span span = { fill->high,
@@ -100,30 +100,30 @@ static bool paint_below(const Painter *painter, Mark *mark, OwnSp sp, Stroke *st
     *stroke = room > span.count ? STROKE_MORE : sp.is_parked ? STROKE_UNSURE : STROKE_LAST;
     if (*stroke == STROKE_LAST || (*stroke == STROKE_UNSURE && fill->high > fill->low)) {
         fill->kind = FILL_PAINTED;
-        mark->painted_sp = sp.value;
+        usage->painted_sp = sp.value;
     } else if (*stroke == STROKE_UNSURE) {
-        mark_defer(mark, "its PSP was never in use, and lies too near its low end");
+        stack_usage_defer(usage, "its PSP was never in use, and lies too near its low end");
     }
     return true;
 }
 
-static bool find_dead_part(Painter *painter, Mark *mark, OwnSp *sp, GError **error)
+static bool find_dead_part(Painter *painter, StackUsage *usage, OwnSp *sp, GError **error)
 {
     Target *target = painter->halted.cores->core[0].target;
-    return heap_check(painter->setup.heap, target, mark, error) &&
-           (mark->is_barred || own_sp_find(&painter->halted, mark, sp, error)) &&
-           (!sp->value || prover_check(painter->prover, &painter->halted, mark, sp, error));
+    return heap_check(painter->setup.heap, target, usage, error) &&
+           (usage->is_barred || own_sp_find(&painter->halted, usage, sp, error)) &&
+           (!sp->value || prover_check(painter->prover, &painter->halted, usage, sp, error));
 }
 
 /* After a failure the cores stay halted until their targets are closed. */
-static bool paint_chunk(Painter *painter, Mark *mark, Stroke *stroke, GError **error)
+static bool paint_chunk(Painter *painter, StackUsage *usage, Stroke *stroke, GError **error)
 {
     OwnSp sp = { 0 };
     bool all_halted;
     *stroke = STROKE_UNSURE;
     return halt_cores(painter, &all_halted, error) &&
-           (!all_halted || find_dead_part(painter, mark, &sp, error)) &&
-           (!sp.value || paint_below(painter, mark, sp, stroke, error)) &&
+           (!all_halted || find_dead_part(painter, usage, &sp, error)) &&
+           (!sp.value || paint_below(painter, usage, sp, stroke, error)) &&
            resume_cores(painter, error);
 }
 
@@ -138,20 +138,20 @@ static bool let_run(const Painter *painter, GError **error)
     return true;
 }
 
-bool painter_paint(Painter *painter, Mark *mark, unsigned patience, GError **error)
+bool painter_paint(Painter *painter, StackUsage *usage, unsigned patience, GError **error)
 {
     const Cores *cores = painter->halted.cores;
     Stroke stroke = STROKE_UNSURE;
     for (unsigned left = patience; left > 0 && !stop_requested() && !cores_ended(cores);) {
-        if (!paint_chunk(painter, mark, &stroke, error))
+        if (!paint_chunk(painter, usage, &stroke, error))
             return false;
-        left = stroke == STROKE_LAST || mark->is_barred ? 0
-               : stroke == STROKE_MORE                  ? patience
-                                                        : left - 1;
+        left = stroke == STROKE_LAST || usage->is_barred ? 0
+               : stroke == STROKE_MORE                   ? patience
+                                                         : left - 1;
         if ((painter->feels_halts || (stroke == STROKE_UNSURE && left)) && !let_run(painter, error))
             return false;
     }
-    if (stroke != STROKE_LAST && mark->fill.kind == FILL_PAINTED)
-        mark_doubt(mark, mark->fill.high, "the paint could not be brought up to its sp");
+    if (stroke != STROKE_LAST && usage->fill.kind == FILL_PAINTED)
+        stack_usage_doubt(usage, usage->fill.high, "the paint could not be brought up to its sp");
     return true;
 }

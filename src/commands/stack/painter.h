@@ -24,4 +24,4 @@ void painter_free(Painter *painter);
 
 /* Extends `mark->fill` upwards to just below the stack's sp, or leaves the reason why not in
  * `mark`. It gives up after `patience` halts in a row that prove nothing. */
-bool painter_paint(Painter *painter, Mark *mark, unsigned patience, GError **error);
+bool painter_paint(Painter *painter, StackUsage *usage, unsigned patience, GError **error);

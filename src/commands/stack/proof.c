@@ -64,12 +64,12 @@ RegisterSet prover_registers(const Prover *prover)
            (prover->image ? unwinder_registers(prover->unwinder) : 0);
 }
 
-static bool fetch_word(Prover *prover, Target *target, const Mark *mark, bool *fetched,
+static bool fetch_word(Prover *prover, Target *target, const StackUsage *usage, bool *fetched,
                        GError **error)
 {
     uint32_t address = prover->stack.missing;
-    bool is_inside = address >= mark->low && address < mark->high;
-    Span span = { address, is_inside ? MIN(READ_AHEAD_WORDS, (mark->high - address + 3) / 4) : 1 };
+    bool is_inside = address >= usage->low && address < usage->high;
+    Span span = { address, is_inside ? MIN(READ_AHEAD_WORDS, (usage->high - address + 3) / 4) : 1 };
     uint32_t *words = snapshot_add(&prover->snapshot, span);
     *fetched = false;
     return !words || target->ops->read(target, span, words, fetched, error);
@@ -87,8 +87,8 @@ static bool fetch_register(Prover *prover, Target *target, bool *fetched, GError
 }
 
 /* `is_live` if `registers` are the core's, which then has the rest. */
-static bool walk_from(Prover *prover, Target *target, const Mark *mark, const Registers *registers,
-                      bool is_live, GError **error)
+static bool walk_from(Prover *prover, Target *target, const StackUsage *usage,
+                      const Registers *registers, bool is_live, GError **error)
 {
     snapshot_clear(&prover->snapshot);
     prover->snapshot.registers = *registers;
@@ -96,7 +96,7 @@ static bool walk_from(Prover *prover, Target *target, const Mark *mark, const Re
         unwinder_walk(prover->unwinder, &prover->snapshot, &prover->stack);
         StackEnd end = prover->stack.end;
         fetched = false;
-        if ((end == END_NEEDS_WORD && !fetch_word(prover, target, mark, &fetched, error)) ||
+        if ((end == END_NEEDS_WORD && !fetch_word(prover, target, usage, &fetched, error)) ||
             (end == END_NEEDS_REGISTER && is_live &&
              !fetch_register(prover, target, &fetched, error)))
             return false;
@@ -113,15 +113,15 @@ static bool is_start_up(const Prover *prover, const StackFrame *frame)
 }
 
 /* A return address above the outermost frame is that of a frame which the walk did not reach. */
-static bool is_at_top(const Prover *prover, Target *target, const Mark *mark,
+static bool is_at_top(const Prover *prover, Target *target, const StackUsage *usage,
                       const StackFrame *outermost, bool *at_top, GError **error)
 {
     uint32_t size;
     uint32_t top = unwinder_frame_size(prover->unwinder, outermost, &size) ? outermost->sp + size
-                   : mark_holds(mark, prover->stack.extent)
+                   : stack_usage_holds(usage, prover->stack.extent)
                        ? MAX(outermost->sp, prover->stack.extent)
                        : outermost->sp;
-    uint32_t high = mark->high - (mark->task.state != TASK_INVALID ? TASK_PADDING_BYTES : 0);
+    uint32_t high = usage->high - (usage->task.state != TASK_INVALID ? TASK_PADDING_BYTES : 0);
     uint32_t words[MAX_HEADROOM_BYTES / 4];
     Span span = { top, top < high ? (high - top) / 4 : 0 };
     *at_top = span.count <= G_N_ELEMENTS(words);
@@ -133,56 +133,57 @@ static bool is_at_top(const Prover *prover, Target *target, const Mark *mark,
 }
 
 /* `needs_start_up` on the stack that the firmware boots on, where no other root is the true one. */
-static bool fills_stack(const Prover *prover, Target *target, const Mark *mark, bool needs_start_up,
-                        bool *fills, GError **error)
+static bool fills_stack(const Prover *prover, Target *target, const StackUsage *usage,
+                        bool needs_start_up, bool *fills, GError **error)
 {
     const StackFrame *outermost = NULL;
     *fills = false;
     for (size_t i = 0; i < prover->stack.depth; i++) {
         const StackFrame *frame = &prover->stack.frames[i];
         /* Frames that wait for a coroutine may lie below its sp. */
-        if (frame->lent_stack && mark_holds(mark, frame->sp)) {
+        if (frame->lent_stack && stack_usage_holds(usage, frame->sp)) {
             *fills = false;
             return true;
         }
-        if (mark_holds(mark, frame->sp)) {
+        if (stack_usage_holds(usage, frame->sp)) {
             outermost = frame;
             *fills |= is_start_up(prover, frame);
         }
     }
     return *fills || !outermost || needs_start_up ||
-           is_at_top(prover, target, mark, outermost, fills, error);
+           is_at_top(prover, target, usage, outermost, fills, error);
 }
 
-static bool check_saved(Prover *prover, Target *target, const Mark *mark, uint32_t saved_sp,
+static bool check_saved(Prover *prover, Target *target, const StackUsage *usage, uint32_t saved_sp,
                         bool *proven, GError **error)
 {
     Registers readings[SAVED_CONTEXT_MAX_READINGS];
     size_t count;
-    if (!saved_context_read(target, prover->image, saved_sp, mark->high, readings, &count, error))
+    if (!saved_context_read(target, prover->image, saved_sp, usage->high, readings, &count, error))
         return false;
     for (size_t i = 0; i < count && !*proven; i++)
-        if (!walk_from(prover, target, mark, &readings[i], false, error) ||
-            !fills_stack(prover, target, mark, false, proven, error))
+        if (!walk_from(prover, target, usage, &readings[i], false, error) ||
+            !fills_stack(prover, target, usage, false, proven, error))
             return false;
     return true;
 }
 
 /* Threads run elsewhere, so this stack holds only handlers and what start-up left behind. */
-static void spare_start_up(const Prover *prover, Mark *mark, OwnSp *sp)
+static void spare_start_up(const Prover *prover, StackUsage *usage, OwnSp *sp)
 {
-    if (!mark_holds(mark, prover->initial_sp))
+    if (!stack_usage_holds(usage, prover->initial_sp))
         return;
-    if (prover->knows_start_up && prover->start_up_bytes < prover->initial_sp - mark->low) {
+    if (prover->knows_start_up && prover->start_up_bytes < prover->initial_sp - usage->low) {
         sp->value = MIN(sp->value, prover->initial_sp - prover->start_up_bytes);
         return;
     }
-    mark_defer(mark,
-               "tasks may use the locals of main, whose extent is not known; fill it at boot");
+    stack_usage_defer(
+        usage, "tasks may use the locals of main, whose extent is not known; fill it at boot");
     sp->value = 0;
 }
 
-bool prover_check(Prover *prover, const HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error)
+bool prover_check(Prover *prover, const HaltedCores *halted, StackUsage *usage, OwnSp *sp,
+                  GError **error)
 {
     if (!prover->image)
         return true;
@@ -192,21 +193,22 @@ bool prover_check(Prover *prover, const HaltedCores *halted, Mark *mark, OwnSp *
     bool is_idle_msp = is_msp && sp->value != registers->value[CPU_SP];
     bool proven = false;
     if (sp->is_saved) {
-        if (!check_saved(prover, target, mark, sp->value, &proven, error))
+        if (!check_saved(prover, target, usage, sp->value, &proven, error))
             return false;
     } else if (!is_idle_msp) {
-        bool is_boot_stack = mark_holds(mark, prover->initial_sp) && sp->source != CPU_PSP;
-        if (!walk_from(prover, target, mark, registers, true, error))
+        bool is_boot_stack = stack_usage_holds(usage, prover->initial_sp) && sp->source != CPU_PSP;
+        if (!walk_from(prover, target, usage, registers, true, error))
             return false;
         is_idle_msp = is_msp && stack_interrupted_process(&prover->stack);
-        if (!is_idle_msp && !fills_stack(prover, target, mark, is_boot_stack, &proven, error))
+        if (!is_idle_msp && !fills_stack(prover, target, usage, is_boot_stack, &proven, error))
             return false;
     }
     if (is_idle_msp) {
-        spare_start_up(prover, mark, sp);
+        spare_start_up(prover, usage, sp);
     } else if (!proven) {
-        mark_defer(mark, "no backtrace reached its top, so live frames may lie below sp, as under "
-                         "a coroutine; fill it at boot");
+        stack_usage_defer(usage,
+                          "no backtrace reached its top, so live frames may lie below sp, as under "
+                          "a coroutine; fill it at boot");
         sp->value = 0;
     }
     return true;

@@ -15,4 +15,5 @@ void prover_free(Prover *prover);
 RegisterSet prover_registers(const Prover *prover);
 
 /* Lowers `sp->value` to where the stack is proven dead, or zeroes it and says why in `mark`. */
-bool prover_check(Prover *prover, const HaltedCores *halted, Mark *mark, OwnSp *sp, GError **error);
+bool prover_check(Prover *prover, const HaltedCores *halted, StackUsage *usage, OwnSp *sp,
+                  GError **error);

@@ -26,7 +26,7 @@ enum { ALIGNMENT_SLACK = 8 };
 enum { KIB = 1024 };
 
 static const char *const KIND_NAMES[] = {
-    [MARK_MAIN] = "main", [MARK_TASK] = "task", [MARK_REGION] = "region"
+    [STACK_MAIN] = "main", [STACK_TASK] = "task", [STACK_REGION] = "region"
 };
 
 static void add_bytes(Table *table, int64_t bytes)
@@ -37,51 +37,52 @@ static void add_bytes(Table *table, int64_t bytes)
         table_integer(table, bytes);
 }
 
-static const char *reason_unmeasured(const Mark *mark)
+static const char *reason_unmeasured(const StackUsage *usage)
 {
-    if (mark->reach || mark->is_full)
+    if (usage->reach || usage->is_full)
         return NULL;
-    if (mark->is_barred || (mark->obstacle && !mark->has_ended))
-        return mark->obstacle;
-    return mark->task.state != TASK_INVALID && (mark->has_ended || mark->fill.kind != FILL_NONE)
+    if (usage->is_barred || (usage->obstacle && !usage->has_ended))
+        return usage->obstacle;
+    return usage->task.state != TASK_INVALID && (usage->has_ended || usage->fill.kind != FILL_NONE)
                ? "its task ended before it could be read"
                : "the run ended too soon";
 }
 
-static void add_status(Table *table, const Mark *mark)
+static void add_status(Table *table, const StackUsage *usage)
 {
-    const char *ended = mark->has_ended ? ", task ended" : "";
-    if (mark->is_full)
+    const char *ended = usage->has_ended ? ", task ended" : "";
+    if (usage->is_full)
         table_cell(table, json_string("full"), "FULL OR OVERFLOWED%s", ended);
-    else if (!mark->reach)
+    else if (!usage->reach)
         table_cell(table, json_string("unmeasured"), "not measured");
-    else if (mark->fill.kind == FILL_FOUND)
-        table_cell(table, json_string("found"), "found 0x%08X%s", mark->fill.pattern, ended);
+    else if (usage->fill.kind == FILL_FOUND)
+        table_cell(table, json_string("found"), "found 0x%08X%s", usage->fill.pattern, ended);
     else
         table_cell(table, json_string("painted"), "painted%s", ended);
 }
 
-static void add_stack(Table *table, guint index, const Mark *mark)
+static void add_stack(Table *table, guint index, const StackUsage *usage)
 {
     table_integer(table, index);
-    table_text(table, mark->name);
-    add_bytes(table, mark_size(mark));
-    add_bytes(table, mark_used(mark));
-    if (mark_used(mark) < 0)
+    table_text(table, usage->name);
+    add_bytes(table, stack_usage_size(usage));
+    add_bytes(table, stack_usage_used(usage));
+    if (stack_usage_used(usage) < 0)
         table_text(table, NULL);
     else
-        table_percent(table, 100 * (double)mark_used(mark) / (double)mark_size(mark));
-    add_bytes(table, mark_unused(mark));
-    add_status(table, mark);
-    table_text(table, KIND_NAMES[mark->kind]);
-    add_bytes(table, mark->low ? (int64_t)mark->low : -1);
-    add_bytes(table, mark_sampled(mark));
-    table_text(table, reason_unmeasured(mark));
+        table_percent(table,
+                      100 * (double)stack_usage_used(usage) / (double)stack_usage_size(usage));
+    add_bytes(table, stack_usage_unused(usage));
+    add_status(table, usage);
+    table_text(table, KIND_NAMES[usage->kind]);
+    add_bytes(table, usage->low ? (int64_t)usage->low : -1);
+    add_bytes(table, stack_usage_sampled(usage));
+    table_text(table, reason_unmeasured(usage));
 }
 
-static void add_sample(Table *table, guint index, const Mark *mark, const Profile *profile)
+static void add_sample(Table *table, guint index, const StackUsage *usage, const Profile *profile)
 {
-    const ProfileStack *stack = profile_stack(profile, mark->path);
+    const ProfileStack *stack = profile_stack(profile, usage->path);
     json_t *names = json_array();
     g_autoptr(GString) path = g_string_new(NULL);
     for (size_t i = 0; i < stack->depth;) {
@@ -97,52 +98,52 @@ static void add_sample(Table *table, guint index, const Mark *mark, const Profil
             g_string_append_printf(path, " (x%zu)", calls);
     }
     table_integer(table, index);
-    table_text(table, mark->name);
-    table_cell(table, json_integer(mark->lowest_sp), "0x%08x", mark->lowest_sp);
-    add_bytes(table, mark_sampled(mark));
+    table_text(table, usage->name);
+    table_cell(table, json_integer(usage->lowest_sp), "0x%08x", usage->lowest_sp);
+    add_bytes(table, stack_usage_sampled(usage));
     table_cell(table, names, "%s", path->str);
 }
 
 /* STM32Cube and the pico-sdk reserve little, and their stacks grow on into free RAM. */
-static void add_larger_region(Table *table, const Mark *mark)
+static void add_larger_region(Table *table, const StackUsage *usage)
 {
-    int64_t bytes = (2 * MAX(mark_size(mark), mark_sampled(mark)) / KIB + 1) * KIB;
-    if (mark->is_full && mark->kind == MARK_MAIN && mark->high > bytes)
+    int64_t bytes = (2 * MAX(stack_usage_size(usage), stack_usage_sampled(usage)) / KIB + 1) * KIB;
+    if (usage->is_full && usage->kind == STACK_MAIN && usage->high > bytes)
         table_note(table, "To see how far it goes into free RAM, add --region %s=0x%08x:%uK.",
-                   mark->name, (uint32_t)(mark->high - bytes), (unsigned)(bytes / KIB));
+                   usage->name, (uint32_t)(usage->high - bytes), (unsigned)(bytes / KIB));
 }
 
-static void add_notes(Table *table, const Mark *mark)
+static void add_notes(Table *table, const StackUsage *usage)
 {
-    if (reason_unmeasured(mark))
-        table_note(table, "%s is not measured: %s.", mark->name, reason_unmeasured(mark));
-    else if (mark->is_full)
-        table_note(table, "%s is full or has overflowed: %s.", mark->name,
-                   mark->lowest_sp && mark->lowest_sp < mark->low
+    if (reason_unmeasured(usage))
+        table_note(table, "%s is not measured: %s.", usage->name, reason_unmeasured(usage));
+    else if (usage->is_full)
+        table_note(table, "%s is full or has overflowed: %s.", usage->name,
+                   usage->lowest_sp && usage->lowest_sp < usage->low
                        ? "its sp was seen below its low end"
                        : "no pattern is left at its low end");
-    else if (mark_possible(mark) > mark_used(mark))
-        table_note(table, "%s may have used up to %s bytes: %s.", mark->name,
-                   number_grouped((double)mark_possible(mark)).text, mark->doubt_reason);
-    else if (mark_sampled(mark) > mark_used(mark) + ALIGNMENT_SLACK)
+    else if (stack_usage_possible(usage) > stack_usage_used(usage))
+        table_note(table, "%s may have used up to %s bytes: %s.", usage->name,
+                   number_grouped((double)stack_usage_possible(usage)).text, usage->doubt_reason);
+    else if (stack_usage_sampled(usage) > stack_usage_used(usage) + ALIGNMENT_SLACK)
         table_note(table, "%s needs at least %s bytes: its sp went further than its writes.",
-                   mark->name, number_grouped((double)mark_sampled(mark)).text);
+                   usage->name, number_grouped((double)stack_usage_sampled(usage)).text);
 }
 
-Table *stack_table_new(const GPtrArray *marks, const Profile *profile, const Rtos *rtos)
+Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rtos *rtos)
 {
     Table *table = table_new("stacks", STACK_COLUMNS, G_N_ELEMENTS(STACK_COLUMNS));
     Table *samples = table_new("deepest_samples", SAMPLE_COLUMNS, G_N_ELEMENTS(SAMPLE_COLUMNS));
     bool has_old_fill = false, lacks_size = false;
-    for (guint i = 0; i < marks->len; i++) {
-        const Mark *mark = marks->pdata[i];
-        add_stack(table, i, mark);
-        add_notes(table, mark);
-        add_larger_region(table, mark);
-        if (mark->lowest_sp)
-            add_sample(samples, i, mark, profile);
-        has_old_fill |= mark->reach && mark->fill.kind == FILL_FOUND;
-        lacks_size |= mark->kind == MARK_TASK && !mark->high;
+    for (guint i = 0; i < usages->len; i++) {
+        const StackUsage *usage = usages->pdata[i];
+        add_stack(table, i, usage);
+        add_notes(table, usage);
+        add_larger_region(table, usage);
+        if (usage->lowest_sp)
+            add_sample(samples, i, usage, profile);
+        has_old_fill |= usage->reach && usage->fill.kind == FILL_FOUND;
+        lacks_size |= usage->kind == STACK_TASK && !usage->high;
     }
     if (lacks_size)
         table_note(table, "%s does not show the size of every stack: %s.", rtos->name,

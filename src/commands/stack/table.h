@@ -5,4 +5,4 @@
 #include "output/table.h"
 
 /* `profile` holds the paths of `marks`. `rtos` may be NULL. */
-Table *stack_table_new(const GPtrArray *marks, const Profile *profile, const Rtos *rtos);
+Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rtos *rtos);

@@ -12,154 +12,158 @@ static bool is_alike(const Task *a, const Task *b)
 }
 
 /* What was learnt of earlier tasks of the kind moves along to the new one's memory. */
-static void hand_over(Mark *mark, const Task *task)
+static void hand_over(StackUsage *usage, const Task *task)
 {
-    uint32_t shift = task->stack_low - mark->low;
-    mark->low = task->stack_low;
-    mark->high = known_top(task);
-    mark->reach += mark->reach ? shift : 0;
-    mark->lowest_sp += mark->lowest_sp ? shift : 0;
-    mark->fill = (Fill){ 0 };
-    mark->has_ended = mark->is_barred = false;
-    mark->is_recurring = true;
-    mark->doubt = 0;
-    mark_doubt(mark, mark->low, "tasks of this name come and go, and are not watched to their end");
+    uint32_t shift = task->stack_low - usage->low;
+    usage->low = task->stack_low;
+    usage->high = known_top(task);
+    usage->reach += usage->reach ? shift : 0;
+    usage->lowest_sp += usage->lowest_sp ? shift : 0;
+    usage->fill = (Fill){ 0 };
+    usage->has_ended = usage->is_barred = false;
+    usage->is_recurring = true;
+    usage->doubt = 0;
+    stack_usage_doubt(usage, usage->low,
+                      "tasks of this name come and go, and are not watched to their end");
 }
 
-Mark *roster_enter(Roster *roster, const Task *task)
+StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task)
 {
-    Mark *vacant = NULL;
+    StackUsage *vacant = NULL;
     bool is_second_hand = false;
-    for (guint i = 0; i < roster->marks->len; i++) {
-        Mark *mark = roster->marks->pdata[i];
-        if (!mark->has_ended && task_is_same(&mark->task, task))
-            return mark;
-        mark->has_ended |=
-            mark->task.handle == task->handle || mark->task.stack_low == task->stack_low;
-        if (mark->has_ended && is_alike(&mark->task, task))
-            vacant = mark;
-        is_second_hand |= mark->has_ended && mark->low < task->stack_high &&
-                          task->stack_low < mark->task.stack_high;
+    for (guint i = 0; i < task_stacks->usages->len; i++) {
+        StackUsage *usage = task_stacks->usages->pdata[i];
+        if (!usage->has_ended && task_is_same(&usage->task, task))
+            return usage;
+        usage->has_ended |=
+            usage->task.handle == task->handle || usage->task.stack_low == task->stack_low;
+        if (usage->has_ended && is_alike(&usage->task, task))
+            vacant = usage;
+        is_second_hand |= usage->has_ended && usage->low < task->stack_high &&
+                          task->stack_low < usage->task.stack_high;
     }
     if (vacant) {
         hand_over(vacant, task);
-    } else if (roster->marks->len < ROSTER_MAX_MARKS) {
-        vacant = mark_new(task->name, MARK_TASK, task->stack_low, known_top(task));
-        g_ptr_array_add(roster->marks, vacant);
+    } else if (task_stacks->usages->len < MAX_TASK_STACKS) {
+        vacant = stack_usage_new(task->name, STACK_TASK, task->stack_low, known_top(task));
+        g_ptr_array_add(task_stacks->usages, vacant);
     } else {
         return NULL;
     }
-    roster->entered++;
+    task_stacks->entered++;
     vacant->task = *task;
     vacant->is_second_hand = is_second_hand;
-    vacant->changes = roster->changes;
+    vacant->changes = task_stacks->changes;
     return vacant;
 }
 
-static bool retire_ended(Roster *roster, GError **error)
+static bool retire_ended(TaskStacks *task_stacks, GError **error)
 {
-    for (guint i = 0; i < roster->marks->len; i++) {
-        Mark *mark = roster->marks->pdata[i];
+    for (guint i = 0; i < task_stacks->usages->len; i++) {
+        StackUsage *usage = task_stacks->usages->pdata[i];
         Task now;
         bool lives = false;
-        if (!mark->has_ended &&
-            !mark_check_task(mark, roster->rtos, roster->target, &now, &lives, error))
+        if (!usage->has_ended && !stack_usage_check_task(usage, task_stacks->rtos,
+                                                         task_stacks->target, &now, &lives, error))
             return false;
-        mark->has_ended = !lives;
+        usage->has_ended = !lives;
     }
     return true;
 }
 
-static bool enter_handle(Roster *roster, uint32_t handle, GError **error)
+static bool enter_handle(TaskStacks *task_stacks, uint32_t handle, GError **error)
 {
-    const Rtos *rtos = roster->rtos;
+    const Rtos *rtos = task_stacks->rtos;
     Task task;
     uint32_t lowest_word;
-    if (!rtos->ops->read_task(rtos, roster->target, handle, &task, error))
+    if (!rtos->ops->read_task(rtos, task_stacks->target, handle, &task, error))
         return false;
-    roster->is_whole &= task.state != TASK_UNLISTED;
+    task_stacks->is_whole &= task.state != TASK_UNLISTED;
     if (task.state != TASK_LISTED)
         return true;
-    if (!rtos_read_word(roster->target, task.stack_low, &lowest_word, error))
+    if (!rtos_read_word(task_stacks->target, task.stack_low, &lowest_word, error))
         return false;
-    roster->kernel_fills |= rtos->always_fills || lowest_word == rtos->fill;
-    Mark *mark = roster_enter(roster, &task);
-    if (mark)
-        mark->changes = roster->changes;
+    task_stacks->kernel_fills |= rtos->always_fills || lowest_word == rtos->fill;
+    StackUsage *usage = task_stacks_enter(task_stacks, &task);
+    if (usage)
+        usage->changes = task_stacks->changes;
     return true;
 }
 
 /* The kernel counts a change for each task that is created, and for each that is deleted. */
-static uint32_t unseen_changes(const Roster *roster)
+static uint32_t unseen_changes(const TaskStacks *task_stacks)
 {
-    uint32_t seen = 2 * roster->entered;
-    for (guint i = 0; i < roster->marks->len; i++)
-        seen -= !((const Mark *)roster->marks->pdata[i])->has_ended;
-    return roster->changes - seen;
+    uint32_t seen = 2 * task_stacks->entered;
+    for (guint i = 0; i < task_stacks->usages->len; i++)
+        seen -= !((const StackUsage *)task_stacks->usages->pdata[i])->has_ended;
+    return task_stacks->changes - seen;
 }
 
-bool roster_missed_tasks(const Roster *roster)
+bool task_stacks_missed_tasks(const TaskStacks *task_stacks)
 {
-    return (int32_t)(unseen_changes(roster) - roster->earlier_changes) > 0;
+    return (int32_t)(unseen_changes(task_stacks) - task_stacks->earlier_changes) > 0;
 }
 
-bool roster_shares_memory(const Roster *roster, const Mark *mark)
+bool task_stacks_shares_memory(const TaskStacks *task_stacks, const StackUsage *usage)
 {
-    for (guint i = 0; i < roster->marks->len; i++) {
-        const Mark *other = roster->marks->pdata[i];
-        if (other != mark && other->low < mark->task.stack_high &&
-            mark->low < other->task.stack_high)
+    for (guint i = 0; i < task_stacks->usages->len; i++) {
+        const StackUsage *other = task_stacks->usages->pdata[i];
+        if (other != usage && other->low < usage->task.stack_high &&
+            usage->low < other->task.stack_high)
             return true;
     }
     return false;
 }
 
-bool roster_update(Roster *roster, GError **error)
+bool task_stacks_update(TaskStacks *task_stacks, GError **error)
 {
-    uint32_t before = roster->changes;
-    if (!rtos_read_word(roster->target, roster->rtos->changes, &roster->changes, error))
+    uint32_t before = task_stacks->changes;
+    if (!rtos_read_word(task_stacks->target, task_stacks->rtos->changes, &task_stacks->changes,
+                        error))
         return false;
-    if (roster->is_whole && roster->changes && roster->changes == before)
+    if (task_stacks->is_whole && task_stacks->changes && task_stacks->changes == before)
         return true;
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
-    if (!retire_ended(roster, error) ||
-        !rtos_list_tasks(roster->rtos, roster->target, handles, &roster->is_whole, error))
+    if (!retire_ended(task_stacks, error) ||
+        !rtos_list_tasks(task_stacks->rtos, task_stacks->target, handles, &task_stacks->is_whole,
+                         error))
         return false;
     for (guint i = 0; i < handles->len; i++)
-        if (!enter_handle(roster, g_array_index(handles, uint32_t, i), error))
+        if (!enter_handle(task_stacks, g_array_index(handles, uint32_t, i), error))
             return false;
-    if (!roster->has_looked)
-        roster->earlier_changes = unseen_changes(roster);
-    roster->has_looked = true;
+    if (!task_stacks->has_looked)
+        task_stacks->earlier_changes = unseen_changes(task_stacks);
+    task_stacks->has_looked = true;
     return true;
 }
 
-static bool lies_in(const Mark *mark, uint32_t address)
+static bool lies_in(const StackUsage *usage, uint32_t address)
 {
-    return address >= mark->low && address < mark->high;
+    return address >= usage->low && address < usage->high;
 }
 
-void roster_check_overlap(const Roster *roster, Mark *mark)
+void task_stacks_check_overlap(const TaskStacks *task_stacks, StackUsage *usage)
 {
-    for (guint i = 0; i < roster->marks->len; i++) {
-        const Mark *other = roster->marks->pdata[i];
+    for (guint i = 0; i < task_stacks->usages->len; i++) {
+        const StackUsage *other = task_stacks->usages->pdata[i];
         const Task *task = &other->task;
-        if (other == mark || other->has_ended)
+        if (other == usage || other->has_ended)
             continue;
-        bool is_its_stack = mark->kind == MARK_REGION && task->stack_low <= mark->low &&
-                            mark_holds(mark, task->saved_sp) && !lies_in(mark, task->handle);
-        bool starts_inside = other->high && mark->low > other->low && mark->low < other->high;
+        bool is_its_stack = usage->kind == STACK_REGION && task->stack_low <= usage->low &&
+                            stack_usage_holds(usage, task->saved_sp) &&
+                            !lies_in(usage, task->handle);
+        bool starts_inside = other->high && usage->low > other->low && usage->low < other->high;
         if (is_its_stack) {
-            mark->task = *task;
-            mark->changes = other->changes;
-        } else if (lies_in(mark, task->stack_low) || lies_in(mark, task->handle)) {
+            usage->task = *task;
+            usage->changes = other->changes;
+        } else if (lies_in(usage, task->stack_low) || lies_in(usage, task->handle)) {
             /* An array of several tasks' stacks is taken for the first one's. */
-            if (mark->kind == MARK_TASK)
-                mark->high = 0;
+            if (usage->kind == STACK_TASK)
+                usage->high = 0;
             else
-                mark_bar(mark, "the task %s has memory in it", task->name);
-        } else if (starts_inside && mark->kind != MARK_TASK) {
-            mark_bar(mark, "it is only a part of the stack of the task %s", task->name);
+                stack_usage_bar(usage, "the task %s has memory in it", task->name);
+        } else if (starts_inside && usage->kind != STACK_TASK) {
+            stack_usage_bar(usage, "it is only a part of the stack of the task %s", task->name);
         }
     }
 }

@@ -1,56 +1,57 @@
 #include "commands/stack/usage.h"
 
-Mark *mark_new(const char *name, MarkKind kind, uint32_t low, uint32_t high)
+StackUsage *stack_usage_new(const char *name, StackKind kind, uint32_t low, uint32_t high)
 {
-    Mark *mark = g_new(Mark, 1);
-    *mark = (Mark){ .name = g_strdup(name), .kind = kind, .low = low, .high = high };
-    return mark;
+    StackUsage *usage = g_new(StackUsage, 1);
+    *usage = (StackUsage){ .name = g_strdup(name), .kind = kind, .low = low, .high = high };
+    return usage;
 }
 
-void mark_free(Mark *mark)
+void stack_usage_free(StackUsage *usage)
 {
-    g_free(mark->name);
-    g_free(mark->obstacle);
-    g_free(mark);
+    g_free(usage->name);
+    g_free(usage->obstacle);
+    g_free(usage);
 }
 
-G_GNUC_PRINTF(2, 0) static void set_obstacle(Mark *mark, const char *format, va_list arguments)
+G_GNUC_PRINTF(2, 0)
+static void set_obstacle(StackUsage *usage, const char *format, va_list arguments)
 {
-    g_free(mark->obstacle);
-    mark->obstacle = g_strdup_vprintf(format, arguments);
+    g_free(usage->obstacle);
+    usage->obstacle = g_strdup_vprintf(format, arguments);
 }
 
-void mark_defer(Mark *mark, const char *format, ...)
+void stack_usage_defer(StackUsage *usage, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    set_obstacle(mark, format, arguments);
+    set_obstacle(usage, format, arguments);
     va_end(arguments);
 }
 
-void mark_bar(Mark *mark, const char *format, ...)
+void stack_usage_bar(StackUsage *usage, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    set_obstacle(mark, format, arguments);
+    set_obstacle(usage, format, arguments);
     va_end(arguments);
-    mark->is_barred = true;
+    usage->is_barred = true;
 }
 
-void mark_doubt(Mark *mark, uint32_t address, const char *reason)
+void stack_usage_doubt(StackUsage *usage, uint32_t address, const char *reason)
 {
-    if (mark->doubt && mark->doubt <= address)
+    if (usage->doubt && usage->doubt <= address)
         return;
-    mark->doubt = address;
-    mark->doubt_reason = reason;
+    usage->doubt = address;
+    usage->doubt_reason = reason;
 }
 
-bool mark_check_task(const Mark *mark, const Rtos *rtos, Target *target, Task *task, bool *lives,
-                     GError **error)
+bool stack_usage_check_task(const StackUsage *usage, const Rtos *rtos, Target *target, Task *task,
+                            bool *lives, GError **error)
 {
-    if (!rtos->ops->read_task(rtos, target, mark->task.handle, task, error))
+    if (!rtos->ops->read_task(rtos, target, usage->task.handle, task, error))
         return false;
-    bool is_same = task->state != TASK_INVALID && task_is_same(task, &mark->task);
+    bool is_same = task->state != TASK_INVALID && task_is_same(task, &usage->task);
     *lives = is_same && task->state == TASK_LISTED;
     if (!is_same || task->state != TASK_UNLISTED)
         return true;
@@ -59,7 +60,7 @@ bool mark_check_task(const Mark *mark, const Rtos *rtos, Target *target, Task *t
     if (!rtos_read_word(target, rtos->changes, &changes, error) ||
         !rtos_read_word(target, rtos->current, &current, error))
         return false;
-    *lives = current == task->handle || (rtos->changes && changes == mark->changes);
+    *lives = current == task->handle || (rtos->changes && changes == usage->changes);
     return true;
 }
 
@@ -68,27 +69,28 @@ static int64_t distance(uint32_t from, uint32_t to)
     return from && to ? (int64_t)to - from : -1;
 }
 
-int64_t mark_size(const Mark *mark)
+int64_t stack_usage_size(const StackUsage *usage)
 {
-    return distance(mark->low, mark->high);
+    return distance(usage->low, usage->high);
 }
 
-int64_t mark_used(const Mark *mark)
+int64_t stack_usage_used(const StackUsage *usage)
 {
-    return distance(mark->is_full ? mark->low : mark->reach, mark->high);
+    return distance(usage->is_full ? usage->low : usage->reach, usage->high);
 }
 
-int64_t mark_unused(const Mark *mark)
+int64_t stack_usage_unused(const StackUsage *usage)
 {
-    return mark->is_full ? 0 : distance(mark->low, mark->reach);
+    return usage->is_full ? 0 : distance(usage->low, usage->reach);
 }
 
-int64_t mark_possible(const Mark *mark)
+int64_t stack_usage_possible(const StackUsage *usage)
 {
-    return mark->doubt < mark->reach && !mark->is_full ? distance(mark->doubt, mark->high) : -1;
+    return usage->doubt < usage->reach && !usage->is_full ? distance(usage->doubt, usage->high)
+                                                          : -1;
 }
 
-int64_t mark_sampled(const Mark *mark)
+int64_t stack_usage_sampled(const StackUsage *usage)
 {
-    return distance(mark->lowest_sp, mark->high);
+    return distance(usage->lowest_sp, usage->high);
 }

@@ -4,9 +4,9 @@
 #include "profile/profile.h"
 #include "rtos/rtos.h"
 
-enum { MARK_MAX_BYTES = 16 << 20 };
+enum { STACK_USAGE_MAX_BYTES = 16 << 20 };
 
-typedef enum { MARK_MAIN, MARK_TASK, MARK_REGION } MarkKind;
+typedef enum { STACK_MAIN, STACK_TASK, STACK_REGION } StackKind;
 
 typedef enum {
     FILL_NONE,
@@ -24,7 +24,7 @@ typedef struct {
 
 typedef struct {
     char *name;
-    MarkKind kind;
+    StackKind kind;
     uint32_t low;        /* 0 if not known */
     uint32_t high;       /* one past its last byte; 0 if not known */
     Task task;           /* that runs on it; TASK_INVALID if none does */
@@ -48,33 +48,33 @@ typedef struct {
     uint32_t outgrown;        /* the edge of a window that it passed, until it goes there again */
     uint32_t doubt;           /* it may have been used down to here while unwatched; or 0 */
     const char *doubt_reason; /* static */
-} Mark;
+} StackUsage;
 
-Mark *mark_new(const char *name, MarkKind kind, uint32_t low, uint32_t high);
-void mark_free(Mark *mark);
+StackUsage *stack_usage_new(const char *name, StackKind kind, uint32_t low, uint32_t high);
+void stack_usage_free(StackUsage *usage);
 
 /* Both say why the stack cannot be measured: for now, or for good. */
-void mark_defer(Mark *mark, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void mark_bar(Mark *mark, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void stack_usage_defer(StackUsage *usage, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void stack_usage_bar(StackUsage *usage, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Notes that the stack may have been used down to `address`, though no mark shows it. */
-void mark_doubt(Mark *mark, uint32_t address, const char *reason);
+void stack_usage_doubt(StackUsage *usage, uint32_t address, const char *reason);
 
 /* Reads the task afresh. It `lives` if the stack is still its own. */
-bool mark_check_task(const Mark *mark, const Rtos *rtos, Target *target, Task *task, bool *lives,
-                     GError **error);
+bool stack_usage_check_task(const StackUsage *usage, const Rtos *rtos, Target *target, Task *task,
+                            bool *lives, GError **error);
 
 /* Whether `sp` is that of an empty, a full or any stack in between. */
-static inline bool mark_holds(const Mark *mark, uint32_t sp)
+static inline bool stack_usage_holds(const StackUsage *usage, uint32_t sp)
 {
-    return sp > mark->low && sp <= mark->high;
+    return sp > usage->low && sp <= usage->high;
 }
 
 /* In bytes; each is -1 if it is not known. */
-int64_t mark_size(const Mark *mark);
-int64_t mark_used(const Mark *mark);
-int64_t mark_unused(const Mark *mark);
-int64_t mark_sampled(const Mark *mark);
+int64_t stack_usage_size(const StackUsage *usage);
+int64_t stack_usage_used(const StackUsage *usage);
+int64_t stack_usage_unused(const StackUsage *usage);
+int64_t stack_usage_sampled(const StackUsage *usage);
 
 /* How much it may have used, if that is more than the marks show; otherwise -1. */
-int64_t mark_possible(const Mark *mark);
+int64_t stack_usage_possible(const StackUsage *usage);

@@ -8,16 +8,16 @@ static uint64_t largest_gap(FrameSizes frames)
     return (uint64_t)frames.largest + EXCEPTION_FRAME_BYTES;
 }
 
-void window_place(Mark *mark, uint32_t sp, FrameSizes frames)
+void window_place(StackUsage *usage, uint32_t sp, FrameSizes frames)
 {
-    uint64_t depth = MAX(mark->high - sp, GROWTH * MAX(mark_used(mark), 0));
+    uint64_t depth = MAX(usage->high - sp, GROWTH * MAX(stack_usage_used(usage), 0));
     uint64_t size = WINDOW_MIN_BYTES;
     while (size < depth + WINDOW_MIN_BYTES / 2 + 2 * largest_gap(frames))
         size *= 2;
-    if (2 * size >= mark->high - mark->low)
+    if (2 * size >= usage->high - usage->low)
         return;
-    mark->fill.low = mark->fill.high = mark->high - size;
-    mark->fill.is_window = true;
+    usage->fill.low = usage->fill.high = usage->high - size;
+    usage->fill.is_window = true;
 }
 
 uint32_t window_edge(Fill fill, FrameSizes frames)

@@ -8,7 +8,7 @@
 static const double POLL_SECONDS = 0.05;
 static const double DRAW_SECONDS = 0.5;
 
-enum { FEWEST_ROWS = 3 };
+enum { MIN_ROWS = 3 };
 
 /* The rows that a table leaves free: for the keys, or for the closing summary and a prompt. */
 enum { FOOTER_ROWS = 1, CLOSING_ROWS = 8 };
@@ -72,13 +72,13 @@ static char *render(const LiveTable *live, unsigned free_rows)
     const Profile *profile = live->paused ? live->paused : recent;
     size_t room = MAX(screen_size(live->screen).rows, free_rows) - free_rows;
     TableStyle style = live->style;
-    style.most_rows = MAX(room, FEWEST_ROWS);
+    style.max_rows = MAX(room, MIN_ROWS);
     for (;;) {
         g_autofree char *text = render_rows(profile, style);
         size_t lines = count_lines(text);
-        if (lines <= room || style.most_rows == FEWEST_ROWS)
+        if (lines <= room || style.max_rows == MIN_ROWS)
             return g_steal_pointer(&text);
-        style.most_rows -= MIN((lines - room + 1) / 2, style.most_rows - FEWEST_ROWS);
+        style.max_rows -= MIN((lines - room + 1) / 2, style.max_rows - MIN_ROWS);
     }
 }
 

@@ -77,8 +77,8 @@ static void push(CallStack *stack, OpenCall call, bool is_truncated)
 
 static void count_return(CallCounts *counts, uint64_t cycles)
 {
-    counts->least = counts->timed ? MIN(counts->least, cycles) : cycles;
-    counts->greatest = MAX(counts->greatest, cycles);
+    counts->min = counts->timed ? MIN(counts->min, cycles) : cycles;
+    counts->max = MAX(counts->max, cycles);
     counts->sum += cycles;
     counts->timed++;
 }

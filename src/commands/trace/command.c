@@ -14,9 +14,9 @@
 #include "output/number.h"
 #include "unwind/analysis/audit.h"
 
-static const double USUAL_DURATION = 10;
+static const double DEFAULT_DURATION = 10;
 
-enum { FEWEST_CLOCK_BITS = 8, MOST_CLOCK_BITS = 32 };
+enum { MIN_CLOCK_BITS = 8, MAX_CLOCK_BITS = 32 };
 
 typedef struct {
     char *duration;
@@ -93,17 +93,17 @@ static bool check_places(const TracerSetup *setup, GError **error)
 static bool prepare(Trace *trace, const Arguments *arguments, Session *session, GError **error)
 {
     TracerSetup *setup = &trace->setup;
-    uint64_t bits = MOST_CLOCK_BITS;
-    setup->duration = arguments->events ? INFINITY : USUAL_DURATION;
-    setup->most_events = UINT64_MAX;
+    uint64_t bits = MAX_CLOCK_BITS;
+    setup->duration = arguments->events ? INFINITY : DEFAULT_DURATION;
+    setup->max_events = UINT64_MAX;
     trace->clock_rate = G_USEC_PER_SEC;
     if (!value_duration("--duration", arguments->duration, &setup->duration, error) ||
-        !value_count("--events", arguments->events, 1, INT64_MAX, &setup->most_events, error) ||
+        !value_count("--events", arguments->events, 1, INT64_MAX, &setup->max_events, error) ||
         !crash_watch_expect("event", arguments->timeout,
                             arguments->events && !arguments->duration ? 0 : setup->duration,
                             &trace->expectation, error) ||
-        !value_count("--clock-bits", arguments->clock_bits, FEWEST_CLOCK_BITS, MOST_CLOCK_BITS,
-                     &bits, error) ||
+        !value_count("--clock-bits", arguments->clock_bits, MIN_CLOCK_BITS, MAX_CLOCK_BITS, &bits,
+                     error) ||
         !value_count("--clock-rate", arguments->clock_rate, 1, UINT32_MAX, &trace->clock_rate,
                      error) ||
         !session_load(session, error) || !session_require_image(session, "`trace`", error))
@@ -206,7 +206,7 @@ static bool run_trace(int argc, char **argv, GError **error)
     if (!command_parse(&trace_command, options, &argc, &argv, error) ||
         !prepare(&trace, &arguments, session, error) ||
         !profile_outputs_open(outputs, profile, error) ||
-        !session_spare_elves(session, files, error) ||
+        !session_protect_elves(session, files, error) ||
         (outputs_include(files, FORMAT_CHROME) && !calls_keep_marks(calls, error)))
         return false;
 

@@ -91,7 +91,7 @@ bool trace_replay_boot(TraceReplay *replay, const Cores *cores, const Image *ima
         bool reached;
         uint32_t mark, pc;
         if (!leap(target, stops, end, &reached, error) ||
-            !attendant_check(cores->core[0].attendant, error))
+            !halt_handler_check(cores->core[0].halt_handler, error))
             return false;
         if (!reached)
             continue;

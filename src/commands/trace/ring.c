@@ -5,7 +5,7 @@
 static const StubPart HOOKS = { "fpprof_trace_info", FPPROF_TRACE_VERSION, "fpprof_trace.c",
                                 "compile with -finstrument-functions" };
 
-enum { MOST_SLOTS = 1 << 20 };
+enum { MAX_SLOTS = 1 << 20 };
 
 #define MEMBER(ring, name) ((ring)->info.state + (uint32_t)offsetof(FpprofTrace, name))
 
@@ -13,7 +13,7 @@ bool trace_ring_find(const Image *image, FpprofTraceInfo *info, GError **error)
 {
     if (!stub_find(image, &HOOKS, info, sizeof *info, error))
         return false;
-    uint64_t bytes = info->slot_count <= MOST_SLOTS ? info->slot_count * sizeof(FpprofSlot) : 0;
+    uint64_t bytes = info->slot_count <= MAX_SLOTS ? info->slot_count * sizeof(FpprofSlot) : 0;
     return stub_check_ram(image, &HOOKS, info->state, sizeof(FpprofTrace), error) &&
            stub_check_ram(image, &HOOKS, info->slots, bytes, error);
 }

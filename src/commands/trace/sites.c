@@ -8,7 +8,7 @@ static const char *const ENTRY_HOOKS[] = { "__cyg_profile_func_enter", "__entry_
 static const char *const EXIT_HOOKS[] = { "__cyg_profile_func_exit", "__exit_hook" };
 static const char *const JUMPS[] = { "longjmp", "_longjmp", "siglongjmp", "__cxa_throw" };
 
-enum { MOST_WORDS_IN_A_STEP = 4, DEEPEST_SURVEY = 32 };
+enum { MAX_WORDS_IN_A_STEP = 4, DEEPEST_SURVEY = 32 };
 
 /* What a function calls. */
 typedef struct {
@@ -180,7 +180,7 @@ static uint32_t measure_frame(TraceSites *sites, uint32_t pc)
     snapshot_clear(snapshot);
     registers_set(&snapshot->registers, CPU_PC, pc);
     registers_set(&snapshot->registers, CPU_SP, sp);
-    for (int words = 0; words < MOST_WORDS_IN_A_STEP; words++) {
+    for (int words = 0; words < MAX_WORDS_IN_A_STEP; words++) {
         unwinder_walk(sites->unwinder, snapshot, &sites->stack);
         if (stack->depth > 1)
             return stack->frames[1].sp - sp;

@@ -55,7 +55,7 @@ static bool read_turnover(TaskNames *names, GError **error)
         names->turnover += MIN_TURNOVER_TO_RETURN;
     if (changes == names->changes)
         return true;
-    if (!rtos_read_word(names->target, names->rtos->census, &count, error))
+    if (!rtos_read_word(names->target, names->rtos->task_count, &count, error))
         return false;
     int64_t difference = (int32_t)((changes - names->changes) - (count - names->count));
     names->turnover += ABS(difference);

@@ -3,7 +3,7 @@
 #include "arm/exception.h"
 
 /* With more than this, the one that was made first is forgotten. */
-enum { MOST_THREADS = 256 };
+enum { MAX_THREADS = 256 };
 
 typedef struct Thread {
     ThreadKey key;
@@ -87,7 +87,7 @@ static void remove_thread(TraceThreads *threads, size_t index)
 
 static Thread *add_thread(TraceThreads *threads, ThreadKey key, const TracedFunction *entry)
 {
-    if (threads->threads->len == MOST_THREADS)
+    if (threads->threads->len == MAX_THREADS)
         remove_thread(threads, 0);
     TaskRoot root = { 0 };
     bool is_task = key.on_psp && threads->find_task &&

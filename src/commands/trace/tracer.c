@@ -172,7 +172,7 @@ static bool let_run(Tracer *tracer, bool was_busy, GError **error)
 {
     const Cores *cores = tracer->setup->cores;
     bool arrived;
-    if (!was_busy && !attendant_check(cores->core[0].attendant, error))
+    if (!was_busy && !halt_handler_check(cores->core[0].halt_handler, error))
         return false;
     if (tracer->ring.overwrites)
         return trace_replay_advance(&tracer->replay, tracer->start + tracer->setup->duration,
@@ -192,7 +192,7 @@ static bool drain_until_over(Tracer *tracer, GError **error)
         is_last = now >= end || stop_requested() || cores_ended(setup->cores);
         if (!drain(tracer, &was_busy, error))
             return false;
-        is_last |= totals->events >= setup->most_events;
+        is_last |= totals->events >= setup->max_events;
         setup->tick(totals, now - tracer->start);
         activity->signs_of_life = activity->progress = totals->events;
         if (!is_last && !(cores_poll(setup->cores, error) && let_run(tracer, was_busy, error))) {

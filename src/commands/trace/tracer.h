@@ -17,7 +17,7 @@ typedef struct {
     uint32_t counter;       /* as for trace_clock_start() */
     unsigned clock_bits;
     double duration;
-    uint64_t most_events;
+    uint64_t max_events;
     Profile *profile;
     Calls *calls;
     void (*tick)(const TraceTotals *totals, double seconds);

@@ -2,7 +2,7 @@
 
 enum { ADIV5_AP_COUNT = 256, ADIV5_LONGEST_GAP = 16, ADIV6_AP_REGISTERS = 0xD00 };
 
-enum { DP_BANK_BASEPTR0 = 2, CIDR1 = 0xFF4, DEVARCH = 0xFBC, MOST_ROM_ENTRIES = 512 };
+enum { DP_BANK_BASEPTR0 = 2, CIDR1 = 0xFF4, DEVARCH = 0xFBC, MAX_ROM_ENTRIES = 512 };
 
 enum { CLASS_ROM_TABLE = 1, CLASS_CORESIGHT = 9, ARCH_ROM_TABLE = 0x0AF7, ARCH_MEM_AP = 0x0A17 };
 
@@ -47,7 +47,7 @@ static void add_component(ApScan *scan, uint32_t address)
 static bool read_rom_table(ApScan *scan, uint32_t table, GError **error)
 {
     uint32_t entry = 1;
-    for (uint32_t i = 0; i < MOST_ROM_ENTRIES && entry; i++) {
+    for (uint32_t i = 0; i < MAX_ROM_ENTRIES && entry; i++) {
         if (!ap_read(scan->port, table + 4 * i, &entry, error))
             return false;
         if (entry & 1)

@@ -12,7 +12,7 @@ static const uint32_t TARGETID_CHIP = 0x0FFFFFFF;
 
 /* A chip that resets can be deaf for a while. */
 static const double LONGEST_MEND = 2;
-enum { FEWEST_MEND_ATTEMPTS = 8, MEND_PAUSE_US = 2000, MOST_POWER_POLLS = 100 };
+enum { MIN_MEND_ATTEMPTS = 8, MEND_PAUSE_US = 2000, MAX_POWER_POLLS = 100 };
 
 /* Enough reads of a known value to show a clock that is too fast. */
 enum { TRIAL_READS = 45 };
@@ -105,7 +105,7 @@ static bool power_up(DebugPort *port, bool *good, GError **error)
     const Transfer list[] = { dp_write(DP_CTRL_STAT, CTRL_STAT_POWER_REQUESTS),
                               dp_read(DP_CTRL_STAT, &status) };
     *good = true;
-    for (int i = 0; i < MOST_POWER_POLLS && *good && !is_powered(status); i++)
+    for (int i = 0; i < MAX_POWER_POLLS && *good && !is_powered(status); i++)
         if (!try_transfers(port, list, G_N_ELEMENTS(list), good, error))
             return false;
     *good &= is_powered(status);
@@ -126,7 +126,7 @@ static bool mend(DebugPort *port, Ack ack, GError **error)
 {
     double deadline = clock_now() + LONGEST_MEND;
     port->mends++;
-    for (int attempt = 0; attempt < FEWEST_MEND_ATTEMPTS || clock_now() < deadline; attempt++) {
+    for (int attempt = 0; attempt < MIN_MEND_ATTEMPTS || clock_now() < deadline; attempt++) {
         bool good;
         if (!try_mending(port, attempt == 0 ? ack : ACK_NONE, &good, error))
             return false;

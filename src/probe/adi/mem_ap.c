@@ -120,8 +120,8 @@ static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome
     static const BusResult results[] = { [ACK_OK] = BUS_DONE,
                                          [ACK_MISMATCH] = BUS_MISMATCH,
                                          [ACK_FAULT] = BUS_ERROR,
-                                         [ACK_WAIT] = BUS_UPSET,
-                                         [ACK_NONE] = BUS_UPSET };
+                                         [ACK_WAIT] = BUS_LINK_ERROR,
+                                         [ACK_NONE] = BUS_LINK_ERROR };
     MemAp *ap = (MemAp *)bus;
     if (!debug_port_claim_wire(ap->port, error))
         return false;

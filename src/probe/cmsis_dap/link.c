@@ -4,7 +4,7 @@
 #include "probe/adi/mem_ap.h"
 #include "probe/cmsis_dap/feature_test.h"
 
-enum { MOST_PORTS = 8, USUAL_KHZ = 10000, LOWEST_KHZ = 100, TRIES_PER_CLOCK = 2 };
+enum { MAX_PORTS = 8, DEFAULT_KHZ = 10000, LOWEST_KHZ = 100, TRIES_PER_CLOCK = 2 };
 
 typedef struct {
     Link link;
@@ -13,7 +13,7 @@ typedef struct {
     unsigned khz;
     const uint32_t *targetsels; /* those that have not been tried yet */
     size_t port_count;
-    DebugPort ports[MOST_PORTS];
+    DebugPort ports[MAX_PORTS];
     ApScan scan; /* of the last port */
 } UsbLink;
 
@@ -45,7 +45,7 @@ static bool find_first_port(UsbLink *usb, const uint32_t *targetsels, bool *foun
 static bool find_next_port(UsbLink *usb, bool *found, GError **error)
 {
     *found = false;
-    for (; *usb->targetsels && !*found && usb->port_count < MOST_PORTS; usb->targetsels++)
+    for (; *usb->targetsels && !*found && usb->port_count < MAX_PORTS; usb->targetsels++)
         for (int i = 0; i < TRIES_PER_CLOCK && !*found; i++)
             if (!add_port(usb, *usb->targetsels, found, error))
                 return false;
@@ -55,7 +55,7 @@ static bool find_next_port(UsbLink *usb, bool *found, GError **error)
 static bool connect_to_chip(UsbLink *usb, const UsbLinkOptions *options, GError **error)
 {
     unsigned lowest = options->khz ? options->khz : LOWEST_KHZ;
-    for (usb->khz = options->khz ? options->khz : USUAL_KHZ; usb->khz >= lowest; usb->khz /= 2) {
+    for (usb->khz = options->khz ? options->khz : DEFAULT_KHZ; usb->khz >= lowest; usb->khz /= 2) {
         if (!dap_set_clock(usb->wire.transfers.dap, usb->khz, error))
             return false;
         for (int i = 0; i < TRIES_PER_CLOCK; i++) {

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { HEADER_BYTES = TRANSFER_HEADER_BYTES, ITEM_BYTES = 5, MOST_ITEMS = 255 };
+enum { HEADER_BYTES = TRANSFER_HEADER_BYTES, ITEM_BYTES = 5, MAX_ITEMS = 255 };
 
 enum { READ_RDBUFF = TRANSFER_READ | 0xC };
 
@@ -18,7 +18,7 @@ typedef struct {
     uint8_t items;
     bool mask_is_known;
     uint32_t mask;
-    uint8_t done_before[MOST_ITEMS + 1]; /* how many transfers come before each item */
+    uint8_t done_before[MAX_ITEMS + 1]; /* how many transfers come before each item */
     uint8_t bytes[USB_PIPE_MAX_PACKET];
 } Packet;
 
@@ -75,7 +75,7 @@ static bool put_transfer(const Transfers *transfers, Packet *packet, const Trans
     bool sets_mask =
         request & TRANSFER_MATCH && !(packet->mask_is_known && packet->mask == transfer->mask);
     size_t size = (has_value(request) ? ITEM_BYTES : 1) + (sets_mask + spare) * ITEM_BYTES;
-    if (packet->size + size > limit || packet->items + 1 + sets_mask + spare > MOST_ITEMS ||
+    if (packet->size + size > limit || packet->items + 1 + sets_mask + spare > MAX_ITEMS ||
         packet->reply_size + (has_reply(request) + closes) * sizeof(uint32_t) > limit)
         return false;
     if (sets_mask) {

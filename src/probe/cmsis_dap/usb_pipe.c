@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 
-enum { RING = USB_PIPE_MAX_DEPTH + 1, DRAIN_TIMEOUT_MS = 10, MOST_STALE_REPLIES = 256 };
+enum { RING = USB_PIPE_MAX_DEPTH + 1, DRAIN_TIMEOUT_MS = 10, MAX_STALE_REPLIES = 256 };
 
 /* Atmel's probes have reports of this size, whatever their endpoints say; but not its small two. */
 enum { ATMEL_VENDOR = 0x03EB, ATMEL_REPORT = 512, ATMEL_MEDBG = 0x2145, ATMEL_NEDBG = 0x2175 };
@@ -133,7 +133,7 @@ void usb_pipe_drain(UsbPipe *pipe)
     ring_cancel(pipe, &pipe->replies);
     uint8_t stale[USB_PIPE_MAX_PACKET];
     int size;
-    for (int i = 0; i < MOST_STALE_REPLIES; i++)
+    for (int i = 0; i < MAX_STALE_REPLIES; i++)
         if ((pipe->probe->is_hid ? libusb_interrupt_transfer : libusb_bulk_transfer)(
                 pipe->handle, pipe->probe->in_endpoint, stale, (int)pipe->read_size, &size,
                 DRAIN_TIMEOUT_MS) != 0)

@@ -11,7 +11,7 @@ static const uint32_t ID_PFR1 = 0xE000ED44;
 enum { ID_PFR1_SECURITY = 0xF0 };
 
 /* How far above a stack pointer a dump goes: in known RAM, and where the end of RAM is unknown. */
-enum { MOST_STACK_BYTES = 16 * 1024, BLOCK_BYTES = 1024 };
+enum { MAX_STACK_BYTES = 16 * 1024, BLOCK_BYTES = 1024 };
 
 static bool read_banked_registers(Target *target, Dump *dump, GError **error)
 {
@@ -70,7 +70,7 @@ static bool read_stack(Target *target, const Image *image, uint32_t sp, bool in_
         start < first_device || (start >= first_external_ram && start < first_external_device);
     if (!ram && !(in_use && may_be_ram))
         return true;
-    uint64_t end = ram ? MIN(start + MOST_STACK_BYTES, range_end(*ram)) & ~3ull
+    uint64_t end = ram ? MIN(start + MAX_STACK_BYTES, range_end(*ram)) & ~3ull
                        : (start / BLOCK_BYTES + 1) * BLOCK_BYTES;
     return read_range(target, start, end, dump, error);
 }

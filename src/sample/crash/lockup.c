@@ -7,7 +7,7 @@
 enum { BL_BYTES = 4 };
 
 /* Bounds the search. A function has shown its kinds of frame long before. */
-enum { MOST_BYTES_TRIED = 16 * 1024 };
+enum { MAX_BYTES_TRIED = 16 * 1024 };
 
 typedef struct {
     const Dump *dump;
@@ -57,7 +57,7 @@ static void compare_walk(Search *search)
 static void try_function_at(Search *search, uint32_t address)
 {
     const Symbol *function = image_function_at(search->options->image, address);
-    uint32_t size = function ? MIN(function->range.size, MOST_BYTES_TRIED) : 0;
+    uint32_t size = function ? MIN(function->range.size, MAX_BYTES_TRIED) : 0;
     for (uint32_t offset = 0; offset < size; offset += 2) {
         walk_from(search, function->range.address + offset);
         if (stack_is_complete(&search->walk) && search->walk.depth > 1)

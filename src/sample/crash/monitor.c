@@ -40,7 +40,7 @@ typedef struct {
 
 struct CrashMonitor {
     Target *target;
-    Attendant *attendant;
+    HaltHandler *halt_handler;
     const Activity *activity;
     const Image *image;
     Expectation expectation;
@@ -67,7 +67,7 @@ CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectatio
     double now = target_now(core->target);
     CrashMonitor *monitor = g_new(CrashMonitor, 1);
     *monitor = (CrashMonitor){ .target = core->target,
-                               .attendant = core->attendant,
+                               .halt_handler = core->halt_handler,
                                .activity = core->activity,
                                .image = image,
                                .expectation = expectation,
@@ -356,7 +356,7 @@ bool crash_monitor_conclude(CrashMonitor *monitor, const Cores *cores, GError **
     /* A simulator whose time is up can still be looked at. */
     if (target->exited || (target->ended && !target->ops->now))
         return true;
-    if (!attendant_check(monitor->attendant, error))
+    if (!halt_handler_check(monitor->halt_handler, error))
         return false;
     catch_up(monitor);
     if (!examine(monitor, true, error) || !check_progress(monitor, true, error))
@@ -366,7 +366,7 @@ bool crash_monitor_conclude(CrashMonitor *monitor, const Cores *cores, GError **
         bool arrived;
         if (stop_requested() || cores_ended(cores))
             return target->exited || !has_crashed(monitor, true) || fail_crashed(monitor, error);
-        if (!attendant_check(monitor->attendant, error) ||
+        if (!halt_handler_check(monitor->halt_handler, error) ||
             !cores_run_towards(cores, cores_now(cores) + POLL_INTERVAL, &arrived, error))
             return false;
     }

@@ -93,7 +93,7 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
     }
     activity_note_stack(setup->activity, &sample->stack,
                         registers_in_handler(&sample->snapshot.registers));
-    StackId named = namer_stack(setup->namer, stack, context);
+    StackId named = symbolizer_stack(setup->symbolizer, stack, context);
     profile_add_sample(setup->profile,
                        (ProfileSample){ .stack = named, .time = time, .weight = 1 });
     if (setup->observe && stack->depth > 0)

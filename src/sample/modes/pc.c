@@ -40,7 +40,7 @@ static StackId name_pc(PcCollector *collector, uint32_t pc, StackContext context
     stack->depth = pc != NO_PC || !context.asleep;
     stack->frames[0] = (StackFrame){ .kind = FRAME_HALTED, .address = pc & ~1u };
     context.core = setup->core;
-    return namer_stack(setup->namer, stack, context);
+    return symbolizer_stack(setup->symbolizer, stack, context);
 }
 
 static bool find_root(PcCollector *collector, uint32_t pc, PcContext seen, StackContext *root,

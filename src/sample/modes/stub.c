@@ -13,7 +13,7 @@
 static const double PATIENCE = 0.5;
 static const double POLL_GAP = 0.001;
 
-enum { MOST_UNANSWERED_IN_A_ROW = 6, MOST_BYTES_TO_UNMASK = 20 };
+enum { MAX_UNANSWERED_IN_A_ROW = 6, MAX_BYTES_TO_UNMASK = 20 };
 
 static const StubPart SAMPLER = { "fpprof_sampler_info", FPPROF_SAMPLER_VERSION, "fpprof_sampler.c",
                                   "give it a vector with FPPROF_SAMPLER_VECTOR(NAME)" };
@@ -101,7 +101,7 @@ static bool only_unmasks(const Image *image, uint32_t from, uint32_t to)
  */
 static bool was_asleep(const Image *image, uint32_t pc)
 {
-    for (uint32_t back = 0; back <= MOST_BYTES_TO_UNMASK; back += 2)
+    for (uint32_t back = 0; back <= MAX_BYTES_TO_UNMASK; back += 2)
         if (sleep_ends_at(image, pc - back))
             return only_unmasks(image, pc - back, pc);
     return false;
@@ -166,7 +166,7 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
         handlers_restore(stub->handlers, &sample->stack, &sample->snapshot.registers, error);
     if (!whole)
         return false;
-    StackId stack = namer_stack(setup->namer, whole, context);
+    StackId stack = symbolizer_stack(setup->symbolizer, whole, context);
     profile_add_sample(setup->profile,
                        (ProfileSample){ .stack = stack, .time = time, .weight = 1 });
     return true;
@@ -175,13 +175,13 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
 static bool give_up_sample(StubCollector *stub, GError **error)
 {
     profile_edit_run(stub->base.setup.profile)->failed++;
-    if (++stub->unanswered < MOST_UNANSWERED_IN_A_ROW)
+    if (++stub->unanswered < MAX_UNANSWERED_IN_A_ROW)
         return true;
     return fail(error, FAILURE_TARGET,
                 "fpprof_sample_handler (exception %u) did not run for %d samples in a row\n"
                 "hint: interrupts stay masked, or a handler that is as urgent does not return; "
                 "`fpprof backtrace` shows where, and --mode halt sees everywhere",
-                stub->vector.exception, MOST_UNANSWERED_IN_A_ROW);
+                stub->vector.exception, MAX_UNANSWERED_IN_A_ROW);
 }
 
 static bool collect(Collector *collector, double time, size_t count G_GNUC_UNUSED, CoreState *found,

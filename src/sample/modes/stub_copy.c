@@ -14,7 +14,7 @@ typedef struct {
 } Copy;
 
 /* Adds the copied words from `address` on to the snapshot. `words` is NULL if there are none. */
-static bool fetch(const Copy *copy, uint32_t address, uint32_t least, uint32_t **words,
+static bool fetch(const Copy *copy, uint32_t address, uint32_t min, uint32_t **words,
                   GError **error)
 {
     const FpprofSample *header = &copy->sample->header;
@@ -23,7 +23,7 @@ static bool fetch(const Copy *copy, uint32_t address, uint32_t least, uint32_t *
     Span stack = is_process ? process : (Span){ header->msp, header->main_words };
     uint32_t index = (address - stack.address) / 4;
     *words = NULL;
-    if (address % 4 || !span_contains(stack, address) || stack.count - index < least)
+    if (address % 4 || !span_contains(stack, address) || stack.count - index < min)
         return true;
     Span span = { address, MIN(stack.count - index, WORDS_AT_ONCE) };
     *words = snapshot_add(&copy->sample->snapshot, span);

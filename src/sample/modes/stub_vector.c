@@ -5,7 +5,7 @@
 #include "target/memory.h"
 #include "unwind/thumb.h"
 
-enum { MOST_EXCEPTIONS = 496 };
+enum { MAX_EXCEPTIONS = 496 };
 
 static const uint32_t NVIC_ISER = 0xE000E100;
 static const uint32_t NVIC_ICER = 0xE000E180;
@@ -60,8 +60,8 @@ bool stub_vector_find(StubVector *vector, Target *target, const Image *image, ui
                       GError **error)
 {
     const VectorTable *linked = image_file(image, 0)->vectors;
-    uint32_t live[MOST_EXCEPTIONS];
-    Span span = { 0, linked ? MIN(linked->count, MOST_EXCEPTIONS) : EXCEPTION_IRQ0 };
+    uint32_t live[MAX_EXCEPTIONS];
+    Span span = { 0, linked ? MIN(linked->count, MAX_EXCEPTIONS) : EXCEPTION_IRQ0 };
     bool readable = false;
     if (!stub_read(target, VTOR, &span.address, sizeof span.address, error))
         return false;

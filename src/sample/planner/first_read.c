@@ -5,15 +5,15 @@ enum { SMALLEST_BLOCK = 8, LARGEST_BLOCK = 1024 };
 
 static size_t history_size(const History *history)
 {
-    return MIN(history->count, OPENING_HISTORY);
+    return MIN(history->count, HISTORY_LENGTH);
 }
 
 void history_add(History *history, PastSample sample)
 {
-    history->samples[history->count++ % OPENING_HISTORY] = sample;
+    history->samples[history->count++ % HISTORY_LENGTH] = sample;
 }
 
-Plan opening_plain(const History *history, const Costs *costs)
+Plan first_read_plain(const History *history, const Costs *costs)
 {
     Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_SP) };
     size_t size = history_size(history);
@@ -50,8 +50,8 @@ static double mean_saving(const History *history, const Costs *costs, const Stac
     return saved / (double)history_size(history);
 }
 
-bool opening_guarded(const History *history, const Costs *costs, const StackMap *map,
-                     RegisterSet registers, Plan *plan)
+bool first_read_guarded(const History *history, const Costs *costs, const StackMap *map,
+                        RegisterSet registers, Plan *plan)
 {
     double more_registers =
         costs->cpu_register * __builtin_popcountll(registers & ~plan->registers);

@@ -4,7 +4,7 @@
 #include "sample/planner/stack_map.h"
 #include "target/target.h"
 
-enum { OPENING_HISTORY = 64 };
+enum { HISTORY_LENGTH = 64 };
 
 typedef struct {
     uint32_t sp;
@@ -14,16 +14,16 @@ typedef struct {
 /* The latest samples. All zero at first. */
 typedef struct {
     size_t count; /* of all that were ever added */
-    PastSample samples[OPENING_HISTORY];
+    PastSample samples[HISTORY_LENGTH];
 } History;
 
 void history_add(History *history, PastSample sample);
 
 /* Reads the registers that are worth having at once, and leaves the core halted. */
-Plan opening_plain(const History *history, const Costs *costs);
+Plan first_read_plain(const History *history, const Costs *costs);
 
 /* Reads `registers` and a window at the top of the main stack, and resumes if sp lies in it. The
  * window is dense, so it covers every stack that the guard admits. False, with `plan` left alone,
  * if `plan` promises shorter halts as it is. */
-bool opening_guarded(const History *history, const Costs *costs, const StackMap *map,
-                     RegisterSet registers, Plan *plan);
+bool first_read_guarded(const History *history, const Costs *costs, const StackMap *map,
+                        RegisterSet registers, Plan *plan);

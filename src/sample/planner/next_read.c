@@ -4,12 +4,12 @@
 
 enum { LONGEST_DENSE_READ = 2048 };
 
-Plan continuation_cautious(const Prospect *prospect)
+Plan next_read_cautious(const NextRead *next)
 {
-    Span window = stack_map_ahead(prospect->map, prospect->stack->missing, prospect->window);
+    Span window = stack_map_ahead(next->map, next->stack->missing, next->window);
     Plan plan = { .span_count = 1, .spans = { window } };
-    for (size_t i = 0; i < prospect->chain_length && plan.span_count < PLAN_MAX_SPANS; i++) {
-        uint32_t address = prospect->chain[i].word.address;
+    for (size_t i = 0; i < next->chain_length && plan.span_count < PLAN_MAX_SPANS; i++) {
+        uint32_t address = next->chain[i].word.address;
         if (!span_contains(window, address))
             plan.spans[plan.span_count++] = (Span){ address, 1 };
     }
@@ -22,7 +22,7 @@ static double span_cost(const Costs *costs, Span span)
 }
 
 /* Finds the words that are sure to finish a walk that stands as `step` says. */
-static bool find_rest(const StackMap *map, Guess step, Span *rest)
+static bool find_rest(const StackMap *map, Prediction step, Span *rest)
 {
     *rest = (Span){ 0 };
     if (step.end != END_NEEDS_WORD)
@@ -32,50 +32,50 @@ static bool find_rest(const StackMap *map, Guess step, Span *rest)
 }
 
 /* Where the walk stands after the first `count` guesses. */
-static Guess step_after(const Prospect *prospect, size_t count)
+static Prediction step_after(const NextRead *next, size_t count)
 {
-    const Stack *stack = prospect->stack;
+    const Stack *stack = next->stack;
     if (count > 0)
-        return prospect->chain[count - 1];
-    return (Guess){ .chance = 1,
-                    .end = stack->end,
-                    .missing = stack->missing,
-                    .may_leave_stack = stack->may_leave_stack };
+        return next->chain[count - 1];
+    return (Prediction){ .chance = 1,
+                         .end = stack->end,
+                         .missing = stack->missing,
+                         .may_leave_stack = stack->may_leave_stack };
 }
 
-static Plan resuming_plan(const Prospect *prospect, size_t guard_count, Span rest)
+static Plan resuming_plan(const NextRead *next, size_t guard_count, Span rest)
 {
     Plan plan = {
         .span_count = rest.count > 0, .spans = { rest }, .resume = true, .guard_count = guard_count
     };
     for (size_t i = 0; i < guard_count; i++)
-        plan.guards[i] = prospect->chain[i].word;
+        plan.guards[i] = next->chain[i].word;
     return plan;
 }
 
-Plan continuation_cheapest(const Prospect *prospect)
+Plan next_read_cheapest(const NextRead *next)
 {
-    const Costs *costs = prospect->costs;
-    Plan best = continuation_cautious(prospect);
+    const Costs *costs = next->costs;
+    Plan best = next_read_cautious(next);
     /* It takes one more plan to resume, and often another before that. */
     double best_cost = 1.5 * costs->wait;
     for (size_t i = 0; i < best.span_count; i++)
         best_cost += span_cost(costs, best.spans[i]);
 
     double miss_cost = INFINITY;
-    for (size_t count = 0; count <= MIN(prospect->chain_length, costs->max_guards); count++) {
-        Guess step = step_after(prospect, count);
+    for (size_t count = 0; count <= MIN(next->chain_length, costs->max_guards); count++) {
+        Prediction step = step_after(next, count);
         Span rest;
         if (count == 1)
             miss_cost = costs->wait + best_cost;
-        if (!find_rest(prospect->map, step, &rest))
+        if (!find_rest(next->map, step, &rest))
             continue;
         double cost = costs->guard * (double)count + span_cost(costs, rest);
         if (count > 0)
             cost += (1 - step.chance) * miss_cost;
         if (cost < best_cost) {
             best_cost = cost;
-            best = resuming_plan(prospect, count, rest);
+            best = resuming_plan(next, count, rest);
         }
     }
     return best;

@@ -7,15 +7,15 @@
 typedef struct {
     const Costs *costs;
     const StackMap *map;
-    const Stack *stack; /* ends with END_NEEDS_WORD */
-    const Guess *chain; /* from guesses_follow() */
+    const Stack *stack;      /* ends with END_NEEDS_WORD */
+    const Prediction *chain; /* from predictor_follow() */
     size_t chain_length;
     uint32_t window; /* words to read ahead */
-} Prospect;
+} NextRead;
 
 /* Reads ahead, and the guessed words beyond that, and leaves the core halted. */
-Plan continuation_cautious(const Prospect *prospect);
+Plan next_read_cautious(const NextRead *next);
 
 /* The cheapest plan, which resumes the core if it can prove that it has read enough: by guards on
  * guessed words, and by reading all that lies between the last of them and the stack's top. */
-Plan continuation_cheapest(const Prospect *prospect);
+Plan next_read_cheapest(const NextRead *next);

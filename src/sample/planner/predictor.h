@@ -4,14 +4,14 @@
 #include "target/target.h"
 #include "unwind/unwind.h"
 
-typedef struct Guesses Guesses;
+typedef struct Predictor Predictor;
 
 /* `image` may be NULL. */
-Guesses *guesses_new(const Image *image, const Unwinder *unwinder);
-void guesses_free(Guesses *guesses);
+Predictor *predictor_new(const Image *image, const Unwinder *unwinder);
+void predictor_free(Predictor *predictor);
 
 /* Learns from a finished sample. Slow: call it only while the core runs. */
-void guesses_learn(Guesses *guesses, const Snapshot *snapshot);
+void predictor_learn(Predictor *predictor, const Snapshot *snapshot);
 
 /* One guessed word, and where the walk stands if it and those before it are right. */
 typedef struct {
@@ -20,8 +20,9 @@ typedef struct {
     StackEnd end;
     uint32_t missing;
     bool may_leave_stack;
-} Guess;
+} Prediction;
 
 /* Takes `stack`, which lacks a word of `snapshot`, onwards by guessing. Fills `chain` with up to
  * PLAN_MAX_GUARDS steps and returns how many. `snapshot` is scratch space and ends up as it was. */
-size_t guesses_follow(Guesses *guesses, Snapshot *snapshot, const Stack *stack, Guess *chain);
+size_t predictor_follow(Predictor *predictor, Snapshot *snapshot, const Stack *stack,
+                        Prediction *chain);

@@ -4,7 +4,7 @@
 #include "sample/planner/next_read.h"
 #include "sample/sleep_detector.h"
 
-enum { MOST_ATTEMPTS = 3, LARGEST_WINDOW = 1024 };
+enum { MAX_ATTEMPTS = 3, LARGEST_WINDOW = 1024 };
 
 /* How bold the plans of one halt may be, and what became of the last. */
 typedef struct {
@@ -22,7 +22,7 @@ struct Sampler {
     bool walks_stay_on_one_stack; /* so that a dense read to its top is sure to be enough */
     StackMap map;
     History history;
-    Guesses *guesses; /* NULL if the target has no use for them */
+    Predictor *predictor; /* NULL if the target has no use for them */
     SleepDetector *sleep;
     Sample sample;
     Halt held; /* by sampler_hold() */
@@ -40,7 +40,7 @@ Sampler *sampler_new(Target *target, const Image *image, const Unwinder *unwinde
     sampler->map = stack_map_new(image);
     sampler->sleep = sleep_detector_new(target, image);
     if (target->costs.max_guards > 0)
-        sampler->guesses = guesses_new(image, unwinder);
+        sampler->predictor = predictor_new(image, unwinder);
     return sampler;
 }
 
@@ -48,7 +48,7 @@ void sampler_free(Sampler *sampler)
 {
     if (!sampler)
         return;
-    guesses_free(sampler->guesses);
+    predictor_free(sampler->predictor);
     sleep_detector_free(sampler->sleep);
     g_free(sampler);
 }
@@ -72,11 +72,11 @@ static bool stack_lacks_something(const Stack *stack)
 static Plan first_plan(const Sampler *sampler, const Halt *halt)
 {
     const Costs *costs = &sampler->target->costs;
-    Plan plan = opening_plain(&sampler->history, costs);
+    Plan plan = first_read_plain(&sampler->history, costs);
     plan.registers |= sampler->extras.registers;
     if (halt->may_resume && costs->sp_guard && sampler->walks_stay_on_one_stack)
-        opening_guarded(&sampler->history, costs, &sampler->map,
-                        unwinder_registers(sampler->unwinder), &plan);
+        first_read_guarded(&sampler->history, costs, &sampler->map,
+                           unwinder_registers(sampler->unwinder), &plan);
     for (size_t i = 0; i < sampler->extras.span_count; i++)
         plan.spans[plan.span_count++] = sampler->extras.spans[i];
     Span for_sleep = sleep_detector_span(sampler->sleep);
@@ -94,23 +94,23 @@ static RegisterSet registers_needed(const Sampler *sampler)
 static Plan word_plan(Sampler *sampler, const Halt *halt)
 {
     Sample *sample = &sampler->sample;
-    Guess chain[PLAN_MAX_GUARDS];
-    Prospect prospect = {
+    Prediction chain[PLAN_MAX_GUARDS];
+    NextRead next = {
         &sampler->target->costs, &sampler->map, &sample->stack, chain, 0, halt->window
     };
     /* The match that failed does not say which word it was, or what it holds. */
     bool just_missed = halt->plan.guard_count > 0;
-    if (sampler->guesses && halt->window > 1)
-        prospect.chain_length =
-            guesses_follow(sampler->guesses, &sample->snapshot, &sample->stack, chain);
+    if (sampler->predictor && halt->window > 1)
+        next.chain_length =
+            predictor_follow(sampler->predictor, &sample->snapshot, &sample->stack, chain);
     if (!halt->may_resume || halt->window == 1)
-        return continuation_cautious(&prospect);
+        return next_read_cautious(&next);
 
     Costs costs = sampler->target->costs;
     if (just_missed)
         costs.max_guards = 0;
-    prospect.costs = &costs;
-    return continuation_cheapest(&prospect);
+    next.costs = &costs;
+    return next_read_cheapest(&next);
 }
 
 static Plan next_plan(Sampler *sampler, Halt *halt)
@@ -187,7 +187,7 @@ static bool read_stack(Sampler *sampler, Halt *halt, GError **error)
         if (!target->ops->snapshot(target, &halt->plan, &sample->snapshot, &halt->outcome, error))
             return false;
         sample->found = halt->outcome.found;
-        sample->spoiled = halt->outcome.result == PLAN_SPOILED;
+        sample->spoiled = halt->outcome.result == PLAN_FAILED;
         if (sample->spoiled)
             return true;
         if (halt->outcome.result == PLAN_UNREADABLE)
@@ -204,8 +204,8 @@ static void learn(Sampler *sampler, const Halt *halt)
     uint32_t sp = sample->snapshot.registers.value[CPU_SP];
     history_add(&sampler->history, (PastSample){ sp, halt->asked | registers_needed(sampler) });
     stack_map_learn(&sampler->map, &sample->stack);
-    if (sampler->guesses)
-        guesses_learn(sampler->guesses, &sample->snapshot);
+    if (sampler->predictor)
+        predictor_learn(sampler->predictor, &sample->snapshot);
     /* A walk that ends early does not show whether it was in a handler. */
     if (!stack_is_complete(&sample->stack))
         sampler->extras.registers |= REGISTER_BIT(CPU_XPSR);
@@ -235,7 +235,7 @@ const Sample *sampler_take(Sampler *sampler, GError **error)
 {
     Target *target = sampler->target;
     Sample *sample = &sampler->sample;
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         /* Only a core that is still halted can tell a bad address from a passing fault. */
         Halt halt = { .may_resume = attempt == 0 };
         if (!read_stack(sampler, &halt, error) || !finish(sampler, &halt, error))
@@ -248,7 +248,7 @@ const Sample *sampler_take(Sampler *sampler, GError **error)
 
 const Sample *sampler_hold(Sampler *sampler, GError **error)
 {
-    for (int attempt = 0; attempt < MOST_ATTEMPTS; attempt++) {
+    for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         sampler->held = (Halt){ .may_resume = false };
         if (!read_stack(sampler, &sampler->held, error))
             return NULL;

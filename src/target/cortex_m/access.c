@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "target/cortex_m/internal.h"
 
-enum { MOST_REFUSALS = 3, MOST_UPSETS = 32 };
+enum { MAX_REFUSALS = 3, MAX_UPSETS = 32 };
 
 bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *outcome,
                   GError **error)
@@ -13,12 +13,12 @@ bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *
     if (!core->bus->run(core->bus, batch, count, outcome, error))
         return false;
     core->latency = fmin(core->latency, clock_now() - start);
-    core->target.counts.faults += outcome->result == BUS_UPSET;
+    core->target.counts.faults += outcome->result == BUS_LINK_ERROR;
     return true;
 }
 
-bool cortex_m_insist(CortexM *core, const Access *batch, size_t count, bool *accepted,
-                     GError **error)
+bool cortex_m_run_with_retry(CortexM *core, const Access *batch, size_t count, bool *accepted,
+                             GError **error)
 {
     BusOutcome outcome;
     unsigned refusals = 0, upsets = 0;
@@ -26,14 +26,14 @@ bool cortex_m_insist(CortexM *core, const Access *batch, size_t count, bool *acc
         if (!cortex_m_try(core, batch, count, &outcome, error))
             return false;
         refusals += outcome.result == BUS_ERROR;
-        upsets += outcome.result == BUS_UPSET;
-    } while (outcome.result != BUS_DONE && refusals < MOST_REFUSALS && upsets < MOST_UPSETS);
+        upsets += outcome.result == BUS_LINK_ERROR;
+    } while (outcome.result != BUS_DONE && refusals < MAX_REFUSALS && upsets < MAX_UPSETS);
 
     bool done = outcome.result == BUS_DONE;
     core->target.counts.faults += done ? refusals : 0;
     if (accepted)
         *accepted = done;
-    if (done || (accepted && upsets < MOST_UPSETS))
+    if (done || (accepted && upsets < MAX_UPSETS))
         return true;
     return fail(error, FAILURE_TARGET,
                 "every access to the target at 0x%08x fails\n"
@@ -62,14 +62,14 @@ static bool change_bits(CortexM *core, Tweak tweak, bool set, uint32_t *changed,
     uint32_t value;
     bool accepted;
     Access access = access_read(tweak.address, 1, &value);
-    if (!cortex_m_insist(core, &access, 1, &accepted, error))
+    if (!cortex_m_run_with_retry(core, &access, 1, &accepted, error))
         return false;
     uint32_t differing = accepted ? tweak.bits & (set ? ~value : value) : 0;
     *changed |= differing;
     if (!differing)
         return true;
     access = access_write(tweak.address, value ^ differing);
-    return cortex_m_insist(core, &access, 1, &accepted, error);
+    return cortex_m_run_with_retry(core, &access, 1, &accepted, error);
 }
 
 bool cortex_m_tweak(CortexM *core, Tweak tweak, GError **error)
@@ -78,7 +78,7 @@ bool cortex_m_tweak(CortexM *core, Tweak tweak, GError **error)
         if (core->tweaks[i].tweak.address == tweak.address &&
             core->tweaks[i].tweak.bits == tweak.bits)
             return true;
-    g_assert(core->tweak_count < MOST_TWEAKS);
+    g_assert(core->tweak_count < MAX_TWEAKS);
     AppliedTweak *applied = &core->tweaks[core->tweak_count++];
     *applied = (AppliedTweak){ tweak, 0 };
     return change_bits(core, tweak, true, &applied->changed, error);

@@ -16,11 +16,11 @@ enum {
     TAG_FIELDS = TAG_UNIT_WAS_ENABLED | 0xFFFF << TAG_SET_SHIFT
 };
 
-enum { MOST_POLLS = 100 };
+enum { MAX_POLLS = 100 };
 
 static uint32_t comparator_count(uint32_t control)
 {
-    return MIN((control >> 8 & 0x70) | (control >> 4 & 0xF), MOST_COMPARATORS);
+    return MIN((control >> 8 & 0x70) | (control >> 4 & 0xF), MAX_COMPARATORS);
 }
 
 static Access write_comparator(size_t index, uint32_t value)
@@ -39,7 +39,7 @@ static bool read_control(CortexM *core, uint32_t *control, GError **error)
 {
     bool readable;
     Access access = access_read(FP_CTRL, 1, control);
-    if (!cortex_m_insist(core, &access, 1, &readable, error))
+    if (!cortex_m_run_with_retry(core, &access, 1, &readable, error))
         return false;
     if (!readable || !comparator_count(*control) || *control >> FP_CTRL_REV_SHIFT > 1)
         *control = 0;
@@ -49,13 +49,13 @@ static bool read_control(CortexM *core, uint32_t *control, GError **error)
 static bool read_comparators(CortexM *core, uint32_t control, uint32_t *values, GError **error)
 {
     Access access = access_read(FP_COMP0, comparator_count(control), values);
-    return cortex_m_insist(core, &access, 1, NULL, error);
+    return cortex_m_run_with_retry(core, &access, 1, NULL, error);
 }
 
 static bool clear_comparator(CortexM *core, size_t index, GError **error)
 {
     Access access = write_comparator(index, 0);
-    return cortex_m_insist(core, &access, 1, NULL, error);
+    return cortex_m_run_with_retry(core, &access, 1, NULL, error);
 }
 
 static bool survey(CortexM *core, GError **error)
@@ -99,18 +99,18 @@ static bool allow_halting(CortexM *core, GError **error)
     Access access = access_read(DHCSR, 1, &status);
     if (core->hold != HOLD_NONE)
         return true;
-    if (!cortex_m_insist(core, &access, 1, NULL, error))
+    if (!cortex_m_run_with_retry(core, &access, 1, NULL, error))
         return false;
     cortex_m_note_status(core, status);
     access = access_write(DHCSR, DHCSR_RESUME);
     core->disturbed = true;
-    return status & DHCSR_C_DEBUGEN || cortex_m_insist(core, &access, 1, NULL, error);
+    return status & DHCSR_C_DEBUGEN || cortex_m_run_with_retry(core, &access, 1, NULL, error);
 }
 
 /* One that holds `value` already comes first: we could not step past it otherwise. */
 static size_t choose_comparator(const Breakpoints *unit, uint32_t value)
 {
-    size_t chosen = MOST_COMPARATORS;
+    size_t chosen = MAX_COMPARATORS;
     for (size_t i = comparator_count(unit->found_control); i--;) {
         if (unit->ours[i] == value || (unit->found[i] == value && !unit->ours[i]))
             return i;
@@ -124,13 +124,13 @@ static size_t choose_comparator(const Breakpoints *unit, uint32_t value)
 static size_t add_tag(Breakpoints *unit, Access *batch)
 {
     uint32_t tag = TAG_MAGIC | (unit->found_control & FP_ENABLE ? TAG_UNIT_WAS_ENABLED : 0);
-    size_t spare = MOST_COMPARATORS;
+    size_t spare = MAX_COMPARATORS;
     for (size_t i = 0; i < comparator_count(unit->found_control); i++)
         if (!is_foreign(unit, i) && unit->ours[i])
             tag |= 1u << (TAG_SET_SHIFT + i);
         else if (!is_foreign(unit, i))
             spare = i;
-    if (spare == MOST_COMPARATORS)
+    if (spare == MAX_COMPARATORS)
         return 0;
     unit->touched |= 1u << spare;
     *batch = write_comparator(spare, tag);
@@ -146,7 +146,7 @@ bool cortex_m_breakpoint(Target *target, uint32_t address, bool set, GError **er
         (set && !allow_halting(core, error)))
         return false;
     size_t index = choose_comparator(unit, value);
-    if (index == MOST_COMPARATORS)
+    if (index == MAX_COMPARATORS)
         return fail(error, FAILURE_TARGET,
                     "all %u of the core's breakpoints are in use\n"
                     "hint: remove the debugger's breakpoints, or power-cycle the board",
@@ -160,7 +160,7 @@ bool cortex_m_breakpoint(Target *target, uint32_t address, bool set, GError **er
     batch[count++] = write_comparator(index, value);
     /* The unit is enabled each time, since on some chips a reset turns it off. */
     batch[count++] = access_write(FP_CTRL, FP_CTRL_KEY | FP_ENABLE);
-    return cortex_m_insist(core, batch, count, NULL, error);
+    return cortex_m_run_with_retry(core, batch, count, NULL, error);
 }
 
 bool cortex_m_restore_breakpoints(CortexM *core, GError **error)
@@ -168,20 +168,20 @@ bool cortex_m_restore_breakpoints(CortexM *core, GError **error)
     const Breakpoints *unit = &core->breakpoints;
     if (!unit->found_control)
         return true;
-    Access batch[1 + MOST_COMPARATORS];
+    Access batch[1 + MAX_COMPARATORS];
     size_t count = 0;
     batch[count++] = access_write(FP_CTRL, FP_CTRL_KEY | (unit->found_control & FP_ENABLE));
     for (size_t i = 0; i < comparator_count(unit->found_control); i++)
         if (unit->touched >> i & 1 || (unit->found[i] && !is_foreign(unit, i)))
             batch[count++] = write_comparator(i, unit->found[i]);
-    return cortex_m_insist(core, batch, count, NULL, error);
+    return cortex_m_run_with_retry(core, batch, count, NULL, error);
 }
 
 static bool clear_tagged(CortexM *core, size_t tag_index, uint32_t *values, size_t count,
                          GError **error)
 {
     uint32_t tag = values[tag_index];
-    Access batch[MOST_COMPARATORS + 2];
+    Access batch[MAX_COMPARATORS + 2];
     size_t length = 0;
     for (size_t i = 0; i < count; i++) {
         if (tag >> (TAG_SET_SHIFT + i) & 1) {
@@ -192,13 +192,13 @@ static bool clear_tagged(CortexM *core, size_t tag_index, uint32_t *values, size
     batch[length++] = write_comparator(tag_index, 0);
     if (!(tag & TAG_UNIT_WAS_ENABLED))
         batch[length++] = access_write(FP_CTRL, FP_CTRL_KEY);
-    return cortex_m_insist(core, batch, length, NULL, error);
+    return cortex_m_run_with_retry(core, batch, length, NULL, error);
 }
 
 bool cortex_m_clear_stale_breakpoints(CortexM *core, GError **error)
 {
     uint32_t control;
-    uint32_t values[MOST_COMPARATORS];
+    uint32_t values[MAX_COMPARATORS];
     if (!read_control(core, &control, error))
         return false;
     if (!(control & FP_ENABLE))
@@ -230,7 +230,7 @@ bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error)
     g_autofree Snapshot *snapshot = g_new0(Snapshot, 1);
     Outcome outcome = { 0 };
     uint32_t control;
-    uint32_t values[MOST_COMPARATORS];
+    uint32_t values[MAX_COMPARATORS];
     if (!cortex_m_snapshot(&core->target, &(Plan){ .registers = REGISTER_BIT(CPU_PC) }, snapshot,
                            &outcome, error) ||
         !read_control(core, &control, error) ||
@@ -259,12 +259,12 @@ bool cortex_m_step(Target *target, GError **error)
                             access_read(DHCSR, 1, &status) };
     core->disturbed = true;
     bool halted = false;
-    for (int i = 0; i < MOST_POLLS && !halted; i++) {
+    for (int i = 0; i < MAX_POLLS && !halted; i++) {
         size_t first = i == 0 ? 0 : G_N_ELEMENTS(step) - 1;
-        if (!cortex_m_insist(core, step + first, G_N_ELEMENTS(step) - first, NULL, error))
+        if (!cortex_m_run_with_retry(core, step + first, G_N_ELEMENTS(step) - first, NULL, error))
             return false;
         halted = cortex_m_note_status(core, status) == CORE_HALTED;
     }
     const Access unmask[] = { halt_masked, access_write(DHCSR, DHCSR_HALT) };
-    return cortex_m_insist(core, unmask, G_N_ELEMENTS(unmask), NULL, error);
+    return cortex_m_run_with_retry(core, unmask, G_N_ELEMENTS(unmask), NULL, error);
 }

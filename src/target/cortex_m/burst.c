@@ -1,7 +1,7 @@
 #include "target/cortex_m/burst.h"
 
 /* After this many failures of the bus's own way to read registers, we use DCRSR. */
-enum { MOST_REGISTER_FAILS = 2 };
+enum { MAX_REGISTER_FAILS = 2 };
 
 static void add(Burst *burst, Access access)
 {
@@ -27,7 +27,7 @@ static void add_register(Burst *burst, const CortexM *core, CpuRegister number)
     uint32_t *into = &burst->registers.value[number];
     burst->registers.known |= REGISTER_BIT(number);
     if (core->bus->traits.reads_registers && number <= CPU_PC &&
-        core->register_fails < MOST_REGISTER_FAILS) {
+        core->register_fails < MAX_REGISTER_FAILS) {
         add(burst,
             (Access){ .kind = ACCESS_REGISTER, .address = number, .count = 1, .into = into });
         return;

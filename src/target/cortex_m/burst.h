@@ -21,7 +21,7 @@ typedef struct {
     /* Reads of DHCSR that show whether the rest can be believed: each padded to `check_length`. */
     size_t check_count;
     size_t check_length;
-    uint32_t checks[BURST_MAX_CHECKS][MOST_PADDING + 1];
+    uint32_t checks[BURST_MAX_CHECKS][MAX_PADDING + 1];
     uint32_t expected[BURST_MAX_CHECKS];
 } Burst;
 

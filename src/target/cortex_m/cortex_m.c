@@ -11,7 +11,7 @@ static const RegisterSet EVERY_CORES_REGISTERS =
 static bool read_memory(Target *target, Span span, uint32_t *words, bool *readable, GError **error)
 {
     Access access = access_read(span.address, span.count, words);
-    return cortex_m_insist((CortexM *)target, &access, 1, readable, error);
+    return cortex_m_run_with_retry((CortexM *)target, &access, 1, readable, error);
 }
 
 static bool write_memory(Target *target, Span span, const uint32_t *words, GError **error)
@@ -19,7 +19,7 @@ static bool write_memory(Target *target, Span span, const uint32_t *words, GErro
     g_autofree Access *batch = g_new(Access, span.count);
     for (uint32_t i = 0; i < span.count; i++)
         batch[i] = access_write(span.address + 4 * i, words[i]);
-    return cortex_m_insist((CortexM *)target, batch, span.count, NULL, error);
+    return cortex_m_run_with_retry((CortexM *)target, batch, span.count, NULL, error);
 }
 
 static bool read_state(Target *target, CoreState *state, GError **error)
@@ -43,7 +43,7 @@ static bool restore_debug_registers(CortexM *core, GError **error)
         access_write(DHCSR, DHCSR_KEY | (core->found.dhcsr & DHCSR_C_DEBUGEN)),
     };
     size_t count = core->hold == HOLD_THEIRS ? 1 : G_N_ELEMENTS(batch);
-    return !core->disturbed || cortex_m_insist(core, batch, count, NULL, error);
+    return !core->disturbed || cortex_m_run_with_retry(core, batch, count, NULL, error);
 }
 
 static bool close_target(Target *target, GError **error)
@@ -157,7 +157,7 @@ static bool attach(CortexM *core, GError **error)
     const Access batch[] = { access_read(DHCSR, 1, &found->dhcsr),
                              access_read(DCRDR, 1, &found->dcrdr),
                              access_read(DFSR, 1, &found->dfsr) };
-    if (!cortex_m_insist(core, batch, G_N_ELEMENTS(batch), NULL, error) ||
+    if (!cortex_m_run_with_retry(core, batch, G_N_ELEMENTS(batch), NULL, error) ||
         !cortex_m_clear_stale_breakpoints(core, error))
         return false;
     core->hold = found->dhcsr & DHCSR_S_HALT ? HOLD_THEIRS : HOLD_NONE;

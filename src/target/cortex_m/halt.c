@@ -7,7 +7,7 @@
 /* A core that was slow once may have raised its clock since. */
 enum { PLANS_BEFORE_LESS_PADDING = 64 };
 
-enum { MOST_POLLS = 100 };
+enum { MAX_POLLS = 100 };
 
 static void end_halt(CortexM *core, uint32_t timestamp)
 {
@@ -34,11 +34,11 @@ bool cortex_m_resume(Target *target, GError **error)
     resume.into = &timestamp;
     core->disturbed = true;
     /* Another debugger may have left interrupts masked, which can change only during a halt. */
-    if (core->hold == HOLD_THEIRS && !(cortex_m_insist(core, &halt, 1, NULL, error) &&
+    if (core->hold == HOLD_THEIRS && !(cortex_m_run_with_retry(core, &halt, 1, NULL, error) &&
                                        cortex_m_clear_blocking_breakpoint(core, error)))
         return false;
     core->hold = HOLD_OURS;
-    if (!cortex_m_insist(core, &resume, 1, NULL, error))
+    if (!cortex_m_run_with_retry(core, &resume, 1, NULL, error))
         return false;
     end_halt(core, timestamp);
     return cortex_m_renew_tweaks(core, error);
@@ -46,12 +46,12 @@ bool cortex_m_resume(Target *target, GError **error)
 
 static bool add_padding(CortexM *core, GError **error)
 {
-    if (core->padding == MOST_PADDING)
+    if (core->padding == MAX_PADDING)
         return fail(error, FAILURE_TARGET,
                     "the core does not halt, or does not give up its registers\n"
                     "hint: it may be in Secure code that is closed to debuggers, or clocked very "
                     "slowly; try a lower --speed, or --mode pc");
-    core->padding = MIN(2 * core->padding + 1, MOST_PADDING);
+    core->padding = MIN(2 * core->padding + 1, MAX_PADDING);
     core->plans_in_time = 0;
     core->target.counts.faults++;
     return true;
@@ -113,7 +113,7 @@ static bool attempt_plan(CortexM *core, const Plan *plan, Snapshot *snapshot, At
     note_register_reads(core, attempt);
     attempt->verdict = burst_judge(burst, attempt->bus.done, core);
     bool ran = attempt->bus.result == BUS_DONE || attempt->bus.result == BUS_MISMATCH;
-    outcome->result = ran && attempt->verdict == BURST_SOUND ? PLAN_DONE : PLAN_SPOILED;
+    outcome->result = ran && attempt->verdict == BURST_SOUND ? PLAN_DONE : PLAN_FAILED;
     if (outcome->result == PLAN_DONE)
         burst_harvest(burst, plan, attempt->bus.done, snapshot);
     else
@@ -174,7 +174,7 @@ bool cortex_m_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, Out
 
     if (attempt.verdict == BURST_LOST && core->hold == HOLD_THEIRS)
         core->hold = HOLD_NONE;
-    if (outcome->result != PLAN_SPOILED)
+    if (outcome->result != PLAN_FAILED)
         relax_padding(core);
     else if (core->hold == HOLD_OURS && !cortex_m_resume(target, error))
         return false;
@@ -189,9 +189,9 @@ bool cortex_m_write_register(Target *target, CpuRegister number, uint32_t value,
     const Access batch[] = { access_write(DCRDR, value), access_write(DCRSR, DCRSR_REGWNR | number),
                              access_read(DHCSR, 1, &status) };
     core->disturbed = true;
-    for (int i = 0; i < MOST_POLLS; i++) {
+    for (int i = 0; i < MAX_POLLS; i++) {
         size_t first = i == 0 ? 0 : G_N_ELEMENTS(batch) - 1;
-        if (!cortex_m_insist(core, batch + first, G_N_ELEMENTS(batch) - first, NULL, error))
+        if (!cortex_m_run_with_retry(core, batch + first, G_N_ELEMENTS(batch) - first, NULL, error))
             return false;
         /* A core that a reset has set going has no more use for the value. */
         if (cortex_m_note_status(core, status) != CORE_HALTED || status & DHCSR_S_REGRDY)

@@ -5,7 +5,7 @@
 #include "target/cortex_m/chips.h"
 #include "target/cortex_m/cortex_m.h"
 
-enum { MOST_TWEAKS = 16, MOST_PADDING = 255, MOST_COMPARATORS = 16 };
+enum { MAX_TWEAKS = 16, MAX_PADDING = 255, MAX_COMPARATORS = 16 };
 
 typedef enum {
     HOLD_NONE,  /* as far as we know, the core runs */
@@ -28,10 +28,10 @@ typedef struct {
 /* The FPB's control register and code comparators. */
 typedef struct {
     uint32_t found_control; /* 0 until the first breakpoint */
-    uint32_t found[MOST_COMPARATORS];
-    uint32_t ours[MOST_COMPARATORS]; /* 0 where we have none */
-    uint32_t touched;                /* a bit for each */
-    bool has_foreign;                /* breakpoints, when we attached */
+    uint32_t found[MAX_COMPARATORS];
+    uint32_t ours[MAX_COMPARATORS]; /* 0 where we have none */
+    uint32_t touched;               /* a bit for each */
+    bool has_foreign;               /* breakpoints, when we attached */
 } Breakpoints;
 
 typedef struct {
@@ -53,7 +53,7 @@ typedef struct {
     double latency;          /* the shortest round trip so far */
 
     size_t tweak_count;
-    AppliedTweak tweaks[MOST_TWEAKS];
+    AppliedTweak tweaks[MAX_TWEAKS];
     Breakpoints breakpoints;
 } CortexM;
 
@@ -73,8 +73,8 @@ bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *
 
 /* For a batch that may be repeated: gets it through passing faults. If the target keeps refusing
  * it, `accepted` comes out false; or, if that is NULL, it fails. */
-bool cortex_m_insist(CortexM *core, const Access *batch, size_t count, bool *accepted,
-                     GError **error);
+bool cortex_m_run_with_retry(CortexM *core, const Access *batch, size_t count, bool *accepted,
+                             GError **error);
 
 /* Every value read from DHCSR must come through here, since reading it clears the news. */
 CoreState cortex_m_note_status(CortexM *core, uint32_t dhcsr);

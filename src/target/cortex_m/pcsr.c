@@ -12,7 +12,7 @@ static bool read_burst(CortexM *core, Access *batch, size_t length, bool *accept
     batch[0] = access_read(DHCSR, 1, &before);
     batch[length] = access_read(DHCSR, 1, &after);
     if (!cortex_m_tweak(core, (Tweak){ DEMCR, DEMCR_TRCENA }, error) ||
-        !cortex_m_insist(core, batch, length + 1, accepted, error))
+        !cortex_m_run_with_retry(core, batch, length + 1, accepted, error))
         return false;
     if (!*accepted)
         return true;

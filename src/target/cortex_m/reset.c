@@ -11,7 +11,7 @@ static bool await_reset(CortexM *core, GError **error)
         uint32_t status;
         bool readable;
         Access access = access_read(DHCSR, 1, &status);
-        if (!cortex_m_insist(core, &access, 1, &readable, error))
+        if (!cortex_m_run_with_retry(core, &access, 1, &readable, error))
             return false;
         bool is_in_reset = !readable || status & DHCSR_S_RESET_ST;
         if (has_begun && !is_in_reset)
@@ -66,7 +66,7 @@ bool cortex_m_reset(Target *target, GError **error)
         return false;
     /* A step that was cut short leaves interrupts masked, and a reset does not change that. */
     Access unmask = access_write(DHCSR, DHCSR_HALT);
-    if (core->hold == HOLD_THEIRS && !(cortex_m_insist(core, &unmask, 1, NULL, error) &&
+    if (core->hold == HOLD_THEIRS && !(cortex_m_run_with_retry(core, &unmask, 1, NULL, error) &&
                                        cortex_m_clear_blocking_breakpoint(core, error)))
         return false;
     return core->resets_alone ? reset_each_core(core, error) : reset_core(core, error);

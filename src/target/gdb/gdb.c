@@ -134,7 +134,7 @@ static bool gdb_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, O
     if (!halt(gdb, error))
         return false;
     if (target->ended) {
-        *outcome = (Outcome){ .result = PLAN_SPOILED };
+        *outcome = (Outcome){ .result = PLAN_FAILED };
         return true;
     }
     Registers *registers = &snapshot->registers;

@@ -4,7 +4,7 @@
 #include "target/memory.h"
 #include "target/qemu/recording.h"
 
-enum { USUAL_GAP = 5000, FIRST_RECORDING = 1 << 22, RECORDING_GROWTH = 8 };
+enum { DEFAULT_GAP = 5000, FIRST_RECORDING = 1 << 22, RECORDING_GROWTH = 8 };
 enum { LONGEST_STRIDE = 1 << 22 }; /* between looks at the signals */
 static const double MAX_COUNT = 0x1p62;
 static const double FIT_TOLERANCE = 0.002;
@@ -302,7 +302,7 @@ static bool record(Qemu *qemu, GError **error)
 {
     QemuRecording *recording = &qemu->recording;
     uint64_t samples = MIN(recording->options->samples, UINT32_MAX);
-    uint64_t needed = samples * USUAL_GAP;
+    uint64_t needed = samples * DEFAULT_GAP;
     if (!qemu_recording_extend(recording, MAX(needed, FIRST_RECORDING), error) ||
         (recording->end == RECORDING_FATAL &&
          !qemu_recording_find_end(recording, needed, FIT_TOLERANCE, error)))
@@ -323,7 +323,7 @@ Target *qemu_target_open(const QemuOptions *options, GError **error)
             .ops = &QEMU_OPS,
             .description = g_strdup_printf("QEMU's %s", options->machine),
             .costs = GDB_COSTS,
-            .max_rate = QEMU_INSTRUCTIONS_PER_SECOND / USUAL_GAP,
+            .max_rate = QEMU_INSTRUCTIONS_PER_SECOND / DEFAULT_GAP,
         },
         .writes = g_ptr_array_new_with_free_func(g_free),
         .breakpoints = g_array_new(FALSE, FALSE, sizeof(uint32_t)),

@@ -7,7 +7,7 @@
 struct Audit {
     GArray *gaps;  /* of Gap */
     GArray *naked; /* of InstrumentedNaked */
-    RecordCensus records;
+    FrameRecordCounts records;
     bool zeroes_r7;
 };
 
@@ -123,22 +123,22 @@ static bool has_record(const Survey *survey)
     return survey->flags_anywhere & RULE_HAS_RECORD;
 }
 
-static void count_record(RecordCensus *census, const Survey *survey)
+static void count_record(FrameRecordCounts *task_count, const Survey *survey)
 {
     const Symbol *function = survey->gap.function;
     if (has_record(survey)) {
-        census->with_record++;
+        task_count->with_record++;
         return;
     }
     if (survey->flags_anywhere & survey->flags_at_every_call & RULE_R7_IN_FRAME) {
-        census->misplaced++;
+        task_count->misplaced++;
     } else if (survey->calls) {
-        census->without_record++;
+        task_count->without_record++;
     } else {
         return;
     }
-    if (!census->example || function->range.size > census->example->range.size)
-        census->example = function;
+    if (!task_count->example || function->range.size > task_count->example->range.size)
+        task_count->example = function;
 }
 
 static bool is_by_gcc_alone(const ImageFile *file)
@@ -150,11 +150,11 @@ static bool is_by_gcc_alone(const ImageFile *file)
 }
 
 /* GCC's r7 is a record by chance, where a function has no locals and saves nothing else. */
-static bool is_built_for_walk(const RecordCensus *census, const Survey *main)
+static bool is_built_for_walk(const FrameRecordCounts *task_count, const Survey *main)
 {
-    if (census->is_by_gcc_alone || census->misplaced >= census->with_record)
+    if (task_count->is_by_gcc_alone || task_count->misplaced >= task_count->with_record)
         return false;
-    return main->calls ? has_record(main) : census->with_record > census->without_record;
+    return main->calls ? has_record(main) : task_count->with_record > task_count->without_record;
 }
 
 Audit *audit_new(const Image *image)
@@ -198,7 +198,7 @@ const Gap *audit_gaps(const Audit *audit, size_t *count)
     return (const Gap *)audit->gaps->data;
 }
 
-RecordCensus audit_records(const Audit *audit)
+FrameRecordCounts audit_records(const Audit *audit)
 {
     return audit->records;
 }
