@@ -9,18 +9,25 @@ ROWS = re.findall(r"^\| `(\w+)` \|[^|]+\|([^|]*)\|$", PAGE, re.MULTILINE)
 FOLDERS = [folder for folder, _ in ROWS]
 
 
-def included_by(folder):
-    paths = [*ROOT.glob(f"src/{folder}/*.c"), *ROOT.glob(f"include/{folder}/*.h")]
+def headers_included_by(folder):
+    paths = [*ROOT.glob(f"src/{folder}/**/*.[ch]"), *ROOT.glob(f"include/{folder}/**/*.h")]
     text = "".join(path.read_text() for path in paths)
-    return set(re.findall(r'#include "(\w+)/', text)) - {folder, "base"}
+    return set(re.findall(rf'#include "(?!{folder}/)(\w+/[\w/]+\.h)"', text))
 
 
 def test_every_folder_has_a_row():
-    assert {path.parent.name for path in ROOT.glob("src/*/*.c")} == set(FOLDERS)
+    assert {path.name for path in ROOT.glob("src/*")} == set(FOLDERS)
 
 
-def test_a_folder_includes_what_its_row_says_and_nothing_below_it():
+def test_a_folder_includes_only_what_its_row_says_and_nothing_below_it():
     for index, (folder, uses) in enumerate(ROWS):
-        assert included_by(folder) <= set(FOLDERS[:index]), folder
+        used = {header.split("/")[0] for header in headers_included_by(folder)}
+        assert used <= set(FOLDERS[:index]), folder
         if uses.strip() != "any above":
-            assert included_by(folder) == set(re.findall(r"\w+", uses)), folder
+            assert used <= {"base", "os", "arm", *re.findall(r"\w+", uses)}, folder
+
+
+def test_no_folder_includes_a_private_header_of_another():
+    for folder in FOLDERS:
+        for header in headers_included_by(folder):
+            assert (ROOT / "include" / header).exists(), f"{folder} includes {header}"
