@@ -20,7 +20,7 @@ test-programs: $(CHECKED)/fpprof $(UNIT_TESTS) $(TEST_PROGRAMS)
 unit-test: $(UNIT_TESTS)
 	set -e; for program in $^; do $$program; done
 
-end-to-end-test: test-programs
+end-to-end-test: all test-programs
 	$(PYTHON) -m pytest -q -n $(JOBS) -p no:cacheprovider --durations=10 tests
 
 $(CHECKED)/%.o: %.c

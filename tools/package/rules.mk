@@ -22,7 +22,6 @@ DEB_MAINTAINER ?= The fpprof authors <fpprof@example.org>
 .PHONY: install uninstall dist deb test-installed test-fresh-root
 
 all: $(BUILD)/fpprof.1
-TEST_PROGRAMS += $(BUILD)/fpprof.1
 
 $(BUILD)/fpprof.1: $(BUILD)/fpprof tools/package/fpprof.1.in tools/package/manual.awk
 	awk -v program=$< -v version=$(VERSION) -f tools/package/manual.awk \
