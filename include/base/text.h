@@ -4,7 +4,7 @@
 /* Returns a new valid UTF-8 copy of `text`, with U+FFFD for each control character. */
 char *text_printable(const char *text);
 
-/* The same, but line feeds stay. */
+/* The same, but line feeds and tabs stay. */
 char *text_printable_lines(const char *text);
 
 /* Returns the NULL-terminated `words` as one new string. Unlike g_strjoinv(), it takes constants.

@@ -13,7 +13,7 @@
 typedef struct Outputs Outputs;
 
 /* For `usual`: write nothing unless an option asks for it. */
-#define FORMAT_NONE FORMAT_COUNT
+#define FORMAT_NONE MAX_FORMATS
 
 /* Adds the options. With neither of them given, stdout gets the format `usual`. */
 Outputs *outputs_new(Options *options, FormatSet allowed, Format usual);
@@ -35,6 +35,7 @@ bool outputs_protect_input(const Outputs *outputs, const char *path, GError **er
 bool outputs_keep_old(Outputs *outputs, GError **error);
 
 bool outputs_include(const Outputs *outputs, Format format);
+bool outputs_need_timeline(const Outputs *outputs);
 
 /* Need not check its writes: the stream's state is looked at afterwards. */
 typedef void (*OutputWriter)(Format format, FILE *stream, void *data);

@@ -5,8 +5,6 @@
 
 #include "profile/profile.h"
 
-void flame_write(const Profile *profile, bool inlines, FILE *stream);
-
 typedef struct {
     const Profile *stacks;
     /* What each stack costs, in percent of the base's total, by StackId. */

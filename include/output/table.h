@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "output/colour.h"
+#include "output/display.h"
 #include "output/format.h"
 
 typedef enum { ALIGN_LEFT, ALIGN_RIGHT } Alignment;
@@ -51,3 +51,6 @@ void table_write(const Table *table, Format format, FILE *stream);
 
 /* A new string with what table_write() would send to `stream` for FORMAT_TABLE. */
 char *table_to_terminal(const Table *table, FILE *stream);
+
+/* Writes any JSON document in the style of a table's. */
+void json_write_document(const json_t *document, FILE *stream);

@@ -3,7 +3,7 @@
 #include <glib.h>
 #include <stdbool.h>
 
-enum { LONGEST_COMPARED = 128, SHORTEST_PART = 4 };
+enum { MAX_COMPARED_BYTES = 128, MIN_SUBSTRING_BYTES = 4 };
 
 static bool same_letter(char a, char b)
 {
@@ -11,10 +11,10 @@ static bool same_letter(char a, char b)
 }
 
 /* Letters added, dropped, replaced or swapped with a neighbour, with case ignored. `to` is no
- * longer than LONGEST_COMPARED. */
+ * longer than MAX_COMPARED_BYTES. */
 static size_t edit_distance(const char *from, const char *to)
 {
-    size_t rows[3][LONGEST_COMPARED + 1] = { 0 };
+    size_t rows[3][MAX_COMPARED_BYTES + 1] = { 0 };
     size_t from_length = strlen(from);
     size_t to_length = strlen(to);
     for (size_t j = 0; j <= to_length; j++)
@@ -39,25 +39,25 @@ void suggestion_consider(Suggestion *suggestion, const char *name)
     const char *typed = suggestion->typed;
     size_t length = strlen(typed);
     size_t tolerance = MAX(length / 3, MIN(length / 2, 2));
-    if (length <= LONGEST_COMPARED && strlen(name) <= length + tolerance) {
+    if (length <= MAX_COMPARED_BYTES && strlen(name) <= length + tolerance) {
         size_t distance = edit_distance(name, typed);
         if (suggestion->nearest ? distance < suggestion->distance : distance <= tolerance) {
             suggestion->nearest = name;
             suggestion->distance = distance;
         }
     }
-    if (length >= SHORTEST_PART && strstr(name, typed) &&
+    if (length >= MIN_SUBSTRING_BYTES && strstr(name, typed) &&
         (!suggestion->containing || strlen(name) < strlen(suggestion->containing)))
         suggestion->containing = name;
 }
 
 char *suggestion_hint(const Suggestion *suggestion)
 {
-    /* The start of one name is a better clue than two slips in a short other one. */
-    bool is_cut_short = suggestion->containing && suggestion->distance > 1 &&
-                        g_str_has_prefix(suggestion->containing, suggestion->typed);
+    /* The start of one name is a better clue than two typos in a short other one. */
+    bool is_prefix = suggestion->containing && suggestion->distance > 1 &&
+                     g_str_has_prefix(suggestion->containing, suggestion->typed);
     const char *name =
-        suggestion->nearest && !is_cut_short ? suggestion->nearest : suggestion->containing;
+        suggestion->nearest && !is_prefix ? suggestion->nearest : suggestion->containing;
     return name ? g_strdup_printf("hint: did you mean '%s'?\n", name) : g_strdup("");
 }
 

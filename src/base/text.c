@@ -13,13 +13,13 @@ static bool is_control(gunichar character)
            character == 0xFFFF;
 }
 
-static char *replace_controls(const char *text, gunichar spared)
+static char *replace_controls(const char *text, bool keeps_layout)
 {
     g_autofree char *valid = g_utf8_make_valid(text, -1);
     GString *printable = g_string_new(NULL);
     for (const char *at = valid; *at; at = g_utf8_find_next_char(at, NULL)) {
         gunichar character = g_utf8_get_char(at);
-        if (is_control(character) && character != spared)
+        if (is_control(character) && !(keeps_layout && (character == '\n' || character == '\t')))
             character = REPLACEMENT_CHARACTER;
         g_string_append_unichar(printable, character);
     }
@@ -28,12 +28,12 @@ static char *replace_controls(const char *text, gunichar spared)
 
 char *text_printable(const char *text)
 {
-    return replace_controls(text, '\0');
+    return replace_controls(text, false);
 }
 
 char *text_printable_lines(const char *text)
 {
-    return replace_controls(text, '\n');
+    return replace_controls(text, true);
 }
 
 char *text_join(const char *const *words, const char *separator)

@@ -1,6 +1,6 @@
 #include "cli/help.h"
 
-#include "output/colour.h"
+#include "output/display.h"
 
 enum { LINE_WIDTH = 80, COMMAND_COLUMN = 13, OPTION_COLUMN = 26 };
 

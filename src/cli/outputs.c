@@ -1,9 +1,8 @@
 #include "cli/outputs.h"
 
-#include <unistd.h>
-
 #include "base/text.h"
 #include "cli/command.h"
+#include "os/host.h"
 #include "os/signals.h"
 
 typedef struct {
@@ -13,8 +12,8 @@ typedef struct {
 
 struct Outputs {
     FormatSet allowed;
-    Format formats[FORMAT_COUNT];        /* those that are allowed */
-    const char *names[FORMAT_COUNT + 1]; /* theirs */
+    Format formats[MAX_FORMATS];        /* those that are allowed */
+    const char *names[MAX_FORMATS + 1]; /* theirs */
     Format usual;
     char *format_help;
     char **paths;
@@ -25,9 +24,9 @@ struct Outputs {
 static char *list_endings(FormatSet formats)
 {
     GString *list = g_string_new(NULL);
-    for (Format format = 0; format < FORMAT_COUNT; format++)
+    for (Format format = 0; FORMATS[format].name; format++)
         if (formats & FORMAT_BIT(format))
-            g_string_append_printf(list, "%s%s", list->len ? ", " : "", format_ending(format));
+            g_string_append_printf(list, "%s%s", list->len ? ", " : "", FORMATS[format].ending);
     return g_string_free(list, FALSE);
 }
 
@@ -45,16 +44,16 @@ Outputs *outputs_new(Options *options, FormatSet allowed, Format usual)
     g_array_set_clear_func(outputs->claimed, clear_output);
 
     size_t count = 0;
-    for (Format format = 0; format < FORMAT_COUNT; format++) {
+    for (Format format = 0; FORMATS[format].name; format++) {
         if (allowed & FORMAT_BIT(format)) {
             outputs->formats[count] = format;
-            outputs->names[count++] = format_name(format);
+            outputs->names[count++] = FORMATS[format].name;
         }
     }
     g_autofree char *names = text_join(outputs->names, ", ");
     outputs->format_help = usual == FORMAT_NONE ? g_strdup_printf("One of %s", names)
                                                 : g_strdup_printf("One of %s (default: %s)", names,
-                                                                  format_name(usual));
+                                                                  FORMATS[usual].name);
     const GOptionEntry entries[] = {
         { "output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs->paths,
           "Write to FILE, in the format that its name ends in; repeatable", "FILE" },
@@ -123,7 +122,7 @@ static bool choose_format(const Outputs *outputs, const char *path, Format *form
         return true;
     g_autofree char *endings = list_endings(outputs->allowed);
     g_autofree char *cause =
-        known ? g_strdup_printf("this command cannot write the %s format of", format_name(*format))
+        known ? g_strdup_printf("this command cannot write the %s format of", FORMATS[*format].name)
               : g_strdup("cannot tell the format of");
     return fail(error, FAILURE_INPUT, "%s '%s'\nhint: end the name in one of %s, or add --format%s",
                 cause, path, endings,
@@ -135,10 +134,11 @@ static bool open_one(Outputs *outputs, const char *path, GError **error)
     Format format;
     if (!choose_format(outputs, path, &format, error))
         return false;
-    if (format == FORMAT_PPROF && g_str_equal(path, "-") && isatty(STDOUT_FILENO))
+    if (FORMATS[format].is_binary && g_str_equal(path, "-") && host_is_terminal(stdout))
         return fail(error, FAILURE_INPUT,
-                    "the pprof format is binary, and standard output is a terminal\n"
-                    "hint: use -o profile.pb.gz");
+                    "the %s format is binary, and standard output is a terminal\n"
+                    "hint: use -o profile%s",
+                    FORMATS[format].name, FORMATS[format].ending);
     return claim(outputs, path, format, error) != NULL;
 }
 
@@ -192,6 +192,14 @@ bool outputs_include(const Outputs *outputs, Format format)
 {
     for (guint i = 0; i < outputs->claimed->len; i++)
         if (output_at(outputs, i)->format == format)
+            return true;
+    return false;
+}
+
+bool outputs_need_timeline(const Outputs *outputs)
+{
+    for (Format format = 0; FORMATS[format].name; format++)
+        if (FORMATS[format].needs_timeline && outputs_include(outputs, format))
             return true;
     return false;
 }

@@ -1,12 +1,8 @@
 #include "cli/profile_outputs.h"
 
 #include "os/temp_file.h"
-#include "output/flame.h"
-#include "output/folded.h"
-#include "output/json.h"
-#include "output/pprof.h"
-#include "output/speedscope.h"
 #include "output/summary.h"
+#include "output/writers.h"
 #include "profile/recording.h"
 
 struct ProfileOutputs {
@@ -81,7 +77,7 @@ bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **er
         return false;
     if (outputs->recording)
         outputs->recorder = recorder_new(profile, begin_recording, outputs);
-    if (!outputs_include(outputs->files, FORMAT_SPEEDSCOPE))
+    if (!outputs_need_timeline(outputs->files))
         return true;
     outputs->timeline = timeline_new(profile, error);
     return outputs->timeline != NULL;
@@ -119,21 +115,12 @@ TableStyle profile_outputs_table_style(const ProfileOutputs *outputs)
 static void write_format(Format format, FILE *stream, void *data)
 {
     const ProfileOutputs *outputs = data;
-    if (outputs->overridden & FORMAT_BIT(format)) {
+    WriteRequest request = { format, outputs->profile, outputs->timeline, !outputs->no_inline,
+                             outputs->lines };
+    if (outputs->overridden & FORMAT_BIT(format))
         outputs->override(format, stream, outputs->override_data);
-    } else if (format == FORMAT_FOLDED) {
-        folded_write(outputs->profile, !outputs->no_inline, stream);
-    } else if (format == FORMAT_SPEEDSCOPE) {
-        speedscope_write(outputs->profile, outputs->timeline, !outputs->no_inline, stream);
-    } else if (format == FORMAT_SVG) {
-        flame_write(outputs->profile, !outputs->no_inline, stream);
-    } else if (format == FORMAT_PPROF) {
-        pprof_write(outputs->profile, !outputs->no_inline, stream);
-    } else {
-        g_autoptr(Table) table =
-            profile_table_new(outputs->profile, profile_outputs_table_style(outputs));
-        table_write(table, format, stream);
-    }
+    else
+        FORMATS[format].write(&request, stream);
 }
 
 static bool finish_recording(const ProfileOutputs *outputs, GError **error)

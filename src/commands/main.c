@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/help.h"
 #include "commands/commands.h"
-#include "os/descriptors.h"
+#include "os/host.h"
 
 static const Command *const COMMANDS[] = {
     &sample_command, &backtrace_command, &stack_command, &trace_command,
@@ -59,7 +59,7 @@ static bool dispatch(int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
-    descriptors_reserve_standard();
+    host_reserve_standard_streams();
     /* Only the character set: numbers keep their decimal point in every locale. */
     setlocale(LC_CTYPE, "");
     if (argc < 2) {

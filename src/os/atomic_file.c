@@ -3,10 +3,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "os/descriptors.h"
 #include "os/temp_file.h"
 
 /* The stem leaves room for a draft's suffix in a name of 255 bytes. */
@@ -25,11 +25,26 @@ struct AtomicFile {
     sigset_t earlier_mask;
 };
 
+/* N for /dev/fd/N by any name of that directory, 1 for "-", and otherwise -1. */
+static int descriptor_named_by(const char *path)
+{
+    if (g_str_equal(path, "-"))
+        return STDOUT_FILENO;
+    g_autofree char *name = g_path_get_basename(path);
+    guint64 number;
+    if (!g_ascii_string_to_unsigned(name, 10, 0, G_MAXINT, &number, NULL))
+        return -1;
+    g_autofree char *directory = g_path_get_dirname(path);
+    g_autofree char *real = realpath(directory, NULL);
+    g_autofree char *ours = realpath("/dev/fd", NULL);
+    return real && g_strcmp0(real, ours) == 0 ? (int)number : -1;
+}
+
 /* Unlike realpath(), it follows a link to a file that is yet to be made, and stops at /dev/fd/N. */
 static char *follow_links(const char *start)
 {
     char *path = g_strdup(start);
-    for (int i = 0; i < MAX_LINKS && descriptors_named_by(path) < 0; i++) {
+    for (int i = 0; i < MAX_LINKS && descriptor_named_by(path) < 0; i++) {
         g_autofree char *link = g_file_read_link(path, NULL);
         if (!link)
             break;
@@ -49,7 +64,7 @@ static int write_directly(AtomicFile *file, int descriptor)
 
 static int check_writable(AtomicFile *file)
 {
-    int descriptor = descriptors_named_by(file->path);
+    int descriptor = descriptor_named_by(file->path);
     file->exists =
         (descriptor < 0 ? stat(file->path, &file->found) : fstat(descriptor, &file->found)) == 0;
     if (!file->exists && (errno != ENOENT || !*file->path))
@@ -128,7 +143,7 @@ bool atomic_file_is(const AtomicFile *file, const char *path)
     g_autofree char *end = follow_links(path);
     if (!file->exists)
         return is_same_place(file->path, end);
-    int descriptor = descriptors_named_by(end);
+    int descriptor = descriptor_named_by(end);
     struct stat other;
     /* A terminal or /dev/null takes any number of outputs. */
     return (descriptor < 0 ? stat(end, &other) : fstat(descriptor, &other)) == 0 &&

@@ -11,8 +11,8 @@ static const TableColumn COLUMNS[] = {
     { "self_percent", "Self", ALIGN_RIGHT },  { "total_percent", "Total", ALIGN_RIGHT },
     { "calls", "Calls", ALIGN_RIGHT },        { "self", "Self cycles", ALIGN_RIGHT },
     { "total", "Total cycles", ALIGN_RIGHT }, { "timed_calls", NULL, ALIGN_RIGHT },
-    { "least", "Least", ALIGN_RIGHT },        { "mean", "Mean", ALIGN_RIGHT },
-    { "greatest", "Greatest", ALIGN_RIGHT },  { "name", "Function", ALIGN_LEFT },
+    { "least", "Min", ALIGN_RIGHT },          { "mean", "Mean", ALIGN_RIGHT },
+    { "greatest", "Max", ALIGN_RIGHT },       { "name", "Function", ALIGN_LEFT },
 };
 
 /* NAN for a figure that is not known. */

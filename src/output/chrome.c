@@ -12,7 +12,7 @@ static void write_event(json_t *event, FILE *stream)
     json_decref(event);
 }
 
-static json_t *naming(const char *what, unsigned thread, const char *name)
+static json_t *metadata_event(const char *what, unsigned thread, const char *name)
 {
     return json_pack("{ss ss si s{ss}}", "ph", "M", "name", what, "tid", thread, "args", "name",
                      name);
@@ -39,11 +39,12 @@ void chrome_write(const Profile *profile, Calls *calls, double hz, bool inlines,
     g_autofree char *title = summary_title(profile_run(profile));
     const GPtrArray *tracks = calls_track_names(calls);
     fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", stream);
-    write_event(naming("process_name", GAP_THREAD, title), stream);
+    write_event(metadata_event("process_name", GAP_THREAD, title), stream);
     for (guint i = 0; i <= tracks->len; i++) {
         fputs(",\n", stream);
-        write_event(naming("thread_name", GAP_THREAD + i, i ? tracks->pdata[i - 1] : "gaps"),
-                    stream);
+        write_event(
+            metadata_event("thread_name", GAP_THREAD + i, i ? tracks->pdata[i - 1] : "gaps"),
+            stream);
     }
     calls_rewind(calls);
     for (CallMark mark; calls_next_mark(calls, &mark);) {

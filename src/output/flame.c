@@ -3,10 +3,10 @@
 #include <math.h>
 #include <string.h>
 
-#include "output/brief_name.h"
-#include "output/columns.h"
+#include "output/display.h"
 #include "output/number.h"
 #include "output/summary.h"
+#include "output/writers.h"
 #include "profile/view.h"
 
 /* flame.js, as a string. */
@@ -21,7 +21,7 @@ enum { WIDTH = 1200, MARGIN = 12, HEADER = 64, FOOTER = 36, ROW = 20, LABEL_PADD
 static const double CHARACTER_WIDTH = 7.3;
 
 /* Boxes are left out below this part of the whole, or to keep a browser quick. */
-static const double NARROWEST_BOX = 1e-5;
+static const double MIN_BOX_SHARE = 1e-5;
 enum { MAX_BOXES = 20000 };
 
 static const char STYLE[] = "text { font: 12px 'DejaVu Sans Mono', Menlo, Consolas, monospace; "
@@ -102,10 +102,10 @@ static void open_box(GArray *open, const ProfileFrame *frame)
     g_array_append_val(open, box);
 }
 
-static void close_boxes(GArray *open, size_t kept, double narrowest, GArray *closed)
+static void close_boxes(GArray *open, size_t kept, double min_width, GArray *closed)
 {
     for (size_t i = open->len; i-- > kept;)
-        if (width_of(box_at(open, i)) > narrowest)
+        if (width_of(box_at(open, i)) > min_width)
             g_array_append_val(closed, *box_at(open, i));
     g_array_set_size(open, kept);
 }
@@ -123,9 +123,9 @@ static int compare_widths(gconstpointer left, gconstpointer right)
 static GArray *lay_out(const FlameChange *graph)
 {
     g_autoptr(GArray) ids = sorted_stacks(*graph);
-    double narrowest = 0;
+    double min_width = 0;
     for (StackId id = 0; id < ids->len; id++)
-        narrowest += (graph->before[id] + graph->after[id]) / 2 * NARROWEST_BOX;
+        min_width += (graph->before[id] + graph->after[id]) / 2 * MIN_BOX_SHARE;
 
     GArray *closed = g_array_new(FALSE, FALSE, sizeof(Box));
     g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(Box));
@@ -134,7 +134,7 @@ static GArray *lay_out(const FlameChange *graph)
     for (guint i = 0; i < ids->len; i++) {
         StackId id = g_array_index(ids, StackId, i);
         const ProfileStack *stack = profile_stack(graph->stacks, id);
-        close_boxes(open, 1 + shared_depth(previous, stack), narrowest, closed);
+        close_boxes(open, 1 + shared_depth(previous, stack), min_width, closed);
         while (open->len <= stack->depth)
             open_box(open, profile_frame(graph->stacks, stack->frames[open->len - 1]));
         for (guint level = 0; level < open->len; level++) {
@@ -143,7 +143,7 @@ static GArray *lay_out(const FlameChange *graph)
         }
         previous = stack;
     }
-    close_boxes(open, 0, narrowest, closed);
+    close_boxes(open, 0, min_width, closed);
     g_array_sort(closed, compare_widths);
     return g_array_set_size(closed, MIN(closed->len, MAX_BOXES));
 }
@@ -261,9 +261,10 @@ void flame_write_change(const FlameChange *change, FILE *stream)
     fprintf(stream, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
 }
 
-void flame_write(const Profile *profile, bool inlines, FILE *stream)
+void flame_write(const WriteRequest *request, FILE *stream)
 {
-    g_autoptr(Profile) view = view_new(profile, (Detail){ .inlines = inlines });
+    const Profile *profile = request->profile;
+    g_autoptr(Profile) view = view_new(profile, (Detail){ .inlines = request->inlines });
     g_autofree double *weights = g_new0(double, profile_stack_count(view));
     for (StackId id = 0; id < profile_stack_count(view); id++)
         weights[id] = profile_stack(view, id)->weight;

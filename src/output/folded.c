@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "output/number.h"
+#include "output/writers.h"
 #include "profile/view.h"
 
 char *folded_name(const char *name)
@@ -42,10 +43,10 @@ static void write_sorted(GPtrArray *lines, FILE *stream)
         fprintf(stream, "%s\n", (char *)g_ptr_array_index(lines, i));
 }
 
-void folded_write(const Profile *profile, bool inlines, FILE *stream)
+void folded_write(const WriteRequest *request, FILE *stream)
 {
     g_autoptr(Profile) view =
-        view_new(profile, (Detail){ .inlines = inlines, .rename = folded_name });
+        view_new(request->profile, (Detail){ .inlines = request->inlines, .rename = folded_name });
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
     for (StackId id = 0; id < profile_stack_count(view); id++) {
         double weight = profile_stack(view, id)->weight;

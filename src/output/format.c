@@ -3,36 +3,28 @@
 #include <glib.h>
 #include <string.h>
 
-static const struct {
-    const char *name;
-    const char *ending;
-} FORMATS[FORMAT_COUNT] = {
-    [FORMAT_FOLDED] = { "folded", ".folded" },
-    [FORMAT_TABLE] = { "table", ".txt" },
-    [FORMAT_SVG] = { "svg", ".svg" },
-    [FORMAT_SPEEDSCOPE] = { "speedscope", ".speedscope.json" },
-    [FORMAT_PPROF] = { "pprof", ".pb.gz" },
-    [FORMAT_CHROME] = { "chrome", ".trace.json" },
-    [FORMAT_JSON] = { "json", ".json" },
-    [FORMAT_MARKDOWN] = { "markdown", ".md" },
+#include "output/writers.h"
+
+const FormatInfo FORMATS[] = {
+    [FORMAT_FOLDED] = { "folded", ".folded", .write = folded_write },
+    [FORMAT_TABLE] = { "table", ".txt", .write = profile_table_write },
+    [FORMAT_SVG] = { "svg", ".svg", .write = flame_write },
+    [FORMAT_SPEEDSCOPE] = { "speedscope", ".speedscope.json", .write = speedscope_write,
+                            .needs_timeline = true },
+    [FORMAT_PPROF] = { "pprof", ".pb.gz", .write = pprof_write, .is_binary = true },
+    [FORMAT_CHROME] = { "chrome", ".trace.json", .write = NULL }, /* `trace` writes it from calls */
+    [FORMAT_JSON] = { "json", ".json", .write = profile_table_write },
+    [FORMAT_MARKDOWN] = { "markdown", ".md", .write = profile_table_write },
+    { 0 },
 };
-
-const char *format_name(Format format)
-{
-    return FORMATS[format].name;
-}
-
-const char *format_ending(Format format)
-{
-    return FORMATS[format].ending;
-}
+G_STATIC_ASSERT(G_N_ELEMENTS(FORMATS) <= MAX_FORMATS);
 
 bool format_of_path(const char *path, Format *format)
 {
     g_autofree char *lower = g_ascii_strdown(path, -1);
     size_t longest = 0;
-    for (Format candidate = 0; candidate < FORMAT_COUNT; candidate++) {
-        const char *ending = format_ending(candidate);
+    for (Format candidate = 0; FORMATS[candidate].name; candidate++) {
+        const char *ending = FORMATS[candidate].ending;
         if (g_str_has_suffix(lower, ending) && strlen(ending) > longest) {
             longest = strlen(ending);
             *format = candidate;

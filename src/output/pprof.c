@@ -1,9 +1,9 @@
-#include "output/pprof.h"
-
+/* pprof's profile.proto, gzipped. */
 #include <math.h>
 #include <string.h>
 #include <zlib.h>
 
+#include "output/writers.h"
 #include "profile/view.h"
 
 /* The field numbers of profile.proto. */
@@ -195,17 +195,18 @@ static void write_gzipped(GString *message, FILE *stream)
     deflateEnd(&zip);
 }
 
-void pprof_write(const Profile *profile, bool inlines, FILE *stream)
+void pprof_write(const WriteRequest *request, FILE *stream)
 {
     g_autoptr(GString) message = g_string_new(NULL);
     g_autoptr(GHashTable) strings = numbering_new();
     g_autoptr(GHashTable) functions = numbering_new();
     g_autoptr(GHashTable) locations = numbering_new();
-    g_autoptr(Profile) view =
-        view_new(profile, (Detail){ inlines, .inline_marks = true, .lines = true });
+    g_autoptr(Profile) view = view_new(
+        request->profile, (Detail){ request->inlines, .inline_marks = true, .lines = true });
     Pprof pprof = { view, message, strings, functions, locations };
     put_bytes(message, PROFILE_STRING_TABLE, "", 0);
-    put_number(message, PROFILE_DURATION_NANOS, rounded(profile_run(profile)->seconds * 1e9));
+    put_number(message, PROFILE_DURATION_NANOS,
+               rounded(profile_run(request->profile)->seconds * 1e9));
     put_mapping(&pprof, profile_run(view));
     put_samples(&pprof);
     write_gzipped(message, stream);

@@ -2,9 +2,10 @@
 
 #include <math.h>
 
-#include "output/brief_name.h"
+#include "output/display.h"
 #include "output/number.h"
 #include "output/summary.h"
+#include "output/writers.h"
 #include "profile/tally.h"
 #include "profile/view.h"
 
@@ -102,8 +103,8 @@ static Table *tabulate(const Layout *layout, const char *key, const char *headin
     Table *table = begin_table(layout, key, heading, lines);
     if (layout->style.by_total)
         tally_sort_by_total(tallies);
-    size_t most = layout->style.max_rows ? layout->style.max_rows : tallies->len;
-    for (guint i = 0; i < MIN(tallies->len, most); i++) {
+    size_t max_rows = layout->style.max_rows ? layout->style.max_rows : tallies->len;
+    for (guint i = 0; i < MIN(tallies->len, max_rows); i++) {
         const Tally *tally = &g_array_index(tallies, Tally, i);
         if (!lines || tally->self > 0 || layout->style.by_total)
             add_row(table, layout, tally);
@@ -145,4 +146,11 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     if (style.lines)
         table_append(table, tabulate_lines(&layout, profile));
     return table;
+}
+
+void profile_table_write(const WriteRequest *request, FILE *stream)
+{
+    TableStyle style = { .inlines = request->inlines, .lines = request->lines };
+    g_autoptr(Table) table = profile_table_new(request->profile, style);
+    table_write(table, request->format, stream);
 }

@@ -1,7 +1,7 @@
-#include "output/speedscope.h"
-
+/* speedscope's own file format: a sampled profile for each core, in time order. */
 #include "output/number.h"
 #include "output/summary.h"
+#include "output/writers.h"
 #include "profile/view.h"
 
 /* Stands for the stacks that begin with no [core N]. */
@@ -97,12 +97,13 @@ static void write_frames(const Profile *view, FILE *stream)
     }
 }
 
-void speedscope_write(const Profile *profile, Timeline *timeline, bool inlines, FILE *stream)
+void speedscope_write(const WriteRequest *request, FILE *stream)
 {
     g_autoptr(Profile) view = profile_new();
-    g_autofree StackId *ids = view_map_stacks(view, profile, (Detail){ .inlines = inlines });
-    Speedscope file = { view, ids, timeline, stream };
-    g_autofree char *title = summary_title(profile_run(profile));
+    g_autofree StackId *ids =
+        view_map_stacks(view, request->profile, (Detail){ .inlines = request->inlines });
+    Speedscope file = { view, ids, request->timeline, stream };
+    g_autofree char *title = summary_title(profile_run(request->profile));
 
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\n"
           "\"exporter\":\"fpprof@" FPPROF_VERSION "\",\"name\":",

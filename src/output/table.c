@@ -4,12 +4,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "output/brief_name.h"
-#include "output/columns.h"
-#include "output/json.h"
+#include "output/display.h"
 
 /* One very long name pushes its own row to the right, and not all the others. */
-enum { WIDEST_COLUMN = 60 };
+enum { MAX_COLUMN_WIDTH = 60 };
 
 struct Table {
     const char *key;
@@ -155,7 +153,7 @@ static size_t column_width(const Table *table, size_t column)
     size_t widest = 0;
     for (size_t row = 0; row <= row_count(table); row++) {
         size_t width = columns_of(text_at(table, row, column));
-        widest = MAX(widest, MIN(width, WIDEST_COLUMN));
+        widest = MAX(widest, MIN(width, MAX_COLUMN_WIDTH));
     }
     return widest;
 }
@@ -288,6 +286,12 @@ static json_t *to_json(const Table *table)
     }
     json_object_set_new(document, "notes", notes);
     return document;
+}
+
+void json_write_document(const json_t *document, FILE *stream)
+{
+    json_dumpf(document, stream, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
+    fputc('\n', stream);
 }
 
 void table_write(const Table *table, Format format, FILE *stream)

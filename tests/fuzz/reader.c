@@ -2,11 +2,7 @@
 #include "profile/reader.h"
 #include "commands/diff/output.h"
 #include "fuzz.h"
-#include "output/flame.h"
-#include "output/folded.h"
-#include "output/pprof.h"
-#include "output/profile_table.h"
-#include "output/speedscope.h"
+#include "output/writers.h"
 
 static void ignore_warning(const char *format, ...)
 {
@@ -15,13 +11,9 @@ static void ignore_warning(const char *format, ...)
 
 static void write_profile(const Profile *profile, Timeline *timeline, FILE *sink)
 {
-    folded_write(profile, false, sink);
-    flame_write(profile, true, sink);
-    pprof_write(profile, true, sink);
-    speedscope_write(profile, timeline, true, sink);
-    g_autoptr(Table) table = profile_table_new(profile, (TableStyle){ .lines = true });
-    table_write(table, FORMAT_TABLE, sink);
-    table_write(table, FORMAT_JSON, sink);
+    for (Format format = 0; FORMATS[format].name; format++)
+        if (PROFILE_FORMATS & FORMAT_BIT(format))
+            FORMATS[format].write(&(WriteRequest){ format, profile, timeline, true, true }, sink);
 }
 
 static void write_comparison(const GPtrArray *trials, FILE *sink)
@@ -29,7 +21,7 @@ static void write_comparison(const GPtrArray *trials, FILE *sink)
     g_autoptr(Comparison) comparison =
         comparison_new(trials, trials, (Detail){ 0 }, DEFAULT_GATE_RULES, NULL);
     g_assert(comparison_outcome(comparison) != OUTCOME_REGRESSION);
-    for (Format format = 0; format < FORMAT_COUNT; format++)
+    for (Format format = 0; FORMATS[format].name; format++)
         if (COMPARISON_FORMATS & FORMAT_BIT(format))
             comparison_write(comparison, format, true, sink);
 }

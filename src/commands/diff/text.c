@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "output/brief_name.h"
+#include "output/display.h"
 #include "output/number.h"
 
 /* Callers are named only where no function's own cost explains the rise. */

@@ -1,6 +1,6 @@
 #include "commands/stack/table.h"
 
-#include "output/brief_name.h"
+#include "output/display.h"
 #include "output/number.h"
 
 static const TableColumn STACK_COLUMNS[] = {

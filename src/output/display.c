@@ -1,10 +1,10 @@
-#include "output/brief_name.h"
+#include "output/display.h"
 
-#include <glib.h>
-#include <stdbool.h>
 #include <string.h>
 
-enum { LONGEST_WHOLE_NAME = 60, DEEPEST_KEPT = 3 };
+#include "os/host.h"
+
+enum { MAX_WHOLE_NAME_BYTES = 60, MAX_KEPT_LEVELS = 3 };
 
 /* The length of a token at `at` whose angle brackets are not brackets, or 0. */
 static size_t operator_length(const char *at)
@@ -48,7 +48,7 @@ static char *keep_levels(const char *name, unsigned kept)
 char *brief_name(const char *name)
 {
     char *brief = g_strdup(name);
-    for (int kept = DEEPEST_KEPT; kept >= 0 && strlen(brief) > LONGEST_WHOLE_NAME; kept--) {
+    for (int kept = MAX_KEPT_LEVELS; kept >= 0 && strlen(brief) > MAX_WHOLE_NAME_BYTES; kept--) {
         char *shorter = keep_levels(name, (unsigned)kept);
         if (!shorter)
             break;
@@ -56,4 +56,44 @@ char *brief_name(const char *name)
         brief = shorter;
     }
     return brief;
+}
+
+static size_t width_at(const char *text)
+{
+    gunichar character = g_utf8_get_char(text);
+    return g_unichar_iszerowidth(character) ? 0 : g_unichar_iswide(character) ? 2 : 1;
+}
+
+size_t columns_of(const char *text)
+{
+    size_t columns = 0;
+    for (const char *at = text; *at; at = g_utf8_find_next_char(at, NULL))
+        columns += width_at(at);
+    return columns;
+}
+
+size_t columns_fit(const char *text, size_t columns)
+{
+    const char *at = text;
+    for (; *at && width_at(at) <= columns; at = g_utf8_find_next_char(at, NULL))
+        columns -= width_at(at);
+    return at - text;
+}
+
+bool colour_wanted(FILE *stream)
+{
+    const char *no_color = g_getenv("NO_COLOR");
+    return host_is_terminal(stream) && !(no_color && *no_color) &&
+           g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+void colour_append(GString *out, Tone tone, const char *text)
+{
+    static const int codes[] = {
+        [TONE_HEADING] = 1, [TONE_GOOD] = 32, [TONE_WARNING] = 33, [TONE_BAD] = 31
+    };
+    if (tone == TONE_PLAIN)
+        g_string_append(out, text);
+    else
+        g_string_append_printf(out, "\033[%dm%s\033[m", codes[tone], text);
 }

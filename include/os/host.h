@@ -1,0 +1,17 @@
+/* The host, and the standard streams that the program inherits from it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* A new string with the names of the operating system, its kernel and the processor. */
+char *host_describe(void);
+
+/* Keeps a closed stdin, stdout or stderr from being reused for a file, which would then get what is
+ * meant for the stream. Using such a stream still fails. Call it before anything is opened. */
+void host_reserve_standard_streams(void);
+
+bool host_is_terminal(FILE *stream);
+
+/* A new descriptor for stdin, for a library that will close it. */
+int host_dup_stdin(void);

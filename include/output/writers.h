@@ -1,0 +1,19 @@
+/* The writers that the table of formats names. The caller checks the stream for errors. */
+#pragma once
+
+#include "output/format.h"
+#include "profile/timeline.h"
+
+struct WriteRequest {
+    Format format;
+    const Profile *profile;
+    Timeline *timeline; /* the profile's samples in order, if the format needs them */
+    bool inlines;
+    bool lines;
+};
+
+void flame_write(const WriteRequest *request, FILE *stream);
+void folded_write(const WriteRequest *request, FILE *stream);
+void pprof_write(const WriteRequest *request, FILE *stream);
+void profile_table_write(const WriteRequest *request, FILE *stream);
+void speedscope_write(const WriteRequest *request, FILE *stream);
