@@ -29,6 +29,10 @@ typedef struct {
     char *elf;    /* the firmware's path */
     char *elf_id; /* its build id or a digest of its code, in hex */
     char *unwind;
+    char *interrupts;
+    char *cores;         /* their numbers, as in "0,1" */
+    char *counter;       /* of a trace: the option's value, or "auto" */
+    char *task_variable; /* of a trace: "given" or "auto", since an address moves between builds */
     char *from; /* the functions at which a pass begins and ends */
     char *until;
 

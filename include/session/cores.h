@@ -34,6 +34,9 @@ void cores_add_poller(Cores *cores, Poller poller);
 /* Gives each poller a turn. cores_run_towards() does so too. */
 bool cores_poll(const Cores *cores, GError **error);
 
+/* A new string of their numbers, as in "0,1". */
+char *cores_numbers(const Cores *cores);
+
 double cores_now(const Cores *cores);
 
 /* NULL, or why the firmware will run no further. */

@@ -188,6 +188,9 @@ static void describe_run(const Sampling *sampling, Run *run)
     run->from = g_strdup(sampling->arguments.passes.from);
     run->until = g_strdup(sampling->arguments.passes.until);
     run->unwind = sampling->unwinder ? g_strdup(UNWIND_NAMES[sampling->unwind.method]) : NULL;
+    run->interrupts =
+        sampling->unwinder ? g_strdup(INTERRUPT_NAMES[sampling->unwind.through_interrupts]) : NULL;
+    run->cores = cores_numbers(session_cores(sampling->session));
 }
 
 static bool start_collectors(Sampling *sampling, GError **error)

@@ -43,6 +43,10 @@ static const Member MEMBERS[] = {
     { MEMBER(elf), TYPE_TEXT, KIND_SETTING },
     { MEMBER(elf_id), TYPE_TEXT, KIND_SETTING },
     { MEMBER(unwind), TYPE_TEXT, KIND_SETTING },
+    { MEMBER(interrupts), TYPE_TEXT, KIND_SETTING },
+    { MEMBER(cores), TYPE_TEXT, KIND_SETTING },
+    { MEMBER(counter), TYPE_TEXT, KIND_SETTING },
+    { MEMBER(task_variable), TYPE_TEXT, KIND_SETTING },
     { MEMBER(from), TYPE_TEXT, KIND_SETTING },
     { MEMBER(until), TYPE_TEXT, KIND_SETTING },
 };

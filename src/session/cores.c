@@ -25,6 +25,14 @@ bool cores_poll(const Cores *cores, GError **error)
     return true;
 }
 
+char *cores_numbers(const Cores *cores)
+{
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < cores->count; i++)
+        g_string_append_printf(text, "%s%u", i ? "," : "", cores->core[i].number);
+    return g_string_free(text, false);
+}
+
 double cores_now(const Cores *cores)
 {
     return target_now(cores->core[0].target);

@@ -4,6 +4,8 @@ import json
 import re
 
 import pytest
+from harness.board import on_board
+from harness.chips import build_for_chip
 from harness.profiles import shuffled, write_folded, write_recording
 from harness.run import fpprof
 
@@ -239,6 +241,25 @@ def test_unlike_runs_are_refused(tmp_path, settings, cause):
     new = write_recording(tmp_path / "new", ["a"], **settings)
     for sides in [base, new], ["--base", base, "--base", new, "--new", base]:
         assert cause in fpprof("diff", *sides, status=2).stderr
+
+
+def test_the_core_and_the_place_of_interrupts_are_stored(tmp_path):
+    elf = build_for_chip("two_cores.c", "rp2040")
+    paths = [tmp_path / "0", tmp_path / "1"]
+    for core, path in enumerate(paths):
+        options = ["--core", core, "--samples", 3, "--interrupts", "nested", "--save", path]
+        on_board(elf, "sample", *options, board=["--chip", "rp2040"])
+        fpprof("report", path, "--stats", tmp_path / "stats")
+        stats = json.loads((tmp_path / "stats").read_text())
+        assert (stats["cores"], stats["interrupts"]) == (str(core), "nested")
+    assert "different cores" in fpprof("diff", *paths, status=2).stderr
+
+
+@pytest.mark.parametrize("setting", ["counter", "task_variable"])
+def test_unlike_traces_are_refused(tmp_path, setting):
+    base = write_recording(tmp_path / "base", ["a"], mode="trace", **{setting: "auto"})
+    new = write_recording(tmp_path / "new", ["a"], mode="trace", **{setting: "given"})
+    assert f"different {setting.replace('_', ' ')}s" in fpprof("diff", base, new, status=2).stderr
 
 
 def test_one_core_is_not_compared_with_several(tmp_path):

@@ -60,6 +60,21 @@ static char *describe_unwind(const BatchedRun *trial)
     return g_strdup(run_of(trial)->unwind);
 }
 
+static char *describe_cores(const BatchedRun *trial)
+{
+    return g_strdup(run_of(trial)->cores);
+}
+
+static char *describe_counter(const BatchedRun *trial)
+{
+    return g_strdup(run_of(trial)->counter);
+}
+
+static char *describe_task_variable(const BatchedRun *trial)
+{
+    return g_strdup(run_of(trial)->task_variable);
+}
+
 static char *describe_core_count(const BatchedRun *trial)
 {
     if (profile_stack_count(batched_run_profile(trial)) == 0)
@@ -95,6 +110,9 @@ bool comparable_check(const GPtrArray *trials, GError **error)
            check_setting(trials, "units", describe_unit, error) &&
            check_setting(trials, "passes", describe_passes, error) &&
            check_setting(trials, "unwind methods", describe_unwind, error) &&
+           check_setting(trials, "counters", describe_counter, error) &&
+           check_setting(trials, "task variables", describe_task_variable, error) &&
+           check_setting(trials, "cores", describe_cores, error) &&
            check_setting(trials, "cores", describe_core_count, error);
 }
 
@@ -132,10 +150,16 @@ bool comparable_check_rates(const GPtrArray *trials, GError **error)
     return true;
 }
 
+static bool is_nested(const BatchedRun *trial)
+{
+    const char *place = run_of(trial)->interrupts;
+    return place ? g_str_equal(place, "nested") : has_marker(trial, ROLE_INTERRUPT, 1);
+}
+
 bool comparable_all_nested(const GPtrArray *trials)
 {
     for (guint i = 0; i < trials->len; i++)
-        if (!has_marker(g_ptr_array_index(trials, i), ROLE_INTERRUPT, 1))
+        if (!is_nested(g_ptr_array_index(trials, i)))
             return false;
     return true;
 }

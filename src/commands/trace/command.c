@@ -33,6 +33,7 @@ typedef struct {
     TraceResult result;
     Expectation expectation;
     uint64_t clock_rate;
+    const char *counter;
     bool inlines;
 } Trace;
 
@@ -109,6 +110,7 @@ static bool prepare(Trace *trace, const Arguments *arguments, Session *session, 
         !session_load(session, error) || !session_require_image(session, "`trace`", error))
         return false;
     setup->clock_bits = bits;
+    trace->counter = arguments->counter ? arguments->counter : "auto";
     setup->image = session_image(session);
     setup->rtos = session_rtos(session);
     return trace_ring_find(setup->image, &setup->info, error) &&
@@ -148,6 +150,9 @@ static bool record(Trace *trace, Session *session, GError **error)
     Run *run = profile_edit_run(setup->profile);
     run->mode = MODE_TRACE;
     run->unit = UNIT_CYCLES;
+    run->cores = cores_numbers(setup->cores);
+    run->counter = g_strdup(trace->counter);
+    run->task_variable = g_strdup(setup->task_variable ? "given" : "auto");
     run->target = g_strdup(setup->cores->core[0].target->description);
     run->elf = g_strdup(image_file(setup->image, 0)->path);
     run->elf_id = g_strdup(image_file(setup->image, 0)->identity);
