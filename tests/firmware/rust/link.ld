@@ -2,6 +2,7 @@
 
 ENTRY(Reset)
 EXTERN(__RESET_VECTOR __EXCEPTIONS)
+PROVIDE(HardFault = DefaultHandler_);
 
 MEMORY
 {

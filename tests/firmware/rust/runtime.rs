@@ -26,6 +26,7 @@ global_asm!(
 
 unsafe extern "C" {
     fn Reset();
+    safe fn HardFault();
     static mut __sbss: u8;
     static mut __ebss: u8;
 }
@@ -51,7 +52,7 @@ static __RESET_VECTOR: unsafe extern "C" fn() = Reset;
 static __EXCEPTIONS: [Option<extern "C" fn()>; 14] = {
     let mut handlers: [Option<extern "C" fn()>; 14] = [None; 14];
     handlers[0] = Some(DefaultHandler_);
-    handlers[1] = Some(DefaultHandler_);
+    handlers[1] = Some(HardFault);
     handlers[13] = Some(SysTick);
     handlers
 };
