@@ -33,7 +33,7 @@ typedef struct {
     char *cores;         /* their numbers, as in "0,1" */
     char *counter;       /* of a trace: the option's value, or "auto" */
     char *task_variable; /* of a trace: "given" or "auto", since an address moves between builds */
-    char *from; /* the functions at which a pass begins and ends */
+    char *from;          /* the functions at which a pass begins and ends */
     char *until;
 
     /* Kept up to date by profile_add_sample() and profile_add_pass(). */

@@ -136,4 +136,4 @@ def test_a_reused_control_block_gives_no_false_name_through_a_probe():
     board = [*stub.chip("m4"), "--probe", "mcu-link", "--gap", 10000]
     traced = stub.trace(churn(), "--events", 1000, board=board)
     names = task_names(traced.stacks)
-    assert "[task steady]" in names["steady"] and {"ping", "pong"} <= set(names)
+    assert names["steady"] == {"[task steady]"} and {"ping", "pong"} <= set(names)

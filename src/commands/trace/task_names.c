@@ -3,8 +3,10 @@
 enum {
     /* For a block to go from one task to another and back, two must be deleted and freed. */
     MIN_TURNOVER_TO_RETURN = 4,
-    /* A task that is found again this often while others come and go is taken to stay. */
-    MIN_SURVIVALS = 4
+    /* A task that is found again this often is taken to stay while others come and go. */
+    MIN_SURVIVALS = 4,
+    /* The same, in a block that has been seen to change hands. */
+    MAX_SURVIVALS = 32
 };
 
 /* Times are values of TaskNames.turnover. */
@@ -64,12 +66,29 @@ static bool read_turnover(TaskNames *names, GError **error)
     return true;
 }
 
+static void count_survival(Block *block)
+{
+    block->survivals = MIN(block->survivals + 1, MAX_SURVIVALS);
+}
+
+/* Quiet times count too, once the task's first function is known and would betray a successor. */
+static void age_block(void *handle, void *value, void *data)
+{
+    (void)handle;
+    Block *block = value;
+    const TaskNames *names = data;
+    if (block->entry && block->task.state == TASK_LISTED && block->changes == names->changes)
+        count_survival(block);
+}
+
 bool task_names_refresh(TaskNames *names, bool *changed, GError **error)
 {
     uint32_t before = names->changes;
     if (!read_turnover(names, error))
         return false;
     *changed = names->changes != before || !names->rtos->changes;
+    if (!*changed)
+        g_hash_table_foreach(names->blocks, age_block, names);
     for (size_t i = G_N_ELEMENTS(names->history); i-- > 1;)
         names->history[i] = names->has_begun ? names->history[i - 1] : names->turnover;
     names->history[0] = names->turnover;
@@ -84,30 +103,46 @@ static void note_new_owner(const TaskNames *names, Block *block)
     block->generation++;
     block->since = names->turnover;
     block->entry = NULL;
+    block->survivals = 0;
+}
+
+static bool is_long_lived(const Block *block)
+{
+    return block->survivals >= (block->generation ? MAX_SURVIVALS : MIN_SURVIVALS);
+}
+
+static bool has_stayed(const Block *block, const Task *task)
+{
+    return is_long_lived(block) && task->state == TASK_LISTED && task_is_same(&block->task, task);
 }
 
 static void update(const TaskNames *names, Block *block, const Task *task)
 {
     bool may_have_returned = names->turnover - block->read_at >= MIN_TURNOVER_TO_RETURN;
+    if (may_have_returned && !has_stayed(block, task))
+        block->since = names->turnover;
     if (!task_is_same(&block->task, task))
         note_new_owner(names, block);
-    else if (may_have_returned && (block->generation || task->state != TASK_LISTED ||
-                                   block->survivals++ < MIN_SURVIVALS))
-        block->since = names->turnover;
+    else if (task->state == TASK_LISTED)
+        count_survival(block);
+    else /* It has gone, or was caught between two lists. */
+        block->survivals /= 2;
     block->task = *task;
     block->read_at = names->turnover;
     block->changes = names->changes;
 }
 
-/* The counter is read last, so that the task is at least as old as its value. */
+/* The counter is read last, so that the task is at least as old as its value. One that has stayed
+ * is older anyway, and the ring fills during each read. */
 static Block *read_block(TaskNames *names, uint32_t handle)
 {
     Block *block = g_hash_table_lookup(names->blocks, GUINT_TO_POINTER(handle));
-    if (block && block->read_at >= names->history[0] && block->changes == names->changes)
+    if (block && block->read_at >= names->history[0] && block->changes == names->changes &&
+        (names->has_begun || names->rtos->changes))
         return block;
     Task task;
     if (!names->rtos->ops->read_task(names->rtos, names->target, handle, &task, NULL) ||
-        !read_turnover(names, NULL))
+        !((block && has_stayed(block, &task)) || read_turnover(names, NULL)))
         return NULL;
     if (block) {
         update(names, block, &task);
@@ -118,6 +153,24 @@ static Block *read_block(TaskNames *names, uint32_t handle)
                       .changes = names->changes };
     g_hash_table_insert(names->blocks, GUINT_TO_POINTER(handle), block);
     return block;
+}
+
+bool task_names_survey(TaskNames *names, GError **error)
+{
+    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
+    bool is_whole;
+    if (!rtos_list_tasks(names->rtos, names->target, handles, &is_whole, error))
+        return false;
+    for (unsigned round = 0; round <= MIN_SURVIVALS; round++) {
+        uint64_t before = names->turnover;
+        if (!read_turnover(names, error))
+            return false;
+        for (guint i = 0; i < handles->len; i++)
+            read_block(names, g_array_index(handles, uint32_t, i));
+        if (round > 0 && names->turnover == before)
+            break;
+    }
+    return true;
 }
 
 bool task_names_find(TaskNames *names, uint32_t handle, const TracedFunction *entry,

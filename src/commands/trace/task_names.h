@@ -10,6 +10,10 @@ typedef struct TaskNames TaskNames;
 TaskNames *task_names_new(const Rtos *rtos, Target *target);
 void task_names_free(TaskNames *names);
 
+/* Meets the tasks that are there, and if they come and go, watches which of them stay. Call it
+ * first, so that those are named from their first event. */
+bool task_names_survey(TaskNames *names, GError **error);
+
 /* Call it before the hooks are let in, and after each drain. `changed` says whether tasks have come
  * or gone since the last call. */
 bool task_names_refresh(TaskNames *names, bool *changed, GError **error);

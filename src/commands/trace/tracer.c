@@ -216,7 +216,8 @@ static bool begin(Tracer *tracer, GError **error)
                            setup->clock_bits, error))
         return false;
     ring->settings.counter = result->clock.counter;
-    if (tracer->tasks && !(task_names_refresh(tracer->tasks, &changed, error) &&
+    if (tracer->tasks && !(task_names_survey(tracer->tasks, error) &&
+                           task_names_refresh(tracer->tasks, &changed, error) &&
                            list_stacks(tracer, ring->settings.ranges, error)))
         return false;
     return trace_ring_open(ring, error) &&
