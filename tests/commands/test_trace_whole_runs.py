@@ -106,11 +106,11 @@ int main(void)
 """
 
 
-def churn(machine=None):
+def churn(machine=None, source=CHURN, tick=30011):
     """Without hooks in the idle task, which would fill the ring."""
     flags = [stub.INSTRUMENT, "-finstrument-functions-exclude-file-list=rtos/,cortex_m.h"]
-    program = firmware.source_file(CHURN)
-    return rtos.build(program, machine, "TICK_CYCLES=30011", more=[HOOKS], flags=flags)
+    program = firmware.source_file(source)
+    return rtos.build(program, machine, f"TICK_CYCLES={tick}", more=[HOOKS], flags=flags)
 
 
 def task_names(stacks):
@@ -137,3 +137,47 @@ def test_a_reused_control_block_gives_no_false_name_through_a_probe():
     traced = stub.trace(churn(), "--events", 1000, board=board)
     names = task_names(traced.stacks)
     assert names["steady"] == {"[task steady]"} and {"ping", "pong"} <= set(names)
+
+
+BURST = """
+#include "fpprof.h"
+#include "rtos/kernel.h"
+extern volatile FpprofTrace fpprof_trace;
+static volatile unsigned total;
+NOINLINE static void work(void) { for (int i = 0; i < 20; i++) total++; }
+NOINLINE static void flood(void) { for (int i = 0; i < 300; i++) work(); }
+static void ping_task(void *unused) { work(); vTaskDelete(NULL); }
+static void pong_task(void *unused) { flood(); vTaskDelete(NULL); }
+static void steady_task(void *unused)
+{
+    for (;; vTaskDelay(1))
+        for (int i = 0; i < 5; i++) work();
+}
+static void parent_task(void *unused)
+{
+    while (!fpprof_trace.gate) vTaskDelay(1);
+    vTaskDelay(10);
+    for (int i = 0; i < 4; i++) {
+        task_create(i % 2 ? pong_task : ping_task, i % 2 ? "pong" : "ping", NULL, 256, NULL, 1);
+        vTaskDelay(10);
+    }
+    for (;;) vTaskDelay(1000);
+}
+int main(void)
+{
+    for (int i = 0; i < 4; i++) task_create(steady_task, "steady", NULL, 128, NULL, 2);
+    task_create(parent_task, "parent", NULL, 128, NULL, 3);
+    vTaskStartScheduler();
+}
+"""
+
+
+def test_coverage_recovers_once_tasks_have_come_and_gone():
+    """The ring overflows among the short-lived tasks. Each stack must then be copied, and copies
+    that do not end where the stacks do overflow it again. The board's time is modelled."""
+    board = [*stub.chip("m4"), "--probe", "mcu-link", "--gap", 2000]
+    traced = stub.trace(churn(source=BURST, tick=24007), "--events", 4000, board=board)
+    gaps = [event["ts"] for event in traced.events if event.get("name") == "[not recorded]"]
+    calls = sorted(event["ts"] for event in traced.events if event.get("name") == "work")
+    assert gaps and max(gaps) < calls[-1] * 2 / 3
+    assert task_names(traced.stacks)["steady"] == {"[task steady]"}
