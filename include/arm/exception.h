@@ -22,10 +22,8 @@ enum {
     EXC_RETURN_DCRS = 1 << 5,  /* r4 to r11 are stacked only if the security states call for it */
     EXC_RETURN_S = 1 << 6,     /* the frame is on a Secure stack */
     XPSR_PADDED = 1 << 9,
-    FPCCR_TS = 1 << 26
+    XPSR_THUMB_STATE = 1 << 24
 };
-
-static const uint32_t FPCCR = 0xE000EF34;
 
 /* The parts of an exception frame, in bytes. */
 enum {
@@ -49,3 +47,17 @@ static inline bool exc_return_uses_psp(uint32_t exc_return)
 {
     return exc_return & EXC_RETURN_MODE && exc_return & EXC_RETURN_SPSEL;
 }
+
+static inline bool exception_is_fault(unsigned number)
+{
+    return number >= EXCEPTION_HARD_FAULT && number <= EXCEPTION_SECURE_FAULT;
+}
+
+/* A new name, such as "HardFault" or "IRQ 5". */
+char *exception_name(unsigned number);
+
+/* The value of the system register at `address`, or 0 if it is unknown. */
+typedef uint32_t RegisterLookup(const void *source, uint32_t address);
+
+/* A new list of phrases, one for each cause that the fault status registers hold. */
+char **fault_causes(RegisterLookup *lookup, const void *source);

@@ -1,10 +1,10 @@
 #include "cli/stack_listing.h"
 
 #include "arm/exception.h"
+#include "elf/code.h"
 #include "elf/source.h"
 #include "output/table.h"
 #include "sample/crash/faults.h"
-#include "unwind/thumb.h"
 
 struct StackListing {
     const Image *image;

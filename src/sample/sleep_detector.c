@@ -1,10 +1,8 @@
 #include "sample/sleep_detector.h"
 
-#include "sample/sleep.h"
+#include "arm/debug_registers.h"
+#include "elf/code.h"
 #include "target/memory.h"
-
-static const uint32_t SCR = 0xE000ED10;
-enum { SCR_SLEEPONEXIT = 1 << 1 };
 
 enum { MAX_EXTRA_POLLS = 64, HALTS_BETWEEN_SCR_READS = 64 };
 
@@ -74,9 +72,9 @@ bool sleep_detector_read_code(SleepDetector *detector, HaltView halt, GError **e
     if (!target_read_bytes(target, pc - 4, &code[0], sizeof code[0], &readable, error) ||
         !target_read_bytes(target, pc - 2, &code[1], sizeof code[1], &readable, error))
         return false;
-    Site site = !readable               ? SITE_UNREADABLE
-                : sleep_ends_with(code) ? SITE_AFTER_SLEEP
-                                        : SITE_ORDINARY;
+    Site site = !readable                     ? SITE_UNREADABLE
+                : thumb_ends_with_sleep(code) ? SITE_AFTER_SLEEP
+                                              : SITE_ORDINARY;
     /* A bus that stops in sleep reads as zeros. */
     if (!readable || code[1])
         g_hash_table_insert(detector->sites, GUINT_TO_POINTER(pc), GUINT_TO_POINTER(site));

@@ -1,7 +1,7 @@
 #include "sample/symbolizer.h"
 
+#include "elf/code.h"
 #include "elf/source.h"
-#include "sample/sleep.h"
 
 struct Symbolizer {
     const Image *image;

@@ -4,11 +4,6 @@
 #include "base/clock.h"
 #include "target/memory.h"
 
-static const uint32_t DWT_CTRL = 0xE0001000, DWT_LAR = 0xE0001FB0;
-static const uint32_t DWT_LSR = 0xE0001FB4, DWT_LAR_KEY = 0xC5ACCE55;
-enum { DWT_CTRL_CYCCNTENA = 1 << 0, DWT_CTRL_NOCYCCNT = 1 << 25 };
-enum { DWT_LSR_LOCKED = 1 << 1 };
-
 /* Far from the 0 with which firmware starts the counter, so that we notice if it does. */
 static const uint32_t FIRST_VALUE = 0x80000000;
 static const double FASTEST_CLOCK = 2e9;

@@ -1,11 +1,12 @@
 #include "session/halt_handler.h"
 
+#include "arm/thumb.h"
 #include "base/clock.h"
 #include "elf/symbols.h"
 #include "session/semihosting.h"
 #include "target/memory.h"
 
-enum { BKPT_MASK = 0xFF00, BKPT = 0xBE00, BKPT_BYTES = 2 };
+enum { BKPT_BYTES = 2 };
 
 /* Calls come in runs, such as one for each character of a line. */
 static const double RUN_OF_CALLS = 0.02;
@@ -135,9 +136,9 @@ static bool serve_halt(HaltHandler *halt_handler, GError **error)
     if (!target_read_bytes(target, register_value(halt_handler, CPU_PC), &code, sizeof code,
                            &readable, error))
         return false;
-    if (code == SEMIHOSTING_BKPT)
+    if (code == THUMB_SEMIHOSTING_BKPT)
         return serve_call(halt_handler, error);
-    bool at_breakpoint = (code & BKPT_MASK) == BKPT;
+    bool at_breakpoint = code >> 8 == THUMB_BKPT_HIGH_BYTE;
     if (outcome.found == CORE_RUNNING && !at_breakpoint)
         return target->ops->resume(target, error);
     return serve_stop(halt_handler, at_breakpoint, error);

@@ -4,8 +4,6 @@
 
 #include "target/target.h"
 
-enum { SEMIHOSTING_BKPT = 0xBEAB };
-
 typedef struct {
     TargetConsole console;
     double started;         /* on clock_now() */

@@ -1,7 +1,8 @@
 #include "unwind/boundary.h"
 
+#include "arm/debug_registers.h"
+#include "elf/code.h"
 #include "unwind/analysis/frame_step.h"
-#include "unwind/thumb.h"
 
 enum { CONTROL_SPSEL = 1 << 25 }; /* as CPU_CONTROL packs it */
 enum { NON_SECURE_CALL_SIZE = 0x08 };

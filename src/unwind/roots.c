@@ -1,7 +1,7 @@
 #include "unwind/roots.h"
 
+#include "elf/code.h"
 #include "unwind/analysis/frame_step.h"
-#include "unwind/thumb.h"
 
 static bool is_on_task_stack(const Walk *walk)
 {

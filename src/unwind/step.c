@@ -1,10 +1,10 @@
 /* Goes from frame to frame by the rule for each. */
+#include "elf/code.h"
 #include "unwind/analysis/callers.h"
 #include "unwind/analysis/frame_step.h"
 #include "unwind/boundary.h"
 #include "unwind/roots.h"
 #include "unwind/throw.h"
-#include "unwind/thumb.h"
 
 static bool condition_holds(unsigned condition, uint32_t xpsr)
 {

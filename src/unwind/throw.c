@@ -1,7 +1,7 @@
 #include "unwind/throw.h"
 
+#include "elf/code.h"
 #include "unwind/analysis/callers.h"
-#include "unwind/thumb.h"
 
 /* Distances below the CFA. */
 enum { SAVED_LR = 8, SAVED_PC = 4, FRAME_SIZE = 72 };

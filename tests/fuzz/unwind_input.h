@@ -3,9 +3,9 @@
 
 #include <elf.h>
 
+#include "elf/code.h"
 #include "fuzz.h"
 #include "unwind/analysis/audit.h"
-#include "unwind/thumb.h"
 #include "unwind/unwind.h"
 
 enum { CODE_ADDRESS = 0x1000, CODE_BYTES = 512, FUNCTION_BYTES = 32 };

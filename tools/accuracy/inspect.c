@@ -5,10 +5,10 @@
  *   inspect audit ELF   the audit's findings */
 #include <jansson.h>
 
+#include "elf/code.h"
 #include "unwind/analysis/analysis.h"
 #include "unwind/analysis/audit.h"
 #include "unwind/analysis/cfi_rules.h"
-#include "unwind/analysis/sweep.h"
 
 static const char *const OPERATIONS[] = {
     [THUMB_UNKNOWN] = "unknown",

@@ -1,15 +1,11 @@
 /* What the system control block says about exceptions and faults. */
 #pragma once
 
+#include "arm/exception.h"
 #include "target/dump/dump.h"
 
 /* Adds the registers that unwinding and faults_describe() can use. Reading changes none of them. */
 bool faults_read_registers(Target *target, Dump *dump, GError **error);
-
-/* A new name, such as "HardFault" or "IRQ 5". */
-char *exception_name(unsigned number);
-
-bool exception_is_fault(unsigned number);
 
 /* A new list of phrases, one for each cause that the fault status registers hold. */
 char **faults_describe(const Dump *dump);

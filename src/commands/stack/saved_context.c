@@ -6,8 +6,7 @@ enum {
     CALLEE_WORDS = 8, /* r4 to r11; a port may add EXC_RETURN, PSPLIM, CONTROL and so on */
     FLOAT_WORDS = 16, /* s16 to s31 */
     FRAME_WORDS = BASIC_PART_SIZE / 4,
-    MAX_WORDS = CALLEE_WORDS + SAVED_CONTEXT_MAX_READINGS + FLOAT_WORDS + FRAME_WORDS,
-    XPSR_THUMB_STATE = 1 << 24
+    MAX_WORDS = CALLEE_WORDS + SAVED_CONTEXT_MAX_READINGS + FLOAT_WORDS + FRAME_WORDS
 };
 
 static void set_run(Registers *registers, CpuRegister first, const uint32_t *words, unsigned count)

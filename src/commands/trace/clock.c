@@ -3,18 +3,7 @@
 #include "arm/debug_registers.h"
 #include "target/memory.h"
 
-static const uint32_t SYST_CSR = 0xE000E010;
-static const uint32_t SYST_RVR = 0xE000E014;
-static const uint32_t SYST_CVR = 0xE000E018;
-
 static const uint64_t FULL_PERIOD = (uint64_t)1 << 32;
-
-enum {
-    SYST_CSR_ENABLE = 1 << 0,
-    SYST_CSR_TICKINT = 1 << 1,
-    SYST_CSR_CLKSOURCE = 1 << 2,
-    SYST_RVR_MAX = 0xFFFFFF
-};
 
 /* The firmware's own setting is used as it is. */
 static bool start_systick(TraceClock *clock, Target *target, GError **error)

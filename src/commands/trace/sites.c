@@ -1,8 +1,8 @@
 #include "commands/trace/sites.h"
 
+#include "elf/code.h"
 #include "elf/source.h"
 #include "elf/symbols.h"
-#include "unwind/analysis/sweep.h"
 
 static const char *const ENTRY_HOOKS[] = { "__cyg_profile_func_enter", "__entry_hook" };
 static const char *const EXIT_HOOKS[] = { "__cyg_profile_func_exit", "__exit_hook" };

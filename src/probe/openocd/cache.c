@@ -1,7 +1,8 @@
 #include "probe/openocd/cache.h"
 
-enum { CCR = 0xE000ED14 };
-enum { CCR_DC = 1 << 16, CSW_CACHEABLE = 1 << 27 };
+#include "arm/debug_registers.h"
+
+enum { CSW_CACHEABLE = 1 << 27 };
 
 /* `apcsw` works on the selected access port, which is the user's to choose. */
 static char *on_port_of(const char *target, const char *script)

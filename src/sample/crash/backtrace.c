@@ -1,5 +1,6 @@
 #include "sample/crash/backtrace.h"
 
+#include "arm/debug_registers.h"
 #include "sample/crash/faults.h"
 #include "sample/crash/lockup.h"
 #include "sample/handlers.h"
@@ -7,8 +8,6 @@
 #include "target/memory.h"
 
 static const RegisterSet BANKED_REGISTERS = ~(REGISTER_BIT(CPU_MSP_NS) - 1);
-static const uint32_t ID_PFR1 = 0xE000ED44;
-enum { ID_PFR1_SECURITY = 0xF0 };
 
 /* How far above a stack pointer a dump goes: in known RAM, and where the end of RAM is unknown. */
 enum { MAX_STACK_BYTES = 16 * 1024, BLOCK_BYTES = 1024 };

@@ -3,54 +3,6 @@
 #include "arm/debug_registers.h"
 #include "arm/exception.h"
 
-enum { CPUID_ARCHITECTURE = 0xF << 16 }; /* all ones on a core with the fault status registers */
-
-#define CFSR 0xE000ED28
-#define HFSR 0xE000ED2C
-#define MMFAR 0xE000ED34
-#define BFAR 0xE000ED38
-#define SFSR 0xE000EDE4
-#define SFAR 0xE000EDE8
-
-typedef struct {
-    uint32_t status;
-    unsigned bit;
-    const char *name;
-    const char *meaning;
-    uint32_t address; /* the register that holds the address, if `valid_bit` of `status` is set */
-    unsigned valid_bit;
-} Cause;
-
-static const Cause CAUSES[] = {
-    { CFSR, 0, "IACCVIOL", "an instruction fetch from memory that may not be executed", 0, 0 },
-    { CFSR, 1, "DACCVIOL", "a data access that the MPU forbids", MMFAR, 7 },
-    { CFSR, 3, "MUNSTKERR", "the MPU forbids unstacking an exception frame", 0, 0 },
-    { CFSR, 4, "MSTKERR", "the MPU forbids stacking an exception frame", 0, 0 },
-    { CFSR, 5, "MLSPERR", "the MPU forbids saving the floating-point registers", 0, 0 },
-    { CFSR, 8, "IBUSERR", "a bus error on an instruction fetch", 0, 0 },
-    { CFSR, 9, "PRECISERR", "a bus error on a data access", BFAR, 15 },
-    { CFSR, 10, "IMPRECISERR", "a bus error on a write some instructions earlier", 0, 0 },
-    { CFSR, 11, "UNSTKERR", "a bus error while unstacking an exception frame", 0, 0 },
-    { CFSR, 12, "STKERR", "a bus error while stacking an exception frame", 0, 0 },
-    { CFSR, 13, "LSPERR", "a bus error while saving the floating-point registers", 0, 0 },
-    { CFSR, 16, "UNDEFINSTR", "an undefined instruction", 0, 0 },
-    { CFSR, 17, "INVSTATE", "a branch to an address without its Thumb bit", 0, 0 },
-    { CFSR, 18, "INVPC", "an invalid exception return", 0, 0 },
-    { CFSR, 19, "NOCP", "an instruction for an FPU or coprocessor that is off or absent", 0, 0 },
-    { CFSR, 20, "STKOF", "a stack has passed its limit register", 0, 0 },
-    { CFSR, 24, "UNALIGNED", "an unaligned access", 0, 0 },
-    { CFSR, 25, "DIVBYZERO", "a division by zero", 0, 0 },
-    { HFSR, 1, "VECTTBL", "a bus error on reading the vector table", 0, 0 },
-    { HFSR, 31, "DEBUGEVT", "a breakpoint with no debugger attached", 0, 0 },
-    { SFSR, 0, "INVEP", "a Non-secure call to something other than a Secure gateway", 0, 0 },
-    { SFSR, 1, "INVIS", "an exception frame with a wrong integrity signature", 0, 0 },
-    { SFSR, 2, "INVER", "an invalid exception return from the Non-secure state", 0, 0 },
-    { SFSR, 3, "AUVIOL", "a Non-secure access to Secure memory", SFAR, 6 },
-    { SFSR, 4, "INVTRAN", "a plain branch from Secure to Non-secure code", 0, 0 },
-    { SFSR, 5, "LSPERR", "a security violation while saving the floating-point registers", 0, 0 },
-    { SFSR, 7, "LSERR", "an error in lazy floating-point stacking", 0, 0 },
-};
-
 static bool read_register(Target *target, uint32_t address, Dump *dump, GError **error)
 {
     uint32_t word;
@@ -62,11 +14,9 @@ static bool read_register(Target *target, uint32_t address, Dump *dump, GError *
     return true;
 }
 
-/* GDB needs it to pass an exception frame with room for the FPU's registers. */
-static const uint32_t FPCAR = 0xE000EF38;
-
 bool faults_read_registers(Target *target, Dump *dump, GError **error)
 {
+    /* GDB needs FPCAR to pass an exception frame with room for the FPU's registers. */
     const uint32_t mainline[] = { CFSR, HFSR, MMFAR, BFAR, SFSR, SFAR, FPCCR, FPCAR };
     if (!read_register(target, CPUID, dump, error) || !read_register(target, VTOR, dump, error))
         return false;
@@ -77,37 +27,12 @@ bool faults_read_registers(Target *target, Dump *dump, GError **error)
     return true;
 }
 
-char *exception_name(unsigned number)
+static uint32_t dumped_register(const void *dump, uint32_t address)
 {
-    /* clang-format off */
-    static const char *const names[EXCEPTION_IRQ0] = {
-        [2] = "NMI", "HardFault", "MemManage", "BusFault", "UsageFault", "SecureFault",
-        [11] = "SVCall", "DebugMonitor", [14] = "PendSV", "SysTick",
-    };
-    /* clang-format on */
-    if (number >= EXCEPTION_IRQ0)
-        return g_strdup_printf("IRQ %u", number - EXCEPTION_IRQ0);
-    return names[number] ? g_strdup(names[number]) : g_strdup_printf("exception %u", number);
-}
-
-bool exception_is_fault(unsigned number)
-{
-    return number >= EXCEPTION_HARD_FAULT && number <= EXCEPTION_SECURE_FAULT;
+    return dump_word_or_zero(dump, address);
 }
 
 char **faults_describe(const Dump *dump)
 {
-    GPtrArray *phrases = g_ptr_array_new();
-    for (const Cause *cause = CAUSES; cause < CAUSES + G_N_ELEMENTS(CAUSES); cause++) {
-        uint32_t status = dump_word_or_zero(dump, cause->status);
-        if (!(status >> cause->bit & 1))
-            continue;
-        GString *phrase = g_string_new(cause->meaning);
-        if (cause->address && status >> cause->valid_bit & 1)
-            g_string_append_printf(phrase, " at 0x%08x", dump_word_or_zero(dump, cause->address));
-        g_string_append_printf(phrase, " (%s)", cause->name);
-        g_ptr_array_add(phrases, g_string_free(phrase, FALSE));
-    }
-    g_ptr_array_add(phrases, NULL);
-    return (char **)g_ptr_array_free(phrases, FALSE);
+    return fault_causes(dumped_register, dump);
 }

@@ -4,8 +4,11 @@
 #include "sample/crash/faults.h"
 #include "target/memory.h"
 
-static const uint32_t SYST_CSR = 0xE000E010, NVIC_ISER = 0xE000E100, NO_PC = 0xFFFFFFFF;
-enum { SYST_CSR_INTERRUPTS = 3, NVIC_ISER_WORDS = 8, MAX_LOOP_BYTES = 32 };
+enum {
+    SYST_CSR_INTERRUPTS = SYST_CSR_ENABLE | SYST_CSR_TICKINT,
+    NVIC_ISER_WORDS = 8,
+    MAX_LOOP_BYTES = 32
+};
 
 static bool glance_halted(Target *target, Glance *glance, GError **error)
 {
@@ -51,7 +54,7 @@ bool glance_take(Target *target, bool *reads_pcs, Glance *glance, GError **error
     /* If it is the link that fails, so does the next read. */
     *reads_pcs = *reads_pcs && target->ops->sample_pcs(target, pcs, GLANCE_MAX_PCS, &state, NULL);
     for (size_t i = 0; *reads_pcs && !core_is_stopped(state) && i < GLANCE_MAX_PCS; i++)
-        if (pcs[i] != NO_PC)
+        if (pcs[i] != DWT_PCSR_NO_PC)
             glance->pcs[glance->count++] = pcs[i] & ~1u;
     /* An idle loop's pc must not be taken for that of a handler that comes and goes. */
     if (!exception_is_fault(glance->exception) && !stays_in_place(glance))

@@ -1,8 +1,8 @@
 #include "sample/crash/lockup.h"
 
 #include "arm/debug_registers.h"
+#include "elf/code.h"
 #include "elf/symbols.h"
-#include "unwind/thumb.h"
 
 enum { BL_BYTES = 4 };
 

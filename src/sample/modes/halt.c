@@ -1,7 +1,7 @@
+#include "elf/code.h"
 #include "sample/collector.h"
 #include "sample/handlers.h"
 #include "sample/planner/sampler.h"
-#include "sample/sleep.h"
 #include "sample/tasks.h"
 
 /* How many samples must pass with no task created or deleted before that is relied on again. */
@@ -105,11 +105,9 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
  * running. Once resumed it stops there again, and that halt is served. */
 static bool is_at_breakpoint(const CollectorSetup *setup, uint32_t pc)
 {
-    enum { BKPT_HIGH_BYTE = 0xBE };
-    uint8_t code[2];
     return entries_contain(setup->pass_end, pc) ||
-           (setup->image && image_read(setup->image, pc, code, sizeof code) &&
-            code[1] == BKPT_HIGH_BYTE && !setup->target->ops->now);
+           (code_halfword(setup->image, pc) >> 8 == THUMB_BKPT_HIGH_BYTE &&
+            !setup->target->ops->now);
 }
 
 static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, CoreState *found,

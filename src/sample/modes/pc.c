@@ -1,8 +1,9 @@
+#include "arm/debug_registers.h"
+#include "elf/code.h"
 #include "elf/symbols.h"
 #include "sample/collector.h"
 #include "sample/modes/handler_code.h"
 #include "sample/modes/pc_sleep.h"
-#include "sample/sleep.h"
 #include "sample/tasks.h"
 
 /* Six full-speed packets of replies, less the words that tell the core's state. */
@@ -10,7 +11,6 @@ enum { BURST = 84 };
 /* With its task, each pc takes four reads at four addresses. */
 enum { BURST_WITH_TASKS = 12 };
 
-static const uint32_t NO_PC = 0xFFFFFFFF;
 static const char TASK_UNSURE[] = "?";
 
 typedef struct {
@@ -25,7 +25,7 @@ typedef struct {
 /* What PCSR reads in sleep is up to the chip: the WFI, the instruction after it, or no pc. */
 static bool shows_sleep(const Image *image, uint32_t pc, CoreState state)
 {
-    if (pc == NO_PC)
+    if (pc == DWT_PCSR_NO_PC)
         return true;
     if (!image || !image_is_code(image, pc & ~1u))
         return state == CORE_SLEEPING;
@@ -37,7 +37,7 @@ static StackId name_pc(PcCollector *collector, uint32_t pc, StackContext context
     const CollectorSetup *setup = &collector->base.setup;
     Stack *stack = &collector->stack;
     stack->end = END_ROOT;
-    stack->depth = pc != NO_PC || !context.asleep;
+    stack->depth = pc != DWT_PCSR_NO_PC || !context.asleep;
     stack->frames[0] = (StackFrame){ .kind = FRAME_HALTED, .address = pc & ~1u };
     context.core = setup->core;
     return symbolizer_stack(setup->symbolizer, stack, context);

@@ -1,13 +1,12 @@
 #include "sample/modes/stub.h"
 
+#include "elf/code.h"
 #include "os/signals.h"
 #include "sample/handlers.h"
 #include "sample/modes/stub_copy.h"
 #include "sample/modes/stub_vector.h"
-#include "sample/sleep.h"
 #include "sample/tasks.h"
 #include "target/memory.h"
-#include "unwind/thumb.h"
 
 /* How long the firmware may keep the handler out before a sample counts as failed. */
 static const double PATIENCE = 0.5;

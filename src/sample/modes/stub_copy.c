@@ -1,5 +1,6 @@
 #include "sample/modes/stub_copy.h"
 
+#include "arm/debug_registers.h"
 #include "arm/exception.h"
 
 /* Most walks need no more, and it fits the replies of three small packets. */

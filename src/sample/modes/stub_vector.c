@@ -2,24 +2,10 @@
 
 #include "arm/debug_registers.h"
 #include "arm/exception.h"
+#include "elf/code.h"
 #include "target/memory.h"
-#include "unwind/thumb.h"
 
 enum { MAX_EXCEPTIONS = 496 };
-
-static const uint32_t NVIC_ISER = 0xE000E100;
-static const uint32_t NVIC_ICER = 0xE000E180;
-static const uint32_t NVIC_ISPR = 0xE000E200;
-static const uint32_t NVIC_ICPR = 0xE000E280;
-
-static const uint32_t ICSR_NMIPENDSET = 1u << 31;
-enum {
-    ICSR_PENDSVSET = 1 << 28,
-    ICSR_PENDSVCLR = 1 << 27,
-    ICSR_PENDSTSET = 1 << 26,
-    DEMCR_MON_EN = 1 << 16,
-    DEMCR_MON_PEND = 1 << 17
-};
 
 /* Where the code at `address` jumps at once, as FPPROF_SAMPLER_VECTOR or a B does; else 0. */
 static uint32_t jump_target(const Image *image, uint32_t address)

@@ -1,12 +1,6 @@
 /* Breakpoints in the FPB, which change no code, and single steps. */
 #include "target/cortex_m/internal.h"
 
-enum { FP_CTRL = 0xE0002000, FP_COMP0 = 0xE0002008 };
-enum { FP_ENABLE = 1 << 0, FP_CTRL_KEY = 1 << 1, FP_CTRL_REV_SHIFT = 28 };
-
-/* The first revision reaches only the code region, and says apart which half of a word. */
-static const uint32_t REV1_END = 0x20000000, REV1_LOW_HALF = 1u << 30, REV1_HIGH_HALF = 1u << 31;
-
 /* SIGKILL leaves our breakpoints set. So that the next run can tell them from a debugger's, a spare
  * comparator, which is not enabled, holds a tag: a bit for each of ours, in its address field. */
 enum {
@@ -84,12 +78,12 @@ static bool encode(const Breakpoints *unit, uint32_t address, uint32_t *value, G
         *value = address | FP_ENABLE;
         return true;
     }
-    *value = (address & 2 ? REV1_HIGH_HALF : REV1_LOW_HALF) | (address & ~3u) | FP_ENABLE;
-    return address < REV1_END ||
+    *value = (address & 2 ? FP_REV1_HIGH_HALF : FP_REV1_LOW_HALF) | (address & ~3u) | FP_ENABLE;
+    return address < FP_REV1_END ||
            fail(error, FAILURE_INPUT,
                 "it is at 0x%08x, and this core's breakpoints reach only below 0x%08x\n"
                 "hint: choose a function that runs from flash",
-                address, REV1_END);
+                address, FP_REV1_END);
 }
 
 /* Without C_DEBUGEN a breakpoint is a fault. A halted core has it already. */
@@ -218,8 +212,8 @@ static bool breaks_at(uint32_t control, uint32_t value, uint32_t address)
 {
     if (control >> FP_CTRL_REV_SHIFT)
         return value == (address | FP_ENABLE);
-    return value & (address & 2 ? REV1_HIGH_HALF : REV1_LOW_HALF) &&
-           (value & (REV1_END - 1)) == ((address & ~3u) | FP_ENABLE);
+    return value & (address & 2 ? FP_REV1_HIGH_HALF : FP_REV1_LOW_HALF) &&
+           (value & (FP_REV1_END - 1)) == ((address & ~3u) | FP_ENABLE);
 }
 
 bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error)

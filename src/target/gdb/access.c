@@ -1,5 +1,6 @@
 /* Registers and memory through a GDB server. Like the target, the host is little-endian. */
 
+#include "arm/debug_registers.h"
 #include "target/gdb/internal.h"
 #include "target/memory.h"
 
@@ -113,15 +114,14 @@ static bool use_physical_addresses(GdbClient *client, bool physical, GError **er
  * core's own memories. So that mode serves only with the MPU on, and if it shows the code. */
 static bool can_bypass_mpu(GdbClient *client, uint32_t address, bool *can, GError **error)
 {
-    const uint32_t mpu_ctrl = 0xE000ED94, mpu_ctrl_enable = 1;
     uint32_t control = 0;
     bool is_privileged;
     *can = false;
     if (!client->is_qemu || is_device_address(address))
         return true;
-    if (!read_memory(client, mpu_ctrl, &control, sizeof control, &is_privileged, error))
+    if (!read_memory(client, MPU_CTRL, &control, sizeof control, &is_privileged, error))
         return false;
-    if (is_privileged && !(control & mpu_ctrl_enable))
+    if (is_privileged && !(control & MPU_CTRL_ENABLE))
         return true;
     Registers registers = { 0 };
     uint32_t code = 0;

@@ -1,10 +1,10 @@
 #include "target/gdb/gdb.h"
 
+#include "arm/thumb.h"
 #include "base/clock.h"
 #include "os/signals.h"
 #include "target/gdb/client.h"
 
-enum { BKPT_HIGH_BYTE = 0xBE };
 static const double CONNECT_SECONDS = 5;
 static const double LINGERING_SECONDS = 1;
 static const double LONGEST_WAIT = 0.05; /* between looks at the signals */
@@ -70,7 +70,7 @@ static bool explain_stop(Gdb *gdb, GError **error)
     bool readable;
     if (!gdb_client_read(gdb->client, pc, code, sizeof code, &readable, error))
         return false;
-    gdb->halted_itself = readable && code[1] == BKPT_HIGH_BYTE;
+    gdb->halted_itself = readable && code[1] == THUMB_BKPT_HIGH_BYTE;
     for (size_t i = 0; i < gdb->breakpoints->len; i++)
         gdb->halted_itself |= g_array_index(gdb->breakpoints, uint32_t, i) == pc;
     gdb->interrupt_lingers =

@@ -1,7 +1,7 @@
 #include "unwind/analysis/audit.h"
 
+#include "elf/code.h"
 #include "unwind/analysis/naked.h"
-#include "unwind/analysis/sweep.h"
 #include "unwind/walk.h"
 
 struct Audit {

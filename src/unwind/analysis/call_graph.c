@@ -1,6 +1,6 @@
 #include "unwind/analysis/call_graph.h"
 
-#include "unwind/analysis/sweep.h"
+#include "elf/code.h"
 
 /* A search for a path gives up after this many. */
 enum { MAX_JUMPS_FOLLOWED = 64 };

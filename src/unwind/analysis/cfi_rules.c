@@ -1,7 +1,7 @@
 #include "unwind/analysis/cfi_rules.h"
 
 #include "elf/cfi.h"
-#include "unwind/analysis/sweep.h"
+#include "elf/code.h"
 
 static Place place_from_cfi(CfiRule cfi, unsigned number)
 {

@@ -1,7 +1,7 @@
 /* The search for a fixed point. flow_step.c knows where each instruction leads. */
 #include "unwind/analysis/flow.h"
 
-#include "unwind/analysis/sweep.h"
+#include "elf/code.h"
 
 enum { MAX_NODES = 1 << 18, MAX_RESTARTS = 32 };
 

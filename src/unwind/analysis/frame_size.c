@@ -1,7 +1,7 @@
 #include "unwind/analysis/frame_size.h"
 
+#include "elf/code.h"
 #include "elf/symbols.h"
-#include "unwind/analysis/sweep.h"
 #include "unwind/walk.h"
 
 static bool size_by_rule(const Rule *rule, uint32_t *bytes)

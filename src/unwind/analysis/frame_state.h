@@ -4,8 +4,8 @@
  * One thing is taken on trust: a store through an unknown pointer hits no saved register. */
 #pragma once
 
+#include "elf/code.h"
 #include "unwind/rule.h"
-#include "unwind/thumb.h"
 
 /* Below these, a base is a register's value at the entry. So CPU_SP stands for the CFA. */
 enum {

@@ -1,7 +1,7 @@
 #include "unwind/analysis/frame_step.h"
 
 #include "arm/exception.h"
-#include "unwind/thumb.h"
+#include "elf/code.h"
 
 const Rule *walk_rule_at(const Walk *walk, uint32_t address)
 {

@@ -1,8 +1,8 @@
 #include "unwind/analysis/naked.h"
 
+#include "elf/code.h"
 #include "unwind/analysis/audit.h"
 #include "unwind/analysis/frame_state.h"
-#include "unwind/analysis/sweep.h"
 
 #define ENTRY_HOOK "__cyg_profile_func_enter"
 

@@ -1,14 +1,9 @@
 #include "unwind/analysis/outlook.h"
 
+#include "elf/code.h"
 #include "elf/symbols.h"
-#include "unwind/analysis/sweep.h"
 
 enum { MAX_INSTRUCTIONS = 4096, MAX_CALL_DEPTH = 4, MAX_BYTES_AFTER_MASKING = 48 };
-
-/* Instructions that the decoder does not tell apart, since they leave the frame alone. */
-enum { WFE = 0xBF20, WFI = 0xBF30, SEMIHOSTING = 0xBEAB, SVC = 0xDF00, SVC_MASK = 0xFF00 };
-enum { CPSIE = 0xB660, CPSID = 0xB670, CPS_MASK = 0xFFFC, MSR = 0xF380, MSR_MASK = 0xFFF0 };
-enum { SYSM_PRIMASK = 0x10, SYSM_FAULTMASK = 0x13 };
 
 typedef struct {
     const Image *image;
@@ -19,12 +14,6 @@ typedef struct {
 } Search;
 
 static Outlook search_from(const Image *image, uint32_t start, unsigned *budget, unsigned depth);
-
-static uint16_t halfword_at(const Image *image, uint32_t address)
-{
-    uint16_t halfword;
-    return image_read(image, address, &halfword, sizeof halfword) ? GUINT16_FROM_LE(halfword) : 0;
-}
 
 static bool is_entry(const Image *image, uint32_t address)
 {
@@ -43,10 +32,10 @@ static void note_effects(Outlook *outlook, const ThumbInstruction *instruction, 
     bool is_indexed_store = instruction->operation == THUMB_OTHER && instruction->reads &&
                             !instruction->writes && !instruction->sets_flags;
     outlook->stores |= instruction->operation == THUMB_STORE || is_indexed_store ||
-                       (code & CPS_MASK) == CPSIE || (code & MSR_MASK) == MSR;
+                       (code & THUMB_CPS_MASK) == THUMB_CPSIE ||
+                       (code & THUMB_MSR_MASK) == THUMB_MSR;
     outlook->calls |= thumb_is_call(instruction) || instruction->operation == THUMB_TRAP ||
-                      code == SEMIHOSTING || (code & SVC_MASK) == SVC;
-    outlook->sleeps |= code == WFI || code == WFE;
+                      code == THUMB_SEMIHOSTING_BKPT || code >> 8 == THUMB_SVC_HIGH_BYTE;
 }
 
 static bool is_return(const ThumbInstruction *instruction)
@@ -88,7 +77,8 @@ static bool follow(Search *search, uint32_t address)
         !thumb_fetch(search->image, address, &instruction))
         return false;
     uint32_t next = address + instruction.length;
-    note_effects(&search->outlook, &instruction, halfword_at(search->image, address));
+    note_effects(&search->outlook, &instruction, code_halfword(search->image, address));
+    search->outlook.sleeps |= sleep_starts_at(search->image, address);
     search->outlook.enters_function |= is_entry(search->image, address);
     switch (instruction.operation) {
     case THUMB_UNKNOWN:
@@ -153,8 +143,8 @@ Outlook outlook_after_call(const Image *image, uint32_t return_address)
 
 static bool writes_mask_register(const Sweep *sweep)
 {
-    unsigned number = halfword_at(sweep->image, sweep->address + 2) & 0xFF;
-    return (halfword_at(sweep->image, sweep->address) & MSR_MASK) == MSR &&
+    unsigned number = code_halfword(sweep->image, sweep->address + 2) & 0xFF;
+    return (code_halfword(sweep->image, sweep->address) & THUMB_MSR_MASK) == THUMB_MSR &&
            number >= SYSM_PRIMASK && number <= SYSM_FAULTMASK;
 }
 
@@ -164,15 +154,15 @@ static uint32_t find_masking(const Image *image, Range function, uint32_t addres
     uint32_t masking = 0, nonzero = 0; /* a bit for each register that is known not to be 0 */
     for (Sweep sweep = sweep_new(image, function); sweep_next(&sweep) && sweep.address < address;) {
         const ThumbInstruction *instruction = &sweep.instruction;
-        uint16_t code = halfword_at(image, sweep.address);
+        uint16_t code = code_halfword(image, sweep.address);
         nonzero &= ~instruction->writes;
         if (instruction->operation == THUMB_CONSTANT && instruction->immediate)
             nonzero |= REGISTER_BIT(instruction->rd);
-        if ((code & CPS_MASK) == CPSID)
+        if ((code & THUMB_CPS_MASK) == THUMB_CPSID)
             masking = sweep.address;
         else if (writes_mask_register(&sweep))
-            masking = nonzero & REGISTER_BIT(code & ~MSR_MASK) ? sweep.address : 0;
-        else if ((code & CPS_MASK) == CPSIE || instruction->operation == THUMB_BRANCH ||
+            masking = nonzero & REGISTER_BIT(code & ~THUMB_MSR_MASK) ? sweep.address : 0;
+        else if ((code & THUMB_CPS_MASK) == THUMB_CPSIE || instruction->operation == THUMB_BRANCH ||
                  thumb_is_call(instruction) || instruction->writes & REGISTER_BIT(CPU_PC))
             masking = 0;
     }

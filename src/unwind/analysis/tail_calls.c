@@ -1,6 +1,6 @@
 #include "unwind/analysis/tail_calls.h"
 
-#include "unwind/analysis/sweep.h"
+#include "elf/code.h"
 
 static bool jumps_through_pointer(const ThumbInstruction *instruction)
 {

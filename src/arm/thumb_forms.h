@@ -1,7 +1,7 @@
 /* The parts that the Thumb decoder's files share. Names of fields are those of Arm's manuals. */
 #pragma once
 
-#include "unwind/thumb.h"
+#include "arm/thumb.h"
 
 ThumbInstruction thumb_decode_narrow(uint32_t address, uint32_t code);
 

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "arm/registers.h"
-#include "elf/image.h"
 
 /* An operation whose `rd` or `list` is the pc is a jump. As a source, the pc reads as the
  * instruction's address plus 4, which a load rounds down to a word. */
@@ -51,13 +50,23 @@ typedef struct {
 /* `second` is the halfword after `first`, and is ignored in a 16-bit instruction. */
 ThumbInstruction thumb_decode(uint32_t address, uint16_t first, uint16_t second);
 
-/* False if the image has no code for the whole instruction. */
-bool thumb_fetch(const Image *image, uint32_t address, ThumbInstruction *instruction);
+/* Whether two consecutive halfwords start or end with a WFI or WFE, of either width. */
+bool thumb_starts_with_sleep(const uint16_t code[2]);
+bool thumb_ends_with_sleep(const uint16_t code[2]);
 
-/* Whether the bytes just before `address` read as a call. */
-bool thumb_call_ends_at(const Image *image, uint32_t address);
-
-bool thumb_is_svc(const Image *image, uint32_t address);
+/* Encodings that the decoder does not tell apart, since they leave the frame alone. */
+enum {
+    THUMB_BKPT_HIGH_BYTE = 0xBE,
+    THUMB_SVC_HIGH_BYTE = 0xDF,
+    THUMB_SEMIHOSTING_BKPT = 0xBEAB,
+    THUMB_CPSIE = 0xB660,
+    THUMB_CPSID = 0xB670,
+    THUMB_CPS_MASK = 0xFFFC,
+    THUMB_MSR = 0xF380, /* the first halfword; the second ends with SYSm */
+    THUMB_MSR_MASK = 0xFFF0,
+    SYSM_PRIMASK = 0x10,
+    SYSM_FAULTMASK = 0x13
+};
 
 static inline bool thumb_is_call(const ThumbInstruction *instruction)
 {

@@ -1,5 +1,16 @@
-#include "elf/symbols.h"
-#include "unwind/thumb_forms.h"
+#include "arm/thumb_forms.h"
+
+enum { WFE = 0xBF20, WFI = 0xBF30, WIDE_HINT = 0xF3AF, WIDE_WFE = 0x8002, WIDE_WFI = 0x8003 };
+
+static bool is_narrow_sleep(uint16_t code)
+{
+    return code == WFI || code == WFE;
+}
+
+static bool is_wide_sleep(const uint16_t code[2])
+{
+    return code[0] == WIDE_HINT && (code[1] == WIDE_WFI || code[1] == WIDE_WFE);
+}
 
 static bool is_wide(uint16_t first)
 {
@@ -15,27 +26,14 @@ ThumbInstruction thumb_decode(uint32_t address, uint16_t first, uint16_t second)
     return instruction;
 }
 
-bool thumb_fetch(const Image *image, uint32_t address, ThumbInstruction *instruction)
+bool thumb_starts_with_sleep(const uint16_t code[2])
 {
-    const Segment *segment = image_segment_at(image, address);
-    if (!segment || !segment->executable)
-        return false;
-    uint32_t offset = address - segment->range.address;
-    uint32_t room = segment->range.size - offset;
-    uint16_t code[2] = { 0 };
-    memcpy(code, segment->bytes + offset, MIN(room, sizeof code));
-    *instruction = thumb_decode(address, GUINT16_FROM_LE(code[0]), GUINT16_FROM_LE(code[1]));
-    return instruction->length <= room;
+    return is_narrow_sleep(code[0]) || is_wide_sleep(code);
 }
 
-bool thumb_call_ends_at(const Image *image, uint32_t address)
+bool thumb_ends_with_sleep(const uint16_t code[2])
 {
-    ThumbInstruction instruction;
-    for (unsigned length = 2; length <= 4; length += 2)
-        if (thumb_fetch(image, address - length, &instruction) && instruction.length == length &&
-            thumb_is_call(&instruction))
-            return true;
-    return false;
+    return is_narrow_sleep(code[1]) || is_wide_sleep(code);
 }
 
 ThumbInstruction form_transfer(bool is_load, unsigned rn, uint32_t offset, int32_t writeback,
@@ -81,11 +79,4 @@ ThumbInstruction form_multiple(bool is_load, unsigned rn, unsigned registers, bo
     for (; registers; registers &= registers - 1)
         transfer = form_with_register(transfer, __builtin_ctz(registers));
     return transfer;
-}
-
-bool thumb_is_svc(const Image *image, uint32_t address)
-{
-    uint8_t bytes[2];
-    return image_read(image, address, bytes, sizeof bytes) && bytes[1] == 0xDF &&
-           !image_is_literal(image, address);
 }

@@ -1,5 +1,5 @@
 /* The 32-bit encodings, but for those of coprocessors. */
-#include "unwind/thumb_forms.h"
+#include "arm/thumb_forms.h"
 
 /* The operations of the data-processing groups that matter here. */
 enum { ORR = 2, ORN = 3, ADD = 8, ADC = 10, SUB = 13, RSB = 14 };

@@ -1,5 +1,5 @@
 /* The encodings of coprocessors, among them the FPU (9 to 11) and Helium (8, 14 and 15). */
-#include "unwind/thumb_forms.h"
+#include "arm/thumb_forms.h"
 
 static bool matches(uint32_t code, uint32_t mask, uint32_t value)
 {

@@ -1,5 +1,5 @@
 /* The 16-bit encodings. */
-#include "unwind/thumb_forms.h"
+#include "arm/thumb_forms.h"
 
 static ThumbInstruction add_or_subtract(uint32_t code)
 {
