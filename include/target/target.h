@@ -46,7 +46,7 @@ static inline bool core_is_stopped(CoreState state)
 typedef enum {
     PLAN_DONE,       /* the snapshot holds all that was asked for */
     PLAN_UNREADABLE, /* a span or a guard's word cannot be read; the snapshot holds the rest */
-    PLAN_FAILED      /* a fault or a reset, since mended; the snapshot is not to be trusted */
+    PLAN_FAILED      /* a link error or a reset, now recovered from; discard the snapshot */
 } PlanResult;
 
 typedef struct {
@@ -55,7 +55,7 @@ typedef struct {
     bool halted;     /* we hold the core halted: go on with another plan, or resume it */
 } Outcome;
 
-/* Microseconds of halt, roughly, from which the capture layer picks the cheapest plan. */
+/* Microseconds of halt, roughly, from which the planner picks the cheapest plan. */
 typedef struct {
     double wait; /* one more plan */
     double cpu_register;
@@ -66,9 +66,9 @@ typedef struct {
     bool sp_guard;     /* whether a guard on sp saves a wait */
 } Costs;
 
-/* What a back end has seen and mended so far. */
+/* What a back end has seen and recovered from so far. */
 typedef struct {
-    uint64_t faults;
+    uint64_t faults; /* link errors */
     uint64_t resets;
     double halted_seconds;
     bool halts_timed; /* by the probe's clock; otherwise `halted_seconds` is an estimate */
@@ -80,9 +80,19 @@ typedef struct {
     bool in_handler[2];
 } PcContext;
 
+/* What a back end can do. Callers ask this, and never whether an operation is NULL. */
+typedef struct {
+    bool live_access; /* reads and writes memory, and samples the pc, without halting the core */
+    bool halts_on_connect; /* so a core that is found halted need not have been halted before */
+    /* Loads the ELF, starts at the reset vector, serves semihosting, and has a clock of its own,
+     * which counts instructions and stands still during a halt. */
+    bool is_simulator;
+    bool replays; /* runs a recording, whose path no write may change */
+} Capabilities;
+
 typedef struct Target Target;
 
-/* An operation fails, with FAILURE_TARGET, only when the back end cannot mend the fault. */
+/* An operation fails, with FAILURE_TARGET, only when the back end cannot recover. */
 typedef struct {
     /* Adds what it reads to `snapshot`. */
     bool (*snapshot)(Target *target, const Plan *plan, Snapshot *snapshot, Outcome *outcome,
@@ -101,26 +111,27 @@ typedef struct {
     /* Puts back what attaching changed, resumes a core that we halted, and frees `target`. */
     bool (*close)(Target *target, GError **error);
 
-    /* The rest may be NULL. */
+    /* A core that reaches a breakpoint is CORE_HALTED, and cuts `run_until` short. A step needs a
+     * halted core, and may enter a handler instead. A dump has neither. */
+    bool (*breakpoint)(Target *target, uint32_t address, bool set, GError **error);
+    bool (*step)(Target *target, GError **error);
+    /* Behind target_run_until(), which sleeps if this is NULL. */
+    bool (*run_until)(Target *target, double seconds, GError **error);
 
-    /* Reads DWT_PCSR `count` times without halting. 0xFFFFFFFF stands for "no pc". */
+    /* With `live_access`: reads DWT_PCSR `count` times. 0xFFFFFFFF stands for "no pc". */
     bool (*sample_pcs)(Target *target, uint32_t *pcs, size_t count, CoreState *state,
                        GError **error);
-    /* The same, more slowly, with the word at `address` in each context. Goes with `sample_pcs`. */
+    /* The same, more slowly, with the word at `address` in each context. */
     bool (*sample_pcs_in_context)(Target *target, uint32_t address, uint32_t *pcs,
                                   PcContext *contexts, size_t count, CoreState *state,
                                   GError **error);
-    /* A target with a clock of its own: seconds on it, and running until it reads `seconds`. */
+
+    /* With `is_simulator`: the seconds on its clock, and the instructions since reset. */
     double (*now)(Target *target);
-    bool (*run_until)(Target *target, double seconds, GError **error);
-    /* A core that reaches a breakpoint is CORE_HALTED, and cuts `run_until` short. A step needs a
-     * halted core, and may enter a handler instead. */
-    bool (*breakpoint)(Target *target, uint32_t address, bool set, GError **error);
-    bool (*step)(Target *target, GError **error);
-    /* How many have been executed since reset. */
     uint64_t (*instructions)(Target *target);
-    /* A target that replays a recorded run, whose path no write may change: records it anew, with
-     * the writes that were made at this instruction. Slow if the pc has often been here before. */
+
+    /* With `replays`: records the run again, with the writes that were made at this instruction.
+     * Slow if the pc has often been here before. */
     bool (*record_again)(Target *target, GError **error);
 } TargetOps;
 
@@ -128,10 +139,11 @@ typedef struct {
 struct Target {
     const TargetOps *ops;
     char *description; /* for people, such as "STM32F4 (Cortex-M4) on Debug Probe" */
+    Capabilities caps;
     Costs costs;
     TargetCounts counts;
     bool sees_sleep; /* a sleeping core is found as CORE_SLEEPING */
-    double max_rate; /* with a clock of its own: the samples a second that `--rate max` means */
+    double max_rate; /* of a simulator: the samples a second that `--rate max` means */
     bool fitted;     /* that rate spreads the samples over the whole run, so run on to its end */
     /* NULL, or why the firmware will run no further, such as a successful exit that its server
      * saw. A plan that cannot be served after that is PLAN_FAILED. A failing exit is an error. */

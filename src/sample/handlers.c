@@ -171,7 +171,7 @@ static bool find_site(Handlers *handlers, const Symbol *root, unsigned exception
     /* The firmware can change a vector at any time. But where a read costs a halt, the table is
      * looked at only for a root that is new. */
     bool is_new = g_hash_table_add(handlers->seen_roots, (void *)(uintptr_t)root);
-    bool reads_while_running = handlers->target->ops->sample_pcs;
+    bool reads_while_running = handlers->target->caps.live_access;
     if (handler != root && (is_new || reads_while_running)) {
         if (!handlers_refresh(handlers, error))
             return false;

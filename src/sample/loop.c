@@ -143,7 +143,7 @@ static bool sample_until_over(Progress *progress, GError **error)
     double rate = loop->limits.rate ? loop->limits.rate : target->max_rate;
     size_t cores = loop->cores->count;
     double gap = rate ? (double)progress->burst / rate / (double)cores : 0;
-    Schedule schedule = schedule_new(gap, target->ops->now, progress->start);
+    Schedule schedule = schedule_new(gap, target->caps.is_simulator, progress->start);
     schedule.limits_halts = loop->limits.limits_halts;
     /* Cores take turns: right after one has stood still, another may well be waiting for it. */
     for (size_t turn = 0; !is_over(loop); turn++) {

@@ -72,7 +72,7 @@ void passes_free(Passes *passes)
 /* Sampling changes nothing about a run that counts its own instructions. */
 static bool is_simulated(const Passes *passes)
 {
-    return passes->target->ops->instructions;
+    return passes->target->caps.is_simulator;
 }
 
 static bool counts_cycles(const Passes *passes)

@@ -53,7 +53,7 @@ bool cores_run_towards(const Cores *cores, double time, bool *arrived, GError **
         return false;
     /* A simulator with a clock of its own serves the firmware's calls itself. */
     double stage = time;
-    for (size_t i = 0; i < cores->count && !first->ops->now; i++)
+    for (size_t i = 0; i < cores->count && !first->caps.is_simulator; i++)
         stage =
             fmin(stage, cores_now(cores) + halt_handler_poll_interval(cores->core[i].halt_handler));
     if (!target_run_until(first, stage, error))

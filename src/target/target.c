@@ -7,7 +7,8 @@
  */
 double target_now(Target *target)
 {
-    return target->ops->now ? target->ops->now(target) : clock_now() - stop_suspended_seconds();
+    return target->caps.is_simulator ? target->ops->now(target)
+                                     : clock_now() - stop_suspended_seconds();
 }
 
 bool target_run_until(Target *target, double seconds, GError **error)

@@ -281,7 +281,7 @@ static bool look_at(StackMonitor *monitor, StackUsage *usage, unsigned patience,
     if (usage->fill.kind == FILL_NONE && !fill(monitor, usage, patience, error))
         return false;
     /* A server takes the memory with it when the firmware exits. */
-    bool may_vanish = !monitor->target->ops->sample_pcs && !monitor->target->ops->now;
+    bool may_vanish = !monitor->target->caps.live_access && !monitor->target->caps.is_simulator;
     bool is_due =
         patience == 0 || may_vanish || usage->task.state != TASK_INVALID || usage->fill.is_window;
     return !is_due || usage->fill.kind == FILL_NONE || usage->is_barred ||

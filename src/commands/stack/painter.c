@@ -36,7 +36,7 @@ Painter *painter_new(const PainterSetup *setup)
     painter->setup = *setup;
     painter->halted = (HaltedCores){ .cores = setup->pacer->cores, .rtos = setup->rtos };
     painter->prover = prover_new(setup->image, setup->unwinder, setup->rtos);
-    painter->feels_halts = !setup->pacer->cores->core[0].target->ops->now;
+    painter->feels_halts = !setup->pacer->cores->core[0].target->caps.is_simulator;
     return painter;
 }
 

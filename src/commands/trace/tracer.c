@@ -76,7 +76,7 @@ static void prepare(Tracer *tracer)
     }
     settings->threads_use_psp = settings->task_variable != 0;
     stub_fill_ranges(setup->image, settings->ranges);
-    tracer->ring.overwrites = tracer->target->ops->record_again != NULL;
+    tracer->ring.overwrites = tracer->target->caps.replays;
     trace_replay_init(&tracer->replay, &tracer->ring, setup->image);
     tracer->decoder = trace_decoder_new(&decoding);
 }

@@ -312,7 +312,7 @@ static bool examine(CrashMonitor *monitor, bool is_end, GError **error)
     if (!glance(monitor, is_end ? POLL_INTERVAL : MAX_SAMPLE_AGE, &evidence, error))
         return false;
     monitor->suspicious_glances = evidence.level ? monitor->suspicious_glances + 1 : 0;
-    bool may_pass = evidence.exception && monitor->target->ops->sample_pcs;
+    bool may_pass = evidence.exception && monitor->target->caps.live_access;
     bool is_suspicious = monitor->suspicious_glances >= (may_pass ? GLANCES_BEFORE_A_HALT : 1);
     return !(is_suspicious || is_due_for_routine_look(monitor, is_end)) || look(monitor, error);
 }
@@ -354,7 +354,7 @@ bool crash_monitor_conclude(CrashMonitor *monitor, const Cores *cores, GError **
 {
     Target *target = monitor->target;
     /* A simulator whose time is up can still be looked at. */
-    if (target->exited || (target->ended && !target->ops->now))
+    if (target->exited || (target->ended && !target->caps.is_simulator))
         return true;
     if (!halt_handler_check(monitor->halt_handler, error))
         return false;

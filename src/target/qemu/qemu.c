@@ -322,6 +322,7 @@ Target *qemu_target_open(const QemuOptions *options, GError **error)
         .target = {
             .ops = &QEMU_OPS,
             .description = g_strdup_printf("QEMU's %s", options->machine),
+            .caps = { .is_simulator = true, .replays = true },
             .costs = GDB_COSTS,
             .max_rate = QEMU_INSTRUCTIONS_PER_SECOND / DEFAULT_GAP,
         },
