@@ -1,7 +1,7 @@
 /* A CMSIS-DAP probe in SWD mode: what it can do, and its commands other than DAP_Transfer. */
 #pragma once
 
-#include "probe/cmsis_dap/usb_pipe.h"
+#include "probe/usb_pipe.h"
 
 typedef struct {
     UsbPipe *pipe;

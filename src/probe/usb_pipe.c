@@ -1,4 +1,4 @@
-#include "probe/cmsis_dap/usb_pipe.h"
+#include "probe/usb_pipe.h"
 
 #include <string.h>
 
