@@ -47,12 +47,12 @@ typedef enum {
     BUS_DONE,
     BUS_MISMATCH,
     BUS_ERROR,     /* the target refused an access, as it does where there is no memory */
-    BUS_LINK_ERROR /* the link stumbled, and has been mended */
+    BUS_LINK_ERROR /* an SWD error; the link was recovered, so retry the batch */
 } BusResult;
 
 typedef struct {
     BusResult result;
-    size_t done; /* accesses that surely took place; after an error or upset, more may have */
+    size_t done; /* accesses that surely took place; after either error, more may have */
 } BusOutcome;
 
 typedef struct Bus Bus;
@@ -70,7 +70,7 @@ typedef struct {
 
 struct Bus {
     /* Performs `batch` in order, and nothing after an access that fails. Is false, with
-     * FAILURE_TARGET, only if the link is beyond mending. */
+     * FAILURE_TARGET, only if the link cannot be recovered. */
     bool (*run)(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome, GError **error);
     Link *link;
     BusTraits traits;

@@ -1,37 +1,38 @@
-/* Finds CMSIS-DAP probes on USB, by their strings. */
+/* Finds and opens the debug probes on USB that one of our drivers knows. */
 #pragma once
 
-#include <libusb.h>
+#include "probe/bus.h"
 
-#include "base/error.h"
+typedef struct ProbeDriver ProbeDriver;
 
 typedef struct {
-    libusb_device *device;
+    struct libusb_device *device;
     uint16_t vendor_id;
     uint16_t product_id;
     uint16_t firmware; /* bcdDevice */
-    char *product;     /* printable, as `serial` is; empty if there is none */
+    char *product;     /* printable, as `serial` and `selector` are; empty if there is none */
     char *serial;
+    char *selector; /* names it to --probe: VID:PID[:SERIAL] */
     bool accessible;
-
-    bool is_hid; /* CMSIS-DAP v1 */
+    const ProbeDriver *driver;
     uint8_t interface;
+
+    /* The driver fills these in. */
+    const char *protocol;
+    bool is_hid;
     uint8_t in_endpoint;
     uint8_t out_endpoint; /* 0 if requests go by control transfer */
-    uint16_t endpoint_size;
+    uint16_t packet_size;
 } UsbProbe;
 
+/* A new array that owns its UsbProbes. */
+GPtrArray *usb_probes_find(GError **error);
+
 typedef struct {
-    libusb_context *context;
-    GArray *found; /* of UsbProbe */
-} UsbProbes;
+    const char *selector; /* SERIAL or VID:PID[:SERIAL]; NULL if only one probe is attached */
+    unsigned khz;         /* 0 for the fastest of the default clocks that reads back cleanly */
+    /* The multidrop ports to look for, ending with 0. Each is silent until TARGETSEL selects it. */
+    const uint32_t *targetsels;
+} UsbLinkOptions;
 
-UsbProbes *usb_probes_find(GError **error);
-void usb_probes_free(UsbProbes *probes);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(UsbProbes, usb_probes_free)
-
-/* A new string that names `probe` to --probe: VID:PID[:SERIAL]. */
-char *usb_probe_selector(const UsbProbe *probe);
-
-/* The one probe that `selector` names: SERIAL, VID:PID[:SERIAL], or NULL for any. */
-const UsbProbe *usb_probes_choose(const UsbProbes *probes, const char *selector, GError **error);
+Link *usb_link_open(const UsbLinkOptions *options, GError **error);

@@ -1,7 +1,7 @@
 #include "cli/probe_options.h"
 
 #include "cli/values.h"
-#include "probe/cmsis_dap/link.h"
+#include "probe/usb_probes.h"
 #include "target/cortex_m/chips.h"
 #include "target/cortex_m/cortex_m.h"
 

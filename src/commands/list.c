@@ -8,24 +8,23 @@ static const TableColumn COLUMNS[] = {
     { "firmware", "Firmware", ALIGN_LEFT }, { "accessible", "Access", ALIGN_LEFT },
 };
 
-static Table *tabulate(const UsbProbes *probes)
+static Table *tabulate(const GPtrArray *probes)
 {
     Table *table = table_new("probes", COLUMNS, G_N_ELEMENTS(COLUMNS));
     bool all_accessible = true;
-    for (size_t i = 0; i < probes->found->len; i++) {
-        const UsbProbe *probe = &g_array_index(probes->found, UsbProbe, i);
-        g_autofree char *selector = usb_probe_selector(probe);
+    for (size_t i = 0; i < probes->len; i++) {
+        const UsbProbe *probe = probes->pdata[i];
         g_autofree char *firmware = g_strdup_printf(
             "%x.%x.%x", probe->firmware >> 8, probe->firmware >> 4 & 0xF, probe->firmware & 0xF);
-        table_text(table, selector);
+        table_text(table, probe->selector);
         table_text(table, probe->product);
         table_text(table, probe->serial);
-        table_text(table, probe->is_hid ? "CMSIS-DAP v1" : "CMSIS-DAP v2");
+        table_text(table, probe->protocol);
         table_text(table, firmware);
         table_cell(table, json_boolean(probe->accessible), probe->accessible ? "yes" : "denied");
         all_accessible &= probe->accessible;
     }
-    if (probes->found->len == 0)
+    if (probes->len == 0)
         table_note(table, "No CMSIS-DAP probe is attached. An ST-Link or a J-Link is used through "
                           "--openocd-config, and is not listed.");
     if (!all_accessible)
@@ -40,7 +39,7 @@ static bool run_list(int argc, char **argv, GError **error)
     if (!command_parse(&list_command, options, &argc, &argv, error) ||
         !outputs_open(outputs, error))
         return false;
-    g_autoptr(UsbProbes) probes = usb_probes_find(error);
+    g_autoptr(GPtrArray) probes = usb_probes_find(error);
     g_autoptr(Table) table = probes ? tabulate(probes) : NULL;
     return table && outputs_write_table(outputs, table, error);
 }

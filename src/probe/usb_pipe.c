@@ -1,13 +1,11 @@
 #include "probe/usb_pipe.h"
 
+#include <libusb.h>
 #include <string.h>
 
 #include "base/clock.h"
 
 enum { RING = USB_PIPE_MAX_DEPTH + 1, DRAIN_TIMEOUT_MS = 10, MAX_STALE_REPLIES = 256 };
-
-/* Atmel's probes have reports of this size, whatever their endpoints say; but not its small two. */
-enum { ATMEL_VENDOR = 0x03EB, ATMEL_REPORT = 512, ATMEL_MEDBG = 0x2145, ATMEL_NEDBG = 0x2175 };
 
 enum { HID_SET_REPORT = 0x09, HID_OUTPUT_REPORT = 0x0200 };
 
@@ -16,7 +14,8 @@ static const double REPLY_TIMEOUT = 5;
 typedef struct {
     struct libusb_transfer *transfer;
     int idle; /* libusb's flag for "completed" */
-    uint8_t buffer[LIBUSB_CONTROL_SETUP_SIZE + USB_PIPE_MAX_PACKET];
+    bool has_reply;
+    uint8_t buffer[LIBUSB_CONTROL_SETUP_SIZE + USB_PIPE_MAX_BYTES];
 } Slot;
 
 typedef struct {
@@ -26,10 +25,9 @@ typedef struct {
 } Ring;
 
 struct UsbPipe {
-    libusb_context *context;
-    const UsbProbe *probe;
+    UsbProbe *probe;
     libusb_device_handle *handle;
-    size_t read_size; /* no more than a full reply, since most probes do not mark its end */
+    size_t reply_size; /* the latest that was asked for */
     Ring requests;
     Ring replies;
 };
@@ -97,11 +95,11 @@ static void fill_transfer(UsbPipe *pipe, Slot *slot, uint8_t endpoint, size_t si
         slot->transfer->type = LIBUSB_TRANSFER_TYPE_INTERRUPT;
 }
 
-static int await(UsbPipe *pipe, Slot *slot, double deadline)
+static int await(Slot *slot, double deadline)
 {
     while (!slot->idle) {
-        struct timeval patience = { .tv_usec = 100000 };
-        int status = libusb_handle_events_timeout_completed(pipe->context, &patience, &slot->idle);
+        struct timeval timeout = { .tv_usec = 100000 };
+        int status = libusb_handle_events_timeout_completed(NULL, &timeout, &slot->idle);
         if (status != 0 && status != LIBUSB_ERROR_INTERRUPTED)
             return status;
         if (!slot->idle && clock_now() > deadline)
@@ -117,30 +115,31 @@ static int await(UsbPipe *pipe, Slot *slot, double deadline)
     }
 }
 
-static void ring_cancel(UsbPipe *pipe, Ring *ring)
+static void ring_cancel(Ring *ring)
 {
     /* The newest first, so that none overtakes one that was cancelled. */
     for (size_t age = ring->count; age-- > 0;)
         if (!ring_slot(ring, age)->idle)
             libusb_cancel_transfer(ring_slot(ring, age)->transfer);
     while (ring->count > 0)
-        await(pipe, ring_take(ring), clock_now() + REPLY_TIMEOUT);
+        await(ring_take(ring), clock_now() + REPLY_TIMEOUT);
 }
 
 void usb_pipe_drain(UsbPipe *pipe)
 {
-    ring_cancel(pipe, &pipe->requests);
-    ring_cancel(pipe, &pipe->replies);
-    uint8_t stale[USB_PIPE_MAX_PACKET];
-    int size;
+    ring_cancel(&pipe->requests);
+    ring_cancel(&pipe->replies);
+    uint8_t stale[USB_PIPE_MAX_BYTES];
+    int size = (int)MAX(pipe->reply_size, pipe->probe->packet_size);
+    int received;
     for (int i = 0; i < MAX_STALE_REPLIES; i++)
         if ((pipe->probe->is_hid ? libusb_interrupt_transfer : libusb_bulk_transfer)(
-                pipe->handle, pipe->probe->in_endpoint, stale, (int)pipe->read_size, &size,
-                DRAIN_TIMEOUT_MS) != 0)
+                pipe->handle, pipe->probe->in_endpoint, stale, size, &received, DRAIN_TIMEOUT_MS) !=
+            0)
             break;
 }
 
-static bool give_up(UsbPipe *pipe, int status, GError **error)
+static bool drain_and_fail(UsbPipe *pipe, int status, GError **error)
 {
     usb_pipe_drain(pipe);
     return fail_usb(pipe, status, error);
@@ -149,15 +148,16 @@ static bool give_up(UsbPipe *pipe, int status, GError **error)
 static int expect_reply(UsbPipe *pipe)
 {
     fill_transfer(pipe, ring_slot(&pipe->replies, pipe->replies.count), pipe->probe->in_endpoint,
-                  pipe->read_size);
+                  pipe->reply_size);
     return ring_submit(&pipe->replies);
 }
 
-bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, GError **error)
+bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, size_t reply_size,
+                   GError **error)
 {
     const UsbProbe *probe = pipe->probe;
     Slot *slot = ring_slot(&pipe->requests, pipe->requests.count);
-    size_t padded = probe->is_hid ? pipe->read_size : size;
+    size_t padded = probe->is_hid ? reply_size : size;
     uint8_t *payload = slot->buffer + (probe->out_endpoint ? 0 : LIBUSB_CONTROL_SETUP_SIZE);
     memcpy(payload, request, size);
     memset(payload + size, 0, padded - size);
@@ -170,37 +170,31 @@ bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, GError **
         libusb_fill_control_transfer(slot->transfer, pipe->handle, slot->buffer, note_completion,
                                      slot, 0);
     }
+    slot->has_reply = reply_size > 0;
+    pipe->reply_size = slot->has_reply ? reply_size : pipe->reply_size;
     int status = ring_submit(&pipe->requests);
-    if (status == 0)
+    if (status == 0 && slot->has_reply)
         status = expect_reply(pipe);
-    return status == 0 || give_up(pipe, status, error);
+    return status == 0 || drain_and_fail(pipe, status, error);
 }
 
 bool usb_pipe_receive(UsbPipe *pipe, const uint8_t **reply, size_t *size, GError **error)
 {
     double deadline = clock_now() + REPLY_TIMEOUT;
-    int status = await(pipe, ring_slot(&pipe->requests, 0), deadline);
-    while (status == 0 && (status = await(pipe, ring_slot(&pipe->replies, 0), deadline)) == 0) {
+    int status;
+    do
+        status = await(ring_slot(&pipe->requests, 0), deadline);
+    while (status == 0 && !ring_take(&pipe->requests)->has_reply);
+    while (status == 0 && (status = await(ring_slot(&pipe->replies, 0), deadline)) == 0) {
         const Slot *slot = ring_take(&pipe->replies);
         *reply = slot->buffer;
         *size = slot->transfer->actual_length;
-        if (*size > 0) {
-            ring_take(&pipe->requests);
+        if (*size > 0)
             return true;
-        }
         /* Some probes follow a full reply with an empty packet. */
         status = clock_now() > deadline ? LIBUSB_ERROR_TIMEOUT : expect_reply(pipe);
     }
-    return give_up(pipe, status, error);
-}
-
-size_t usb_pipe_agree_size(UsbPipe *pipe, size_t claimed)
-{
-    /* A probe that claims more than its endpoint holds takes a full one for the start of more. */
-    if (!pipe->probe->is_hid && claimed > pipe->read_size)
-        return pipe->read_size - 1;
-    pipe->read_size = MIN(claimed, USB_PIPE_MAX_PACKET);
-    return pipe->read_size;
+    return drain_and_fail(pipe, status, error);
 }
 
 static void ring_allocate(Ring *ring)
@@ -209,20 +203,26 @@ static void ring_allocate(Ring *ring)
         ring->slots[i] = (Slot){ .transfer = libusb_alloc_transfer(0), .idle = true };
 }
 
-static bool has_long_reports(const UsbProbe *probe)
+void usb_probe_free(void *data)
 {
-    return probe->is_hid && probe->vendor_id == ATMEL_VENDOR && probe->product_id != ATMEL_MEDBG &&
-           probe->product_id != ATMEL_NEDBG;
+    UsbProbe *probe = data;
+    libusb_unref_device(probe->device);
+    libusb_exit(NULL);
+    g_free(probe->product);
+    g_free(probe->serial);
+    g_free(probe->selector);
+    g_free(probe);
 }
 
-UsbPipe *usb_pipe_open(libusb_context *context, const UsbProbe *probe, GError **error)
+const UsbProbe *usb_pipe_probe(const UsbPipe *pipe)
+{
+    return pipe->probe;
+}
+
+UsbPipe *usb_pipe_open(UsbProbe *probe, GError **error)
 {
     UsbPipe *pipe = g_new0(UsbPipe, 1);
-    pipe->context = context;
     pipe->probe = probe;
-    pipe->read_size = has_long_reports(probe)
-                          ? ATMEL_REPORT
-                          : CLAMP(probe->endpoint_size, 64, USB_PIPE_MAX_PACKET);
     int status = libusb_open(probe->device, &pipe->handle);
     if (status == 0 && probe->is_hid)
         libusb_set_auto_detach_kernel_driver(pipe->handle, true);
@@ -231,6 +231,7 @@ UsbPipe *usb_pipe_open(libusb_context *context, const UsbProbe *probe, GError **
     if (status != 0) {
         fail_usb(pipe, status, error);
         libusb_close(pipe->handle);
+        usb_probe_free(probe);
         g_free(pipe);
         return NULL;
     }
@@ -248,5 +249,6 @@ void usb_pipe_close(UsbPipe *pipe)
         libusb_free_transfer(pipe->requests.slots[i].transfer);
         libusb_free_transfer(pipe->replies.slots[i].transfer);
     }
+    usb_probe_free(pipe->probe);
     g_free(pipe);
 }

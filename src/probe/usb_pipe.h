@@ -1,26 +1,31 @@
-/* Packets to and from one probe, several at a time. Each request has one reply, in order. */
+/* Requests to one probe and its replies, in order and several at a time, over bulk or HID. */
 #pragma once
 
 #include "probe/usb_probes.h"
 
-enum { USB_PIPE_MAX_DEPTH = 16, USB_PIPE_MAX_PACKET = 1024 };
+enum { USB_PIPE_MAX_DEPTH = 16, USB_PIPE_MAX_BYTES = 8192 };
 
 typedef struct UsbPipe UsbPipe;
 
-/* Claims the interface, and throws away what an earlier client left unread. Both arguments must
- * outlive the result. */
-UsbPipe *usb_pipe_open(libusb_context *context, const UsbProbe *probe, GError **error);
+/* Frees a UsbProbe, and its references to the device and to libusb's default context. */
+void usb_probe_free(void *data);
+
+/* Claims the interface, and discards what an earlier client left unread. Takes `probe`, even if
+ * it fails. */
+UsbPipe *usb_pipe_open(UsbProbe *probe, GError **error);
 void usb_pipe_close(UsbPipe *pipe);
 
-/* Given the packet size that the probe claims, returns the one that is safe to use. */
-size_t usb_pipe_agree_size(UsbPipe *pipe, size_t claimed);
+const UsbProbe *usb_pipe_probe(const UsbPipe *pipe);
 
-/* Does not wait for the reply. At most USB_PIPE_MAX_DEPTH may be outstanding. */
-bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, GError **error);
+/* Does not wait. `reply_size` is 0 if there is no reply, and otherwise no more than a full one,
+ * since most probes do not mark its end; over HID it is the size of both reports. At most
+ * USB_PIPE_MAX_DEPTH requests may be outstanding. */
+bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, size_t reply_size,
+                   GError **error);
 
-/* Lends the oldest outstanding reply until the next call. A HID probe's is padded. After a failure
- * nothing is outstanding. */
+/* Lends the oldest outstanding reply until the next call. After a failure nothing is outstanding.
+ */
 bool usb_pipe_receive(UsbPipe *pipe, const uint8_t **reply, size_t *size, GError **error);
 
-/* Gives up on what is outstanding, and throws away every reply that is on its way. */
+/* Cancels what is outstanding, and discards every reply that is on its way. */
 void usb_pipe_drain(UsbPipe *pipe);

@@ -3,26 +3,27 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "probe/driver.h"
 
-enum { LONGEST_STRING = 256, DEEPEST_HUB = 7 };
-
-/* The WCH-Link alone does not say what it is. */
-enum { WCH_VENDOR = 0x1A86, WCH_LINK = 0x8012 };
+static const ProbeDriver *const DRIVERS[] = { &cmsis_dap_driver };
 
 static const char OTHER_TARGETS[] =
     "for an ST-Link or a J-Link use --openocd, --openocd-config or --gdb; with no board, --qemu";
 
-/* A device's strings come through `handle`, or from sysfs if we may not open it. */
-typedef struct {
-    libusb_device *device;
-    libusb_device_handle *handle;
-    bool tried;
-} Strings;
+enum { MAX_STRING = 256, MAX_HUB_DEPTH = 7 };
 
+struct UsbDevice {
+    libusb_device *device;
+    struct libusb_device_descriptor descriptor;
+    libusb_device_handle *handle;
+    bool tried_to_open;
+};
+
+/* Linux shows the strings of a device that we may not open. */
 static char *read_sysfs(libusb_device *device, const char *suffix)
 {
-    uint8_t ports[DEEPEST_HUB];
-    int depth = libusb_get_port_numbers(device, ports, DEEPEST_HUB);
+    uint8_t ports[MAX_HUB_DEPTH];
+    int depth = libusb_get_port_numbers(device, ports, MAX_HUB_DEPTH);
     g_autoptr(GString) path = g_string_new(NULL);
     g_string_printf(path, "/sys/bus/usb/devices/%u", libusb_get_bus_number(device));
     for (int i = 0; i < depth; i++)
@@ -33,190 +34,115 @@ static char *read_sysfs(libusb_device *device, const char *suffix)
                                                                             : "");
 }
 
-static char *read_string(Strings *strings, uint8_t index, const char *sysfs_suffix)
+static char *read_string(UsbDevice *device, uint8_t index, const char *sysfs_suffix)
 {
-    if (!strings->tried && libusb_open(strings->device, &strings->handle) != 0)
-        strings->handle = NULL;
-    strings->tried = true;
-    if (!strings->handle)
-        return read_sysfs(strings->device, sysfs_suffix);
-    unsigned char text[LONGEST_STRING] = "";
-    if (index && libusb_get_string_descriptor_ascii(strings->handle, index, text, sizeof text) < 0)
+    if (!device->tried_to_open && libusb_open(device->device, &device->handle) != 0)
+        device->handle = NULL;
+    device->tried_to_open = true;
+    if (!device->handle)
+        return read_sysfs(device->device, sysfs_suffix);
+    unsigned char text[MAX_STRING] = "";
+    if (index && libusb_get_string_descriptor_ascii(device->handle, index, text, sizeof text) < 0)
         text[0] = '\0';
     return text_printable((const char *)text);
 }
 
-static bool names_cmsis_dap(const char *text)
+char *usb_product_name(UsbDevice *device)
 {
-    return strstr(text, "CMSIS-DAP") || strstr(text, "CMSIS_DAP");
+    return read_string(device, device->descriptor.iProduct, "/product");
 }
 
-static bool endpoint_is(const struct libusb_endpoint_descriptor *endpoint, int type, int direction)
+char *usb_interface_name(UsbDevice *device, const UsbInterface *interface)
 {
-    return (endpoint->bmAttributes & LIBUSB_TRANSFER_TYPE_MASK) == type &&
-           (endpoint->bEndpointAddress & LIBUSB_ENDPOINT_DIR_MASK) == direction;
+    g_autofree char *suffix = g_strdup_printf(":1.%u/interface", interface->bInterfaceNumber);
+    return read_string(device, interface->iInterface, suffix);
 }
 
-static bool fit_bulk(const struct libusb_interface_descriptor *interface, UsbProbe *probe)
-{
-    const struct libusb_endpoint_descriptor *endpoints = interface->endpoint;
-    /* Serial ports and disks have the same endpoints. KitProg3 leaves the class at 0. */
-    if ((interface->bInterfaceClass != LIBUSB_CLASS_VENDOR_SPEC && interface->bInterfaceClass) ||
-        interface->bNumEndpoints < 2 ||
-        !endpoint_is(&endpoints[0], LIBUSB_TRANSFER_TYPE_BULK, LIBUSB_ENDPOINT_OUT) ||
-        !endpoint_is(&endpoints[1], LIBUSB_TRANSFER_TYPE_BULK, LIBUSB_ENDPOINT_IN))
-        return false;
-    probe->out_endpoint = endpoints[0].bEndpointAddress;
-    probe->in_endpoint = endpoints[1].bEndpointAddress;
-    probe->endpoint_size = endpoints[1].wMaxPacketSize;
-    return true;
-}
-
-static bool fit_hid(const struct libusb_interface_descriptor *interface, UsbProbe *probe)
-{
-    /* Subclass 1 is a keyboard or a mouse. */
-    if (interface->bInterfaceClass != LIBUSB_CLASS_HID || interface->bInterfaceSubClass)
-        return false;
-    for (size_t i = 0; i < interface->bNumEndpoints; i++) {
-        const struct libusb_endpoint_descriptor *endpoint = &interface->endpoint[i];
-        if (endpoint_is(endpoint, LIBUSB_TRANSFER_TYPE_INTERRUPT, LIBUSB_ENDPOINT_OUT))
-            probe->out_endpoint = endpoint->bEndpointAddress;
-        if (endpoint_is(endpoint, LIBUSB_TRANSFER_TYPE_INTERRUPT, LIBUSB_ENDPOINT_IN)) {
-            probe->in_endpoint = endpoint->bEndpointAddress;
-            probe->endpoint_size = endpoint->wMaxPacketSize;
-        }
-    }
-    probe->is_hid = true;
-    return probe->in_endpoint;
-}
-
-/* The higher, the better the interface of `probe` serves; 0 if it is no CMSIS-DAP interface. */
-static int rank_interface(Strings *strings, const struct libusb_device_descriptor *device,
-                          const struct libusb_interface_descriptor *interface, UsbProbe *probe)
-{
-    if (!fit_bulk(interface, probe) && !fit_hid(interface, probe))
-        return 0;
-    probe->interface = interface->bInterfaceNumber;
-    g_autofree char *suffix = g_strdup_printf(":1.%u/interface", probe->interface);
-    g_autofree char *name = read_string(strings, interface->iInterface, suffix);
-    g_autofree char *product = read_string(strings, device->iProduct, "/product");
-    if (names_cmsis_dap(name))
-        return probe->is_hid ? 3 : 4;
-    /* A vendor's interface that does not name the protocol may well speak another. */
-    if (names_cmsis_dap(product) ||
-        (device->idVendor == WCH_VENDOR && device->idProduct == WCH_LINK))
-        return probe->is_hid ? 2 : 1;
-    return 0;
-}
-
-static bool find_interface(Strings *strings, const struct libusb_device_descriptor *device,
-                           UsbProbe *best)
+static bool find_driver(UsbDevice *device, UsbProbe *best)
 {
     struct libusb_config_descriptor *config;
-    if (libusb_get_config_descriptor(strings->device, 0, &config) != 0)
+    if (libusb_get_config_descriptor(device->device, 0, &config) != 0)
         return false;
     int best_rank = 0;
     for (size_t i = 0; i < config->bNumInterfaces; i++) {
-        UsbProbe probe = { 0 };
-        int rank = config->interface[i].num_altsetting > 0
-                       ? rank_interface(strings, device, config->interface[i].altsetting, &probe)
-                       : 0;
-        if (rank > best_rank) {
-            best_rank = rank;
-            *best = probe;
+        const UsbInterface *interface = config->interface[i].altsetting;
+        for (size_t j = 0; j < G_N_ELEMENTS(DRIVERS) && config->interface[i].num_altsetting; j++) {
+            UsbProbe probe = { .vendor_id = device->descriptor.idVendor,
+                               .product_id = device->descriptor.idProduct,
+                               .firmware = device->descriptor.bcdDevice,
+                               .driver = DRIVERS[j],
+                               .interface = interface->bInterfaceNumber };
+            int rank = probe.driver->rank(device, interface, &probe);
+            if (rank > best_rank) {
+                best_rank = rank;
+                *best = probe;
+            }
         }
     }
     libusb_free_config_descriptor(config);
     return best_rank > 0;
 }
 
-static void examine(GArray *found, libusb_device *device)
+static void add_if_probe(GPtrArray *probes, UsbDevice *device)
 {
-    struct libusb_device_descriptor descriptor;
-    Strings strings = { .device = device };
     UsbProbe probe;
-    if (libusb_get_device_descriptor(device, &descriptor) == 0 &&
-        find_interface(&strings, &descriptor, &probe)) {
-        probe.device = libusb_ref_device(device);
-        probe.vendor_id = descriptor.idVendor;
-        probe.product_id = descriptor.idProduct;
-        probe.firmware = descriptor.bcdDevice;
-        probe.product = read_string(&strings, descriptor.iProduct, "/product");
-        probe.serial = read_string(&strings, descriptor.iSerialNumber, "/serial");
-        probe.accessible = strings.handle;
-        g_array_append_val(found, probe);
+    if (libusb_get_device_descriptor(device->device, &device->descriptor) == 0 &&
+        find_driver(device, &probe)) {
+        probe.device = libusb_ref_device(device->device);
+        probe.product = usb_product_name(device);
+        probe.serial = read_string(device, device->descriptor.iSerialNumber, "/serial");
+        probe.selector = g_strdup_printf("%04x:%04x%s%s", probe.vendor_id, probe.product_id,
+                                         *probe.serial ? ":" : "", probe.serial);
+        probe.accessible = device->handle;
+        /* A reference to libusb's default context, which must outlive the device. */
+        libusb_init(NULL);
+        g_ptr_array_add(probes, g_memdup2(&probe, sizeof probe));
     }
-    libusb_close(strings.handle);
+    libusb_close(device->handle);
 }
 
-static void clear_probe(void *data)
+GPtrArray *usb_probes_find(GError **error)
 {
-    UsbProbe *probe = data;
-    libusb_unref_device(probe->device);
-    g_free(probe->product);
-    g_free(probe->serial);
-}
-
-UsbProbes *usb_probes_find(GError **error)
-{
-    g_autoptr(UsbProbes) probes = g_new0(UsbProbes, 1);
-    probes->found = g_array_new(false, false, sizeof(UsbProbe));
-    g_array_set_clear_func(probes->found, clear_probe);
     libusb_device **devices = NULL;
-    int status = libusb_init(&probes->context);
-    ssize_t count = status == 0 ? libusb_get_device_list(probes->context, &devices) : status;
-    if (!devices) {
+    int status = libusb_init(NULL);
+    ssize_t count = status == 0 ? libusb_get_device_list(NULL, &devices) : status;
+    GPtrArray *probes = devices ? g_ptr_array_new_with_free_func(usb_probe_free) : NULL;
+    if (!devices)
         error_set(error, FAILURE_TARGET,
                   "cannot look for probes on USB: %s\n"
                   "hint: a container needs /dev/bus/usb passed in; %s",
                   libusb_strerror((int)count), OTHER_TARGETS);
-        return NULL;
-    }
-    for (ssize_t i = 0; i < count; i++)
-        examine(probes->found, devices[i]);
+    for (ssize_t i = 0; devices && i < count; i++)
+        add_if_probe(probes, &(UsbDevice){ .device = devices[i] });
     libusb_free_device_list(devices, true);
-    return g_steal_pointer(&probes);
-}
-
-void usb_probes_free(UsbProbes *probes)
-{
-    if (!probes)
-        return;
-    g_array_unref(probes->found);
-    if (probes->context)
-        libusb_exit(probes->context);
-    g_free(probes);
-}
-
-char *usb_probe_selector(const UsbProbe *probe)
-{
-    return g_strdup_printf("%04x:%04x%s%s", probe->vendor_id, probe->product_id,
-                           *probe->serial ? ":" : "", probe->serial);
+    if (status == 0)
+        libusb_exit(NULL);
+    return probes;
 }
 
 static bool is_selected(const UsbProbe *probe, const char *selector)
 {
-    g_autofree char *full = usb_probe_selector(probe);
-    g_autofree char *ids = g_strndup(full, strlen("vvvv:pppp"));
+    g_autofree char *ids = g_strndup(probe->selector, strlen("vvvv:pppp"));
     return !selector || g_ascii_strcasecmp(selector, probe->serial) == 0 ||
-           g_ascii_strcasecmp(selector, ids) == 0 || g_ascii_strcasecmp(selector, full) == 0;
+           g_ascii_strcasecmp(selector, ids) == 0 ||
+           g_ascii_strcasecmp(selector, probe->selector) == 0;
 }
 
-const UsbProbe *usb_probes_choose(const UsbProbes *probes, const char *selector, GError **error)
+/* Takes the one probe that `selector` names out of `probes`. */
+static UsbProbe *choose(GPtrArray *probes, const char *selector, GError **error)
 {
-    const UsbProbe *chosen = NULL;
+    guint chosen = 0;
     size_t matches = 0;
     g_autoptr(GString) list = g_string_new(NULL);
-    for (size_t i = 0; i < probes->found->len; i++) {
-        const UsbProbe *probe = &g_array_index(probes->found, UsbProbe, i);
-        g_autofree char *name = usb_probe_selector(probe);
-        g_string_append_printf(list, "\n  %s  %s", name, probe->product);
+    for (guint i = 0; i < probes->len; i++) {
+        const UsbProbe *probe = probes->pdata[i];
+        g_string_append_printf(list, "\n  %s  %s", probe->selector, probe->product);
         if (is_selected(probe, selector)) {
-            chosen = probe;
+            chosen = i;
             matches++;
         }
     }
-    if (probes->found->len == 0)
+    if (probes->len == 0)
         error_set(error, FAILURE_TARGET, "no CMSIS-DAP probe is attached\nhint: plug one in; %s",
                   OTHER_TARGETS);
     else if (matches == 0)
@@ -228,5 +154,13 @@ const UsbProbe *usb_probes_choose(const UsbProbes *probes, const char *selector,
         error_set(error, FAILURE_INPUT,
                   "several probes are attached:%s\nhint: choose one with --probe SERIAL; %s",
                   list->str, OTHER_TARGETS);
-    return matches == 1 ? chosen : NULL;
+    return matches == 1 ? g_ptr_array_steal_index(probes, chosen) : NULL;
+}
+
+Link *usb_link_open(const UsbLinkOptions *options, GError **error)
+{
+    g_autoptr(GPtrArray) probes = usb_probes_find(error);
+    UsbProbe *probe = probes ? choose(probes, options->selector, error) : NULL;
+    UsbPipe *pipe = probe ? usb_pipe_open(probe, error) : NULL;
+    return pipe ? probe->driver->open(pipe, options, error) : NULL;
 }

@@ -31,3 +31,13 @@ def test_no_folder_includes_a_private_header_of_another():
     for folder in FOLDERS:
         for header in headers_included_by(folder):
             assert (ROOT / "include" / header).exists(), f"{folder} includes {header}"
+
+
+def test_the_parts_of_probe_share_only_adi_and_are_reached_through_the_table_of_drivers():
+    for path in [*ROOT.glob("src/**/*.[ch]"), *ROOT.glob("include/**/*.h")]:
+        folders = path.relative_to(ROOT).parts[1:-1]
+        parts = set(re.findall(r'#include "probe/(\w+)/', path.read_text()))
+        if folders[0] != "probe":
+            assert parts <= {"openocd"}, path
+        else:
+            assert parts <= ({"adi", *folders[1:]} if folders[1:] else set()), path

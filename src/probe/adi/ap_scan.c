@@ -1,6 +1,6 @@
 #include "probe/adi/ap_scan.h"
 
-enum { ADIV5_AP_COUNT = 256, ADIV5_LONGEST_GAP = 16, ADIV6_AP_REGISTERS = 0xD00 };
+enum { ADIV5_AP_COUNT = 256, ADIV5_MAX_GAP = 16, ADIV6_AP_REGISTERS = 0xD00 };
 
 enum { DP_BANK_BASEPTR0 = 2, CIDR1 = 0xFF4, DEVARCH = 0xFBC, MAX_ROM_ENTRIES = 512 };
 
@@ -24,7 +24,7 @@ static bool is_ahb_port(uint32_t idr)
 static bool next_by_number(ApScan *scan, uint32_t *ap, bool *found, GError **error)
 {
     while (!*found && scan->next < ADIV5_AP_COUNT &&
-           (!scan->last_present || scan->next < scan->last_present + ADIV5_LONGEST_GAP)) {
+           (!scan->last_present || scan->next < scan->last_present + ADIV5_MAX_GAP)) {
         uint32_t idr;
         *ap = (uint32_t)scan->next++ << 24;
         if (!ap_read(scan->port, *ap + AP_IDR, &idr, error))

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { DP_ABORT = 0x0, DP_CTRL_STAT = 0x4, DP_TARGETID = 0x4, DP_BANK_TARGETID = 2 };
+enum { DP_TARGETID = 0x4, DP_BANK_TARGETID = 2 };
 
 enum { ABORT_DAPABORT = 1 << 0, ABORT_CLEAR_ERRORS = 0x1E };
 
@@ -10,12 +10,12 @@ static const uint32_t CTRL_STAT_POWER_REQUESTS = 0x50000000;
 static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
 static const uint32_t TARGETID_CHIP = 0x0FFFFFFF;
 
-/* A chip that resets can be deaf for a while. */
-static const double LONGEST_MEND = 2;
-enum { MIN_MEND_ATTEMPTS = 8, MEND_PAUSE_US = 2000, MAX_POWER_POLLS = 100 };
+/* A chip that resets may not answer for a while. */
+static const double RECOVERY_TIMEOUT = 2;
+enum { MIN_RETRIES = 8, RETRY_DELAY_US = 2000, MAX_POWER_POLLS = 100 };
 
 /* Enough reads of a known value to show a clock that is too fast. */
-enum { TRIAL_READS = 45 };
+enum { TEST_READS = 45 };
 
 #define ONES_56 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF, 0xFF
 static const uint8_t LINE_RESET[] = { ONES_56, 0x00 };
@@ -25,7 +25,7 @@ static const uint8_t DORMANT_TO_SWD[] = { 0xFF, 0x92, 0xF3, 0x09, 0x62,    0x95,
                                           0x86, 0xE9, 0xAF, 0xDD, 0xE3,    0xA2, 0x0E, 0xBC,
                                           0x19, 0xA0, 0xF1, 0xFF, ONES_56, 0x00 };
 
-typedef enum { ROUTE_LINE_RESET, ROUTE_FROM_JTAG, ROUTE_FROM_DORMANT } Route;
+typedef enum { WAKE_BY_LINE_RESET, WAKE_FROM_JTAG, WAKE_FROM_DORMANT } WakeSequence;
 
 static Transfer dp_write(uint8_t address, uint32_t value)
 {
@@ -37,60 +37,59 @@ static Transfer dp_read(uint8_t address, uint32_t *into)
     return (Transfer){ .request = TRANSFER_READ | address, .into = into };
 }
 
-static bool try_transfers(DebugPort *port, const Transfer *list, size_t count, bool *good,
+static bool try_transfers(DebugPort *port, const Transfer *list, size_t count, bool *ok,
                           GError **error)
 {
     TransferResult result;
-    bool sent = transfers_run(&port->wire->transfers, list, count, &result, error);
-    *good = sent && result.ack == ACK_OK;
+    bool sent = port->wire->swd->ops->transfer(port->wire->swd, list, count, &result, error);
+    *ok = sent && result.ack == ACK_OK;
     return sent;
 }
 
-static bool send_route(Dap *dap, Route route, GError **error)
+static bool send_sequence(Swd *swd, WakeSequence sequence, GError **error)
 {
-    if (route == ROUTE_LINE_RESET)
-        return dap_send_bits(dap, LINE_RESET, sizeof LINE_RESET, error);
-    if (route == ROUTE_FROM_JTAG)
-        return dap_send_bits(dap, JTAG_TO_SWD, sizeof JTAG_TO_SWD, error);
-    return dap_send_bits(dap, JTAG_TO_DORMANT, sizeof JTAG_TO_DORMANT, error) &&
-           dap_send_bits(dap, DORMANT_TO_SWD, sizeof DORMANT_TO_SWD, error);
+    if (sequence == WAKE_BY_LINE_RESET)
+        return swd->ops->send_bits(swd, LINE_RESET, sizeof LINE_RESET, error);
+    if (sequence == WAKE_FROM_JTAG)
+        return swd->ops->send_bits(swd, JTAG_TO_SWD, sizeof JTAG_TO_SWD, error);
+    return swd->ops->send_bits(swd, JTAG_TO_DORMANT, sizeof JTAG_TO_DORMANT, error) &&
+           swd->ops->send_bits(swd, DORMANT_TO_SWD, sizeof DORMANT_TO_SWD, error);
 }
 
-static bool wake(DebugPort *port, Route route, bool *awake, GError **error)
+static bool wake(DebugPort *port, WakeSequence sequence, bool *awake, GError **error)
 {
     Wire *wire = port->wire;
-    Dap *dap = wire->transfers.dap;
+    Swd *swd = wire->swd;
     uint32_t dpidr = 0;
     Transfer identify = dp_read(DP_DPIDR, &dpidr);
     wire->selected = NULL;
-    if (!send_route(dap, route, error) ||
-        (port->targetsel && !dap_write_targetsel(dap, port->targetsel, error)) ||
+    if (!send_sequence(swd, sequence, error) ||
+        (port->targetsel && !swd->ops->write_targetsel(swd, port->targetsel, error)) ||
         !try_transfers(port, &identify, 1, awake, error))
         return false;
     *awake &= dpidr & 1 && (!port->dpidr || dpidr == port->dpidr);
     if (*awake) {
         wire->selected = port;
-        wire->transfers.dpidr = port->dpidr = dpidr;
+        swd->dpidr = port->dpidr = dpidr;
     }
     return true;
 }
 
 /* A multidrop port has no JTAG side to come from. */
-static bool wake_by_any_route(DebugPort *port, bool *awake, GError **error)
+static bool switch_to_swd(DebugPort *port, bool *awake, GError **error)
 {
     *awake = false;
-    return (port->targetsel || wake(port, ROUTE_FROM_JTAG, awake, error)) &&
-           (*awake || wake(port, ROUTE_FROM_DORMANT, awake, error));
+    return (port->targetsel || wake(port, WAKE_FROM_JTAG, awake, error)) &&
+           (*awake || wake(port, WAKE_FROM_DORMANT, awake, error));
 }
 
-static bool clear_errors(DebugPort *port, uint32_t abort, uint32_t *status, bool *good,
+static bool clear_errors(DebugPort *port, uint32_t abort, uint32_t *status, bool *ok,
                          GError **error)
 {
-    const Transfer list[] = { dp_write(TRANSFER_SET_MASK, 0), dp_write(DP_ABORT, abort),
-                              dp_write(DP_SELECT, 0), dp_read(DP_CTRL_STAT, status) };
-    size_t first = port->wire->transfers.matches ? 0 : 1;
+    const Transfer list[] = { dp_write(DP_ABORT, abort), dp_write(DP_SELECT, 0),
+                              dp_read(DP_CTRL_STAT, status) };
     port->select_is_known = false;
-    return try_transfers(port, list + first, G_N_ELEMENTS(list) - first, good, error);
+    return try_transfers(port, list, G_N_ELEMENTS(list), ok, error);
 }
 
 static bool is_powered(uint32_t status)
@@ -99,40 +98,40 @@ static bool is_powered(uint32_t status)
 }
 
 /* This also turns off overrun detection, which would break the probe's retries after a WAIT. */
-static bool power_up(DebugPort *port, bool *good, GError **error)
+static bool power_up(DebugPort *port, bool *ok, GError **error)
 {
     uint32_t status = 0;
     const Transfer list[] = { dp_write(DP_CTRL_STAT, CTRL_STAT_POWER_REQUESTS),
                               dp_read(DP_CTRL_STAT, &status) };
-    *good = true;
-    for (int i = 0; i < MAX_POWER_POLLS && *good && !is_powered(status); i++)
-        if (!try_transfers(port, list, G_N_ELEMENTS(list), good, error))
+    *ok = true;
+    for (int i = 0; i < MAX_POWER_POLLS && *ok && !is_powered(status); i++)
+        if (!try_transfers(port, list, G_N_ELEMENTS(list), ok, error))
             return false;
-    *good &= is_powered(status);
+    *ok &= is_powered(status);
     return true;
 }
 
-static bool try_mending(DebugPort *port, Ack ack, bool *good, GError **error)
+static bool try_recovery(DebugPort *port, Ack ack, bool *ok, GError **error)
 {
     uint32_t status = 0;
     uint32_t abort = ABORT_CLEAR_ERRORS | (ack == ACK_FAULT ? 0 : ABORT_DAPABORT);
-    *good = true;
-    return (ack != ACK_NONE || wake_by_any_route(port, good, error)) &&
-           (!*good || clear_errors(port, abort, &status, good, error)) &&
-           (!*good || is_powered(status) || power_up(port, good, error));
+    *ok = true;
+    return (ack != ACK_NONE || switch_to_swd(port, ok, error)) &&
+           (!*ok || clear_errors(port, abort, &status, ok, error)) &&
+           (!*ok || is_powered(status) || power_up(port, ok, error));
 }
 
-static bool mend(DebugPort *port, Ack ack, GError **error)
+static bool recover(DebugPort *port, Ack ack, GError **error)
 {
-    double deadline = clock_now() + LONGEST_MEND;
-    port->mends++;
-    for (int attempt = 0; attempt < MIN_MEND_ATTEMPTS || clock_now() < deadline; attempt++) {
-        bool good;
-        if (!try_mending(port, attempt == 0 ? ack : ACK_NONE, &good, error))
+    double deadline = clock_now() + RECOVERY_TIMEOUT;
+    port->recoveries++;
+    for (int attempt = 0; attempt < MIN_RETRIES || clock_now() < deadline; attempt++) {
+        bool ok;
+        if (!try_recovery(port, attempt == 0 ? ack : ACK_NONE, &ok, error))
             return false;
-        if (good)
+        if (ok)
             return true;
-        g_usleep(attempt > 0 ? MEND_PAUSE_US : 0);
+        g_usleep(attempt > 0 ? RETRY_DELAY_US : 0);
     }
     return fail(error, FAILURE_TARGET,
                 "the target has stopped answering on SWD\n"
@@ -142,26 +141,26 @@ static bool mend(DebugPort *port, Ack ack, GError **error)
 
 static bool reads_back_cleanly(DebugPort *port, bool *clean, GError **error)
 {
-    uint32_t values[TRIAL_READS];
-    Transfer list[TRIAL_READS];
-    for (size_t i = 0; i < TRIAL_READS; i++)
+    uint32_t values[TEST_READS];
+    Transfer list[TEST_READS];
+    for (size_t i = 0; i < TEST_READS; i++)
         list[i] = dp_read(DP_DPIDR, &values[i]);
-    if (!try_transfers(port, list, TRIAL_READS, clean, error))
+    if (!try_transfers(port, list, TEST_READS, clean, error))
         return false;
-    for (size_t i = 0; i < TRIAL_READS && *clean; i++)
+    for (size_t i = 0; i < TEST_READS && *clean; i++)
         *clean = values[i] == port->dpidr;
     return true;
 }
 
 /* A port without multidrop takes no notice of TARGETSEL, and so seems to answer to any. */
-static bool identify_chip(DebugPort *port, bool *good, GError **error)
+static bool identify_chip(DebugPort *port, bool *ok, GError **error)
 {
     const Transfer list[] = { dp_write(DP_SELECT, DP_BANK_TARGETID),
                               dp_read(DP_TARGETID, &port->target_id), dp_write(DP_SELECT, 0) };
     bool has_target_id = (port->dpidr >> 12 & 0xF) >= 2;
-    if (has_target_id && !try_transfers(port, list, G_N_ELEMENTS(list), good, error))
+    if (has_target_id && !try_transfers(port, list, G_N_ELEMENTS(list), ok, error))
         return false;
-    *good &= !port->targetsel || !((port->target_id ^ port->targetsel) & TARGETID_CHIP);
+    *ok &= !port->targetsel || !((port->target_id ^ port->targetsel) & TARGETID_CHIP);
     return true;
 }
 
@@ -170,7 +169,7 @@ bool debug_port_connect(DebugPort *port, bool *answers, GError **error)
     uint32_t status = 0;
     /* An earlier client may have left an access hanging. */
     uint32_t abort = ABORT_CLEAR_ERRORS | ABORT_DAPABORT;
-    bool sent = wake_by_any_route(port, answers, error) &&
+    bool sent = switch_to_swd(port, answers, error) &&
                 (!*answers || clear_errors(port, abort, &status, answers, error)) &&
                 (!*answers || identify_chip(port, answers, error)) &&
                 (!*answers || reads_back_cleanly(port, answers, error)) &&
@@ -182,42 +181,44 @@ bool debug_port_connect(DebugPort *port, bool *answers, GError **error)
 bool debug_port_disconnect(DebugPort *port, GError **error)
 {
     const Transfer list[] = { dp_write(DP_SELECT, 0), dp_write(DP_CTRL_STAT, 0) };
-    bool good;
-    return port->found_powered || (debug_port_claim_wire(port, error) &&
-                                   try_transfers(port, list, G_N_ELEMENTS(list), &good, error));
+    bool ok;
+    return port->found_powered || (debug_port_select(port, error) &&
+                                   try_transfers(port, list, G_N_ELEMENTS(list), &ok, error));
 }
 
-bool debug_port_claim_wire(DebugPort *port, GError **error)
+bool debug_port_select(DebugPort *port, GError **error)
 {
     if (port->wire->selected == port)
         return true;
     bool awake;
     port->select_is_known = false;
-    return wake(port, ROUTE_LINE_RESET, &awake, error) && (awake || mend(port, ACK_NONE, error));
+    return wake(port, WAKE_BY_LINE_RESET, &awake, error) &&
+           (awake || recover(port, ACK_NONE, error));
 }
 
 bool debug_port_run(DebugPort *port, const Transfer *list, size_t count, TransferResult *result,
                     GError **error)
 {
-    if (!transfers_run(&port->wire->transfers, list, count, result, error)) {
+    if (!port->wire->swd->ops->transfer(port->wire->swd, list, count, result, error)) {
         /* Should the probe come back, nothing is known of the port. */
         port->wire->selected = NULL;
-        port->mends++;
+        port->recoveries++;
         return false;
     }
     port->select_is_known &= result->ack == ACK_OK;
-    return result->ack == ACK_OK || result->ack == ACK_MISMATCH || mend(port, result->ack, error);
+    return result->ack == ACK_OK || result->ack == ACK_MISMATCH ||
+           recover(port, result->ack, error);
 }
 
 bool debug_port_read(DebugPort *port, uint32_t select, uint8_t request, uint32_t *value,
                      GError **error)
 {
-    /* DPIDR must be in view again afterwards, for the matches that chain packets. */
+    /* A list must leave DPBANKSEL 0. */
     const Transfer list[] = { dp_write(DP_SELECT, select), dp_read(request, value),
                               dp_write(DP_SELECT, select & ~0xFu) };
     TransferResult result = { .ack = ACK_NONE };
     for (int attempt = 0; attempt < 3 && result.ack != ACK_OK; attempt++)
-        if (!debug_port_claim_wire(port, error) ||
+        if (!debug_port_select(port, error) ||
             !debug_port_run(port, list, G_N_ELEMENTS(list), &result, error))
             return false;
     port->select_is_known = false;

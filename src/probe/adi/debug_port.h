@@ -1,13 +1,13 @@
-/* An SWD debug port (ADIv5 or ADIv6): waking it, powering it, and mending it after a fault. */
+/* An SWD debug port (ADIv5 or ADIv6): selecting it, powering it up, and error recovery. */
 #pragma once
 
-#include "probe/cmsis_dap/transfers.h"
+#include "probe/adi/swd.h"
 
 typedef struct DebugPort DebugPort;
 
-/* The two wires, which a multidrop chip's ports take turns at. */
+/* The SWD line, which a multidrop chip's ports share. */
 typedef struct {
-    Transfers transfers;
+    Swd *swd;
     const DebugPort *selected;
 } Wire;
 
@@ -19,10 +19,8 @@ struct DebugPort {
     bool found_powered;
     bool select_is_known;
     uint32_t select;
-    unsigned mends; /* after each, its access ports' registers are unknown */
+    unsigned recoveries; /* after each, its access ports' registers are unknown */
 };
-
-enum { DP_DPIDR = 0x0, DP_SELECT = 0x8 };
 
 static inline bool debug_port_is_adiv6(const DebugPort *port)
 {
@@ -35,10 +33,10 @@ bool debug_port_connect(DebugPort *port, bool *answers, GError **error);
 /* Powers it down, if it was found so. */
 bool debug_port_disconnect(DebugPort *port, GError **error);
 
-/* Gives it the wire. This may mend it, so call it before choosing the transfers of a run. */
-bool debug_port_claim_wire(DebugPort *port, GError **error);
+/* Makes it the selected port. This may run error recovery, so call it before building a list. */
+bool debug_port_select(DebugPort *port, GError **error);
 
-/* Runs transfers and, after a failure, mends the port. Is false if it is beyond that. */
+/* Runs transfers and, after a failure, recovers the port. Is false if recovery fails. */
 bool debug_port_run(DebugPort *port, const Transfer *list, size_t count, TransferResult *result,
                     GError **error);
 

@@ -15,7 +15,7 @@ enum {
     CSW_NON_SECURE = 1 << 30
 };
 
-enum { TAR_WRAP = 1024, BANK_BYTES = 16, SMALLEST_MEMORY = 256 };
+enum { TAR_WRAP = 1024, BANK_BYTES = 16, MIN_MEMORY_SIZE = 256 };
 
 /* The largest plan fits, so that nothing is allocated while the core is halted. */
 enum { RESERVED_TRANSFERS = 4096 };
@@ -26,7 +26,7 @@ typedef struct {
     uint32_t ap;
     uint32_t csw;
     bool csw_is_set;
-    unsigned mends; /* of the port, when it was */
+    unsigned recoveries; /* the port's count when CSW was set */
     bool tar_is_known;
     uint32_t tar;
     GArray *transfers;
@@ -50,7 +50,7 @@ static void add_at(MemAp *ap, uint32_t offset, Transfer transfer)
     add(ap, transfer);
 }
 
-static void point_at(MemAp *ap, uint32_t address)
+static void set_tar(MemAp *ap, uint32_t address)
 {
     if (!ap->tar_is_known || ap->tar != address)
         add_at(ap, AP_TAR, (Transfer){ .value = address });
@@ -61,13 +61,13 @@ static void point_at(MemAp *ap, uint32_t address)
 /* Through BD0 to BD3, which leave TAR where it is. */
 static void add_banked(MemAp *ap, uint32_t address, Transfer transfer)
 {
-    point_at(ap, address & ~(BANK_BYTES - 1u));
+    set_tar(ap, address & ~(BANK_BYTES - 1u));
     add_at(ap, AP_BD0 + address % BANK_BYTES, transfer);
 }
 
 static void add_incrementing(MemAp *ap, uint32_t address, Transfer transfer)
 {
-    point_at(ap, address);
+    set_tar(ap, address);
     add_at(ap, AP_DRW, transfer);
     ap->tar += 4;
     ap->tar_is_known = ap->tar % TAR_WRAP != 0 && !(transfer.request & TRANSFER_MATCH);
@@ -76,7 +76,7 @@ static void add_incrementing(MemAp *ap, uint32_t address, Transfer transfer)
 static void add_word(MemAp *ap, uint32_t address, Transfer transfer)
 {
     /* A match reads twice, and the second word through DRW could lie past the end of memory. */
-    bool might_overrun = transfer.request & TRANSFER_MATCH && (address + 4) % SMALLEST_MEMORY == 0;
+    bool might_overrun = transfer.request & TRANSFER_MATCH && (address + 4) % MIN_MEMORY_SIZE == 0;
     if (might_overrun || address - DHCSR < BANK_BYTES)
         add_banked(ap, address, transfer);
     else
@@ -107,11 +107,11 @@ static void begin_batch(MemAp *ap)
 {
     g_array_set_size(ap->transfers, 0);
     g_array_set_size(ap->ends, 0);
-    if (ap->csw_is_set && ap->mends == ap->port->mends)
+    if (ap->csw_is_set && ap->recoveries == ap->port->recoveries)
         return;
     add_at(ap, AP_CSW, (Transfer){ .value = ap->csw });
     ap->csw_is_set = true;
-    ap->mends = ap->port->mends;
+    ap->recoveries = ap->port->recoveries;
     ap->tar_is_known = false;
 }
 
@@ -123,7 +123,7 @@ static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome
                                          [ACK_WAIT] = BUS_LINK_ERROR,
                                          [ACK_NONE] = BUS_LINK_ERROR };
     MemAp *ap = (MemAp *)bus;
-    if (!debug_port_claim_wire(ap->port, error))
+    if (!debug_port_select(ap->port, error))
         return false;
     begin_batch(ap);
     for (size_t i = 0; i < count; i++)
@@ -160,6 +160,7 @@ Bus *mem_ap_open(DebugPort *port, uint32_t address, GError **error)
     MemAp *ap = g_new(MemAp, 1);
     *ap = (MemAp){
         .bus = { .run = run,
+                 .traits = port->wire->swd->traits,
                  .rom_table = has_rom_table ? base & ~0xFFFu : 0,
                  .target_id = port->target_id },
         .port = port,

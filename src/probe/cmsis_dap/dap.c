@@ -1,3 +1,4 @@
+/* The CMSIS-DAP commands other than DAP_Transfer. */
 #include "probe/cmsis_dap/dap.h"
 
 #include <string.h>
@@ -21,7 +22,7 @@ enum {
     INFO_PACKET_SIZE = 0xFF
 };
 
-enum { DAP_OK = 0x00, PORT_SWD = 1, CAPABILITY_TIMESTAMPS = 1 << 5, SMALLEST_PACKET = 64 };
+enum { DAP_OK = 0x00, PORT_SWD = 1, CAPABILITY_TIMESTAMPS = 1 << 5 };
 
 /* Enough for flash that is busy for a few milliseconds. */
 enum { WAIT_RETRIES = 4096 };
@@ -42,7 +43,7 @@ static bool fail_reply(const Dap *dap, uint8_t command, GError **error)
     return fail(error, FAILURE_TARGET,
                 "the probe (%s) refused or garbled CMSIS-DAP command 0x%02x\n"
                 "hint: plug it in again, or update its firmware",
-                dap->probe->product, command);
+                dap->swd.name, command);
 }
 
 /* The reply is to this command and has two bytes at least, or says that the command is unknown. */
@@ -50,7 +51,7 @@ static bool exchange(Dap *dap, const uint8_t *request, size_t size, Reply *reply
 {
     /* A reply to something else is one that an earlier client left behind. */
     for (int attempt = 0; attempt < 3; attempt++) {
-        if (!usb_pipe_send(dap->pipe, request, size, error) ||
+        if (!usb_pipe_send(dap->pipe, request, size, dap->reply_size, error) ||
             !usb_pipe_receive(dap->pipe, &reply->bytes, &reply->size, error))
             return false;
         if (reply->bytes[0] == DAP_UNKNOWN_COMMAND ||
@@ -61,11 +62,11 @@ static bool exchange(Dap *dap, const uint8_t *request, size_t size, Reply *reply
     return fail_reply(dap, request[0], error);
 }
 
-static bool command(Dap *dap, const uint8_t *request, size_t size, uint8_t good, GError **error)
+static bool command(Dap *dap, const uint8_t *request, size_t size, uint8_t expected, GError **error)
 {
     Reply reply;
     return exchange(dap, request, size, &reply, error) &&
-           ((reply.bytes[0] == request[0] && reply.bytes[1] == good) ||
+           ((reply.bytes[0] == request[0] && reply.bytes[1] == expected) ||
             fail_reply(dap, request[0], error));
 }
 
@@ -81,13 +82,17 @@ static bool read_info(Dap *dap, uint8_t id, uint32_t *value, GError **error)
     return true;
 }
 
-static bool learn_limits(Dap *dap, GError **error)
+static bool read_limits(Dap *dap, GError **error)
 {
-    const UsbProbe *probe = dap->probe;
+    const UsbProbe *probe = usb_pipe_probe(dap->pipe);
     uint32_t size, count, capabilities;
     if (!read_info(dap, INFO_PACKET_SIZE, &size, error))
         return false;
-    dap->packet_size = usb_pipe_agree_size(dap->pipe, MAX(size, SMALLEST_PACKET));
+    /* A probe that claims more than its endpoint holds takes a full packet for the start of more.
+     */
+    bool overstates = !probe->is_hid && size > probe->packet_size;
+    dap->reply_size = overstates ? probe->packet_size : CLAMP(size, DAP_MIN_PACKET, DAP_MAX_PACKET);
+    dap->packet_size = dap->reply_size - overstates;
     if (!read_info(dap, INFO_PACKET_COUNT, &count, error) ||
         !read_info(dap, INFO_CAPABILITIES, &capabilities, error))
         return false;
@@ -109,47 +114,28 @@ static bool enter_swd_mode(Dap *dap, GError **error)
     if (reply.bytes[0] != DAP_CONNECT || reply.bytes[1] != PORT_SWD)
         return fail(error, FAILURE_TARGET,
                     "the probe (%s) cannot do SWD\nhint: for JTAG, go through --openocd-config",
-                    dap->probe->product);
+                    dap->swd.name);
     return command(dap, transfers, sizeof transfers, DAP_OK, error) &&
            command(dap, (uint8_t[]){ DAP_SWD_CONFIGURE, 0 }, 2, DAP_OK, error);
 }
 
-Dap *dap_open(libusb_context *context, const UsbProbe *probe, GError **error)
-{
-    UsbPipe *pipe = usb_pipe_open(context, probe, error);
-    if (!pipe)
-        return NULL;
-    g_autofree Dap *dap = g_new(Dap, 1);
-    *dap = (Dap){ .pipe = pipe, .probe = probe };
-    if (learn_limits(dap, error) && enter_swd_mode(dap, error))
-        return g_steal_pointer(&dap);
-    usb_pipe_close(pipe);
-    return NULL;
-}
-
-void dap_close(Dap *dap)
-{
-    command(dap, (uint8_t[]){ DAP_DISCONNECT }, 1, DAP_OK, NULL);
-    usb_pipe_close(dap->pipe);
-    g_free(dap);
-}
-
-bool dap_set_clock(Dap *dap, unsigned khz, GError **error)
+static bool set_clock(Swd *swd, unsigned khz, GError **error)
 {
     const uint8_t request[] = { DAP_SWJ_CLOCK, LITTLE_ENDIAN_32(khz * 1000) };
-    return command(dap, request, sizeof request, DAP_OK, error);
+    return command((Dap *)swd, request, sizeof request, DAP_OK, error);
 }
 
-bool dap_send_bits(Dap *dap, const uint8_t *bytes, size_t size, GError **error)
+static bool send_bits(Swd *swd, const uint8_t *bytes, size_t size, GError **error)
 {
     uint8_t request[2 + 32] = { DAP_SWJ_SEQUENCE, (uint8_t)(8 * size) };
     memcpy(request + 2, bytes, size);
-    return command(dap, request, 2 + size, DAP_OK, error);
+    return command((Dap *)swd, request, 2 + size, DAP_OK, error);
 }
 
-bool dap_write_targetsel(Dap *dap, uint32_t value, GError **error)
+static bool write_targetsel(Swd *swd, uint32_t value, GError **error)
 {
     enum { HEADER = 0x99, LISTEN = 0x80, ACK_CLOCKS = 5, DATA_CLOCKS = 33 };
+    Dap *dap = (Dap *)swd;
     uint8_t parity = __builtin_parity(value);
     const uint8_t request[] = {
         DAP_SWD_SEQUENCE,        3,     8, HEADER, LISTEN | ACK_CLOCKS, DATA_CLOCKS,
@@ -164,5 +150,60 @@ bool dap_write_targetsel(Dap *dap, uint32_t value, GError **error)
     /* Before CMSIS-DAP 1.2 we can only drive the wire through the ACK, which no one else does. */
     uint64_t bits = HEADER | (value | (uint64_t)parity << 32) << (8 + ACK_CLOCKS);
     const uint8_t driven[] = { LITTLE_ENDIAN_32(bits), LITTLE_ENDIAN_16(bits >> 32) };
-    return !dap->lacks_swd_sequence || dap_send_bits(dap, driven, sizeof driven, error);
+    return !dap->lacks_swd_sequence || send_bits(swd, driven, sizeof driven, error);
+}
+
+/* The figures, in microseconds, are those of a full-speed probe and of a high-speed one. */
+static void estimate_costs(const Dap *dap, unsigned khz, BusTraits *traits)
+{
+    bool is_full_speed = dap->packet_size <= 64;
+    bool is_slow_hid = is_full_speed && usb_pipe_probe(dap->pipe)->is_hid;
+    double wait = is_slow_hid ? 1000 : is_full_speed ? 370 : 125;
+    double packet = is_slow_hid ? 1000 : is_full_speed ? 80 : 10;
+    double transfer = 46e3 / khz;
+    if (dap->depth == 1 || !traits->matches)
+        packet += wait;
+    double byte = packet / (double)(dap->packet_size - 8);
+    traits->wait = wait + packet / 2;
+    traits->access = 2 * transfer + 6 * byte;
+    traits->word = transfer + 4 * byte;
+}
+
+static bool measure(Swd *swd, unsigned khz, GError **error)
+{
+    Dap *dap = (Dap *)swd;
+    const UsbProbe *probe = usb_pipe_probe(dap->pipe);
+    if (!dap_test_features(dap, error))
+        return false;
+    estimate_costs(dap, khz, &swd->traits);
+    swd->details = g_strdup_printf(
+        "%04x:%04x, bcdDevice %04x, %s, %zu packets of %zu bytes, %s value matches",
+        probe->vendor_id, probe->product_id, probe->firmware, probe->is_hid ? "HID" : "bulk",
+        dap->depth, dap->packet_size, swd->traits.matches ? "with" : "no");
+    return true;
+}
+
+static void close_dap(Swd *swd)
+{
+    Dap *dap = (Dap *)swd;
+    command(dap, (uint8_t[]){ DAP_DISCONNECT }, 1, DAP_OK, NULL);
+    usb_pipe_close(dap->pipe);
+    g_free(swd->details);
+    g_free(dap);
+}
+
+Swd *dap_open(UsbPipe *pipe, GError **error)
+{
+    static const SwdOps ops = { set_clock,    send_bits, write_targetsel,
+                                dap_transfer, measure,   close_dap };
+    const UsbProbe *probe = usb_pipe_probe(pipe);
+    Dap *dap = g_new(Dap, 1);
+    *dap = (Dap){ .swd = { .ops = &ops, .name = probe->product },
+                  .pipe = pipe,
+                  .reply_size = probe->packet_size };
+    if (read_limits(dap, error) && enter_swd_mode(dap, error))
+        return &dap->swd;
+    usb_pipe_close(pipe);
+    g_free(dap);
+    return NULL;
 }

@@ -1,27 +1,39 @@
-/* A CMSIS-DAP probe in SWD mode: what it can do, and its commands other than DAP_Transfer. */
+/* A CMSIS-DAP probe in SWD mode. */
 #pragma once
 
+#include "probe/adi/swd.h"
 #include "probe/usb_pipe.h"
 
+enum { DAP_MIN_PACKET = 64, DAP_MAX_PACKET = 1024, DAP_TRANSFER = 0x05, TRANSFER_HEADER_BYTES = 3 };
+
+/* DAP_Transfer's request byte is a Transfer's `request`, with this one more bit. */
+enum { TRANSFER_SET_MASK = 1 << 5 };
+
+/* The last byte of its reply's header. */
+enum { STATUS_OK = 1, STATUS_WAIT = 2, STATUS_FAULT = 4, STATUS_MISMATCH = 0x10 };
+
 typedef struct {
+    Swd swd;
     UsbPipe *pipe;
-    const UsbProbe *probe;
     size_t packet_size;
+    size_t reply_size;     /* what a read asks for */
     size_t depth;          /* packets that may be in flight */
-    uint32_t timestamp_hz; /* 0 if it has no clock */
+    uint32_t timestamp_hz; /* as the probe reports it; 0 if it has no clock */
     bool lacks_swd_sequence;
+    bool counts_as_arm; /* a reply's count leaves out the transfer that failed */
+    unsigned tokens;    /* used so far to chain packets */
 } Dap;
 
-/* Both arguments must outlive the result. */
-Dap *dap_open(libusb_context *context, const UsbProbe *probe, GError **error);
+/* Takes `pipe`, even if it fails. */
+Swd *dap_open(UsbPipe *pipe, GError **error);
 
-/* Lets go of the wires, if the probe still answers. */
-void dap_close(Dap *dap);
+/* SwdOps' `transfer`. */
+bool dap_transfer(Swd *swd, const Transfer *list, size_t count, TransferResult *result,
+                  GError **error);
 
-bool dap_set_clock(Dap *dap, unsigned khz, GError **error);
+/* Whether `dpidr` has enough ones to make the tokens that chain packets. */
+bool dap_can_make_tokens(uint32_t dpidr);
 
-/* Clocks out up to 32 bytes on SWDIO, least significant bit first. */
-bool dap_send_bits(Dap *dap, const uint8_t *bytes, size_t size, GError **error);
-
-/* Writes a multidrop debug port's TARGETSEL, which nobody acknowledges. */
-bool dap_write_targetsel(Dap *dap, uint32_t value, GError **error);
+/* With SELECT 0: sets `counts_as_arm`, and the traits `matches` and `clock_hz`, to what the probe
+ * really does. Until then none is relied on. Fails only if USB does. */
+bool dap_test_features(Dap *dap, GError **error);

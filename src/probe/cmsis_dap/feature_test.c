@@ -1,14 +1,14 @@
-#include "probe/cmsis_dap/feature_test.h"
-
+/* CMSIS-DAP firmwares differ in all but plain reads and writes, and some hang on a request that
+ * others obey. So each further feature is tested on DPIDR before it is used, the safest first. */
 #include <string.h>
 
-#include "probe/adi/debug_port.h"
+#include "probe/cmsis_dap/dap.h"
 
 enum { MATCH_DPIDR = TRANSFER_READ | TRANSFER_MATCH, READ_DPIDR = TRANSFER_READ, MAX_ITEMS = 5 };
 
 enum { MISMATCH = STATUS_OK | STATUS_MISMATCH };
 
-/* A fault on the wire must not cost a sound probe its features. */
+/* One link error must not turn off a feature that works. */
 enum { MAX_ATTEMPTS = 2 };
 
 typedef struct {
@@ -33,7 +33,7 @@ static bool exchange(Dap *dap, const Item *items, uint8_t count, Reply *reply, G
         size += item->request == READ_DPIDR ? 0 : sizeof item->value;
     }
     const uint8_t *bytes;
-    if (!usb_pipe_send(dap->pipe, request, size, error) ||
+    if (!usb_pipe_send(dap->pipe, request, size, dap->reply_size, error) ||
         !usb_pipe_receive(dap->pipe, &bytes, &size, error))
         return false;
     *reply = (Reply){ 0 };
@@ -47,22 +47,22 @@ static bool exchange(Dap *dap, const Item *items, uint8_t count, Reply *reply, G
 
 /* A match that fails under any mask comes first. Orbtrace never returns from one that holds, and
  * writes a mask to ABORT; free-dap, with no retries, compares without reading. Both fail here. */
-static bool try_mismatch(Transfers *transfers, bool *works, GError **error)
+static bool try_mismatch(Dap *dap, bool *works, GError **error)
 {
-    const Item never = { MATCH_DPIDR, ~transfers->dpidr };
+    const Item never = { MATCH_DPIDR, ~dap->swd.dpidr };
     Reply reply;
-    if (!exchange(transfers->dap, &never, 1, &reply, error))
+    if (!exchange(dap, &never, 1, &reply, error))
         return false;
     *works = reply.status == MISMATCH && reply.count <= 1;
-    transfers->counts_as_arm = *works && reply.count == 0;
+    dap->counts_as_arm = *works && reply.count == 0;
     return true;
 }
 
 /* A failed match must end its packet at the count that we expect, with the data before it intact.
  * The mask must last into the next packet, and pass only the right value. */
-static bool try_chaining(Transfers *transfers, bool *works, GError **error)
+static bool try_chaining(Dap *dap, bool *works, GError **error)
 {
-    const uint32_t dpidr = transfers->dpidr;
+    const uint32_t dpidr = dap->swd.dpidr;
     const uint32_t mask = 0xFFF;
     const Item stops[] = { { TRANSFER_SET_MASK, mask },
                            { MATCH_DPIDR, dpidr & mask },
@@ -71,39 +71,37 @@ static bool try_chaining(Transfers *transfers, bool *works, GError **error)
                            { TRANSFER_SET_MASK, 0 } };
     const Item goes_on[] = { { MATCH_DPIDR, dpidr & mask }, { TRANSFER_SET_MASK, 0 } };
     Reply first, second;
-    if (!exchange(transfers->dap, stops, G_N_ELEMENTS(stops), &first, error) ||
-        !exchange(transfers->dap, goes_on, G_N_ELEMENTS(goes_on), &second, error))
+    if (!exchange(dap, stops, G_N_ELEMENTS(stops), &first, error) ||
+        !exchange(dap, goes_on, G_N_ELEMENTS(goes_on), &second, error))
         return false;
-    *works = first.status == MISMATCH && first.count == 3 + !transfers->counts_as_arm &&
+    *works = first.status == MISMATCH && first.count == 3 + !dap->counts_as_arm &&
              first.words[0] == dpidr && second.status == STATUS_OK && second.count == 2;
-    transfers->counts_as_arm &= *works;
+    dap->counts_as_arm &= *works;
     return true;
 }
 
-/* A stamp that was promised and is missing would shift every word behind it. */
-static bool try_timestamp(Transfers *transfers, bool *works, GError **error)
+/* A timestamp that was promised and is missing would shift every word behind it. */
+static bool try_timestamp(Dap *dap, bool *works, GError **error)
 {
     const Item items[] = { { DP_SELECT | TRANSFER_TIMESTAMP, 0 }, { READ_DPIDR, 0 } };
     Reply reply;
-    if (!exchange(transfers->dap, items, G_N_ELEMENTS(items), &reply, error))
+    if (!exchange(dap, items, G_N_ELEMENTS(items), &reply, error))
         return false;
-    *works = reply.status == STATUS_OK && reply.words[1] == transfers->dpidr;
+    *works = reply.status == STATUS_OK && reply.words[1] == dap->swd.dpidr;
     return true;
 }
 
-bool dap_trial_run(Transfers *transfers, GError **error)
+bool dap_test_features(Dap *dap, GError **error)
 {
-    Dap *dap = transfers->dap;
     bool matches = false;
-    bool stamps = false;
+    bool timestamps = false;
     for (int i = 0; i < MAX_ATTEMPTS && !matches; i++)
-        if (!try_mismatch(transfers, &matches, error) ||
-            (matches && !try_chaining(transfers, &matches, error)))
+        if (!try_mismatch(dap, &matches, error) || (matches && !try_chaining(dap, &matches, error)))
             return false;
-    for (int i = 0; i < MAX_ATTEMPTS && dap->timestamp_hz && !stamps; i++)
-        if (!try_timestamp(transfers, &stamps, error))
+    for (int i = 0; i < MAX_ATTEMPTS && dap->timestamp_hz && !timestamps; i++)
+        if (!try_timestamp(dap, &timestamps, error))
             return false;
-    transfers->matches = matches && transfers_have_tokens(transfers);
-    dap->timestamp_hz = stamps ? dap->timestamp_hz : 0;
+    dap->swd.traits.matches = matches && dap_can_make_tokens(dap->swd.dpidr);
+    dap->swd.traits.clock_hz = timestamps ? dap->timestamp_hz : 0;
     return true;
 }

@@ -1,10 +1,15 @@
-#include "probe/cmsis_dap/transfers.h"
-
+/* Runs any number of SWD transfers as if they were one DAP_Transfer: pipelined over several
+ * packets, and yet with nothing done after one that fails.
+ *
+ * A probe skips only the rest of the packet that failed. So each packet ends by leaving a token in
+ * the probe's match mask, and the next begins with a match on DPIDR that only that token passes. */
 #include <string.h>
+
+#include "probe/cmsis_dap/dap.h"
 
 enum { HEADER_BYTES = TRANSFER_HEADER_BYTES, ITEM_BYTES = 5, MAX_ITEMS = 255 };
 
-enum { READ_RDBUFF = TRANSFER_READ | 0xC };
+enum { READ_RDBUFF = TRANSFER_READ | DP_RDBUFF };
 
 /* More tokens than packets can be in flight. */
 enum { TOKEN_BITS = 5, TOKEN_COUNT = (1 << TOKEN_BITS) - 1 };
@@ -19,7 +24,7 @@ typedef struct {
     bool mask_is_known;
     uint32_t mask;
     uint8_t done_before[MAX_ITEMS + 1]; /* how many transfers come before each item */
-    uint8_t bytes[USB_PIPE_MAX_PACKET];
+    uint8_t bytes[DAP_MAX_PACKET];
 } Packet;
 
 static bool has_value(uint8_t request)
@@ -34,11 +39,11 @@ static bool has_reply(uint8_t request)
 
 /* Some of DPIDR's lowest ones. They never include its version field, so that no guard's mask, and
  * no mask of 0, gives the same match. */
-static uint32_t token(const Transfers *transfers)
+static uint32_t token(const Dap *dap)
 {
-    uint32_t ones = transfers->dpidr;
+    uint32_t ones = dap->swd.dpidr;
     uint32_t mask = 0;
-    for (unsigned number = 1 + transfers->tokens % TOKEN_COUNT; number; number >>= 1) {
+    for (unsigned number = 1 + dap->tokens % TOKEN_COUNT; number; number >>= 1) {
         mask |= number & 1 ? ones & -ones : 0;
         ones &= ones - 1;
     }
@@ -56,21 +61,19 @@ static void put_item(Packet *packet, uint8_t request, uint32_t value)
     packet->reply_size += has_reply(request) ? sizeof value : 0;
 }
 
-/* A write's fault shows only at the next transfer. Arm's firmware adds one to a packet that ends in
+/* A write's error shows only at the next transfer. Arm's firmware adds one to a packet that ends in
  * a write; dap-rs and Orbtrace do not. */
-static bool needs_closing_read(const Transfers *transfers, const Transfer *last)
+static bool needs_closing_read(const Dap *dap, const Transfer *last)
 {
-    return !transfers->counts_as_arm &&
-           (last->request & (TRANSFER_AP | TRANSFER_READ)) == TRANSFER_AP;
+    return !dap->counts_as_arm && (last->request & (TRANSFER_AP | TRANSFER_READ)) == TRANSFER_AP;
 }
 
 /* Leaves room for `spare` more items. */
-static bool put_transfer(const Transfers *transfers, Packet *packet, const Transfer *transfer,
-                         size_t spare)
+static bool put_transfer(const Dap *dap, Packet *packet, const Transfer *transfer, size_t spare)
 {
     uint8_t request = transfer->request;
-    size_t limit = transfers->dap->packet_size;
-    bool closes = needs_closing_read(transfers, transfer);
+    size_t limit = dap->packet_size;
+    bool closes = needs_closing_read(dap, transfer);
     spare += closes;
     bool sets_mask =
         request & TRANSFER_MATCH && !(packet->mask_is_known && packet->mask == transfer->mask);
@@ -89,7 +92,7 @@ static bool put_transfer(const Transfers *transfers, Packet *packet, const Trans
 }
 
 typedef struct {
-    Transfers *transfers;
+    Dap *dap;
     const Transfer *list;
     size_t count;
     size_t depth;
@@ -104,11 +107,14 @@ static void fill(const Run *run, Packet *packet, size_t first, size_t spare)
     packet->size = packet->reply_size = HEADER_BYTES;
     packet->mask_is_known = false;
     if (run->depth > 1 && first > 0)
-        put_item(packet, TRANSFER_READ | TRANSFER_MATCH, token(run->transfers));
+        put_item(packet, TRANSFER_READ | TRANSFER_MATCH, token(run->dap));
+    /* An error may have left a token in the mask, which would admit a later packet. */
+    if (first == 0 && run->list[0].request == DP_ABORT && run->dap->swd.traits.matches)
+        put_item(packet, TRANSFER_SET_MASK, 0);
     for (size_t i = first; i < run->count; i++)
-        if (!put_transfer(run->transfers, packet, &run->list[i], spare))
+        if (!put_transfer(run->dap, packet, &run->list[i], spare))
             break;
-    if (needs_closing_read(run->transfers, &run->list[first + packet->count - 1]))
+    if (needs_closing_read(run->dap, &run->list[first + packet->count - 1]))
         put_item(packet, READ_RDBUFF, 0);
 }
 
@@ -117,8 +123,8 @@ static void pack(const Run *run, Packet *packet, size_t first)
     fill(run, packet, first, 0);
     if (run->depth > 1 && first + packet->count < run->count) {
         fill(run, packet, first, 1);
-        run->transfers->tokens++;
-        put_item(packet, TRANSFER_SET_MASK, token(run->transfers));
+        run->dap->tokens++;
+        put_item(packet, TRANSFER_SET_MASK, token(run->dap));
     }
     packet->done_before[packet->items] = packet->count;
     memcpy(packet->bytes, (uint8_t[]){ DAP_TRANSFER, 0, packet->items }, HEADER_BYTES);
@@ -147,7 +153,7 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
     if (size < HEADER_BYTES || reply[0] != DAP_TRANSFER || reply[1] > packet->items)
         return false;
     Ack ack = ack_of(reply[2]);
-    size_t items = reply[1] - (ack != ACK_OK && reply[1] > 0 && !run->transfers->counts_as_arm);
+    size_t items = reply[1] - (ack != ACK_OK && reply[1] > 0 && !run->dap->counts_as_arm);
     size_t done = packet->done_before[items];
     if (ack == ACK_OK && items != packet->items)
         return false;
@@ -164,16 +170,16 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
         memcpy(transfer->into, reply + offset, sizeof(uint32_t));
         offset += sizeof(uint32_t);
     }
-    /* A packet that was not let in, although the one before it succeeded. */
-    bool shut_out = ack == ACK_MISMATCH && items == 0;
-    *result = (TransferResult){ shut_out ? ACK_NONE : ack, packet->first + done };
+    /* The token did not match, although the packet before succeeded. */
+    bool lost_token = ack == ACK_MISMATCH && items == 0;
+    *result = (TransferResult){ lost_token ? ACK_NONE : ack, packet->first + done };
     return true;
 }
 
 /* Only the first failure is of interest, but the replies behind it must be taken too. */
 static bool receive(Run *run, const Packet *packet, TransferResult *result, GError **error)
 {
-    Dap *dap = run->transfers->dap;
+    Dap *dap = run->dap;
     const uint8_t *reply;
     size_t size;
     if (!usb_pipe_receive(dap->pipe, &reply, &size, error))
@@ -189,11 +195,11 @@ static bool receive(Run *run, const Packet *packet, TransferResult *result, GErr
     return true;
 }
 
-bool transfers_run(Transfers *transfers, const Transfer *list, size_t count, TransferResult *result,
-                   GError **error)
+bool dap_transfer(Swd *swd, const Transfer *list, size_t count, TransferResult *result,
+                  GError **error)
 {
-    Dap *dap = transfers->dap;
-    Run run = { transfers, list, count, .depth = transfers->matches ? dap->depth : 1 };
+    Dap *dap = (Dap *)swd;
+    Run run = { dap, list, count, .depth = swd->traits.matches ? dap->depth : 1 };
     Packet packets[USB_PIPE_MAX_DEPTH];
     *result = (TransferResult){ ACK_OK, 0 };
     for (size_t packed = 0;;) {
@@ -201,7 +207,7 @@ bool transfers_run(Transfers *transfers, const Transfer *list, size_t count, Tra
             Packet *packet = &packets[run.sent++ % USB_PIPE_MAX_DEPTH];
             pack(&run, packet, packed);
             packed += packet->count;
-            if (!usb_pipe_send(dap->pipe, packet->bytes, packet->size, error))
+            if (!usb_pipe_send(dap->pipe, packet->bytes, packet->size, dap->reply_size, error))
                 return false;
         }
         if (run.received == run.sent)
@@ -211,7 +217,7 @@ bool transfers_run(Transfers *transfers, const Transfer *list, size_t count, Tra
     }
 }
 
-bool transfers_have_tokens(const Transfers *transfers)
+bool dap_can_make_tokens(uint32_t dpidr)
 {
-    return __builtin_popcount(transfers->dpidr & 0xFFF) >= TOKEN_BITS;
+    return __builtin_popcount(dpidr & 0xFFF) >= TOKEN_BITS;
 }

@@ -1,0 +1,69 @@
+/* SWD, as a probe's driver offers it: raw bit sequences, and lists of DP and AP transfers. All else
+ * in this folder is built on it, and so works with any such probe. */
+#pragma once
+
+#include "probe/usb_probes.h"
+
+/* DP registers. Reading address 0 gives DPIDR, and writing it is ABORT. */
+enum { DP_DPIDR = 0x0, DP_ABORT = 0x0, DP_CTRL_STAT = 0x4, DP_SELECT = 0x8, DP_RDBUFF = 0xC };
+
+/* The bits of a request, beside bits 3:2 of the register's address. */
+enum {
+    TRANSFER_AP = 1 << 0,
+    TRANSFER_READ = 1 << 1,
+    TRANSFER_MATCH = 1 << 4,    /* with TRANSFER_READ, and only if `traits.matches` */
+    TRANSFER_TIMESTAMP = 1 << 7 /* with a write, and only if `traits.clock_hz` */
+};
+
+typedef struct {
+    uint8_t request;
+    uint32_t value; /* to write or to match */
+    uint32_t mask;  /* of a match; bits 31:12 are all set */
+    uint32_t *into; /* for a read or a timestamp */
+} Transfer;
+
+typedef enum {
+    ACK_OK,
+    ACK_MISMATCH,
+    ACK_FAULT,
+    ACK_WAIT, /* still, after the driver's retries */
+    ACK_NONE  /* or a parity error, or an invalid reply */
+} Ack;
+
+typedef struct {
+    Ack ack;
+    size_t done; /* transfers that surely took place, and whose data has arrived */
+} TransferResult;
+
+typedef struct Swd Swd;
+
+/* Each fails only if the probe does. What the chip answers is a result. */
+typedef struct {
+    bool (*set_clock)(Swd *swd, unsigned khz, GError **error);
+    /* Clocks out up to 32 bytes on SWDIO, least significant bit first. */
+    bool (*send_bits)(Swd *swd, const uint8_t *bytes, size_t size, GError **error);
+    /* Writes a multidrop debug port's TARGETSEL, which is not acknowledged. */
+    bool (*write_targetsel)(Swd *swd, uint32_t value, GError **error);
+    /* Performs `list` in order, and nothing after a transfer that fails. Posted reads are the
+     * driver's business: each read gets its own data. The driver may read DPIDR between transfers,
+     * so a list leaves DPBANKSEL 0. Recovery from an error ends in a list that starts at ABORT. */
+    bool (*transfer)(Swd *swd, const Transfer *list, size_t count, TransferResult *result,
+                     GError **error);
+    /* Called once, when the first port is powered up: fills in `traits` and `details`. */
+    bool (*measure)(Swd *swd, unsigned khz, GError **error);
+    /* Releases the wires if the probe still answers, and frees `swd` with its `details`. */
+    void (*close)(Swd *swd);
+} SwdOps;
+
+/* The first member of the driver's own structure. */
+struct Swd {
+    const SwdOps *ops;
+    const char *name;
+    char *details; /* for a bug report */
+    BusTraits traits;
+    uint32_t dpidr; /* of the selected port; set by the caller */
+};
+
+/* Finds the clock and the debug ports; the link then lends a bus for each AHB-AP. Takes `swd`, even
+ * if it fails. */
+Link *swd_link_open(Swd *swd, const UsbLinkOptions *options, GError **error);
