@@ -1,10 +1,14 @@
 #include "board.h"
 
-#include "cpu/cpu.h"
+#include <string.h>
+
+#include "soc/soc.h"
 
 struct Board {
     Program *program;
     Banks *banks;
+    Soc *soc;
+    unsigned core_count;
     Cpu *cpu;
     GArray *frames;
 };
@@ -19,13 +23,17 @@ __attribute__((visibility("default"))) const char *__lsan_default_suppressions(v
 }
 #endif
 
-Board *board_new(const char *cpu, const char *const *paths)
+Board *board_new(BoardOptions options, const char *const *paths)
 {
     Board *board = g_new(Board, 1);
     board->program = program_load(paths);
     board->banks = banks_new(board->program);
-    board->cpu =
-        cpu_new(cpu_model_named(cpu), board->program, board->banks, board->program->vector_table);
+    board->soc =
+        soc_new(options.chip ? options.chip : "generic", options.rom, board->program, board->banks);
+    const CpuModel models[] = { cpu_model_named(options.cpu), cpu_model_named(options.cpu) };
+    board->core_count = options.core || soc_rom_size(board->soc) ? 2 : 1;
+    soc_add_cores(board->soc, models, board->core_count);
+    board->cpu = soc_core(board->soc, options.core != 0);
     board->frames = g_array_new(FALSE, FALSE, sizeof(TrueFrame));
     return board;
 }
@@ -33,7 +41,7 @@ Board *board_new(const char *cpu, const char *const *paths)
 void board_free(Board *board)
 {
     g_array_unref(board->frames);
-    cpu_free(board->cpu);
+    soc_free(board->soc);
     banks_free(board->banks);
     program_free(board->program);
     g_free(board);
@@ -41,8 +49,13 @@ void board_free(Board *board)
 
 bool board_run(Board *board, uint64_t cycles)
 {
-    cpu_run(board->cpu, cycles);
-    return cpu_state(board->cpu) == CPU_RUNNING || cpu_state(board->cpu) == CPU_SLEEPING;
+    soc_run(board->soc, cycles);
+    bool runs = true;
+    for (unsigned i = 0; i < board->core_count; i++) {
+        CpuState state = cpu_state(soc_core(board->soc, i));
+        runs &= state == CPU_RUNNING || state == CPU_SLEEPING;
+    }
+    return runs;
 }
 
 uint32_t board_register(Board *board, CpuRegister number)
@@ -54,6 +67,28 @@ bool board_word(Board *board, uint32_t address, uint32_t *word)
 {
     return banks_read_word(board->banks, address, word) ||
            cpu_read_private(board->cpu, address, word);
+}
+
+bool board_read(Board *board, uint32_t address, void *bytes, uint32_t size)
+{
+    const uint8_t *memory = banks_at(board->banks, address, size);
+    if (memory)
+        memcpy(bytes, memory, size);
+    return memory != NULL;
+}
+
+bool board_is_named(Board *board, uint32_t address, const char *name)
+{
+    const ProgramSymbol *function = program_function_at(board->program, address);
+    if (!function || g_str_equal(function->name, name))
+        return true;
+    const GArray *symbols = board->program->symbols;
+    for (unsigned i = 0; i < symbols->len; i++) {
+        const ProgramSymbol *alias = &g_array_index(symbols, ProgramSymbol, i);
+        if (alias->address == function->address && g_str_equal(alias->name, name))
+            return true;
+    }
+    return false;
 }
 
 const GArray *board_true_stack(Board *board)

@@ -1,4 +1,4 @@
-/* The virtual board's core, seen through the product's types. */
+/* The virtual board's chip, seen through the product's types. */
 #pragma once
 
 #include <glib.h>
@@ -13,18 +13,30 @@ typedef struct {
     bool is_pc;
 } TrueFrame;
 
+/* `cpu`, `chip` and `rom` are as in simboard; the last two may be NULL. */
+typedef struct {
+    char *cpu, *chip, *rom;
+    int core; /* The one to look at. */
+} BoardOptions;
+
 /* Exits if it cannot load the NULL-terminated `paths`. */
-Board *board_new(const char *cpu, const char *const *paths);
+Board *board_new(BoardOptions options, const char *const *paths);
 void board_free(Board *board);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Board, board_free)
 
-/* False if the core has locked up or halted. */
+/* False if a core has locked up or halted. */
 bool board_run(Board *board, uint64_t cycles);
 
 uint32_t board_register(Board *board, CpuRegister number);
 
 /* False where nothing answers. */
 bool board_word(Board *board, uint32_t address, uint32_t *word);
+
+/* As a debugger reads flash, RAM or ROM. False unless all of it is memory. */
+bool board_read(Board *board, uint32_t address, void *bytes, uint32_t size);
+
+/* Whether the symbol table has `name` for the function at `address`, or has no function there. */
+bool board_is_named(Board *board, uint32_t address, const char *name);
 
 /* TrueFrames, innermost first, through every exception. Valid until the next call. */
 const GArray *board_true_stack(Board *board);

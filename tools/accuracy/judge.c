@@ -13,9 +13,9 @@ static const char *const VERDICT_NAMES[] = { "exact", "never_saved", "truncated"
 enum { METHOD_COUNT = UNWIND_DWARF + 1, MAX_EXAMPLES = 8, TIMED_WALKS = 20 };
 
 static struct {
-    char *cpu;
+    BoardOptions board;
     int samples, gap, seed, known_files;
-    gboolean stops_at_handlers, is_timed, names_stacks;
+    gboolean stops_at_handlers, is_timed, names_stacks, checks_names;
     char **paths;
 } arguments = { .samples = 10000, .gap = 100, .seed = 1 };
 
@@ -92,6 +92,17 @@ static void walk(Method *method, Sample *sample)
     }
 }
 
+static bool has_right_names(const Sample *sample)
+{
+    for (size_t i = 0; arguments.checks_names && i < sample->stack.depth; i++) {
+        uint32_t address = sample->truth[i].address - !sample->truth[i].is_pc;
+        const Symbol *function = image_function_at(sample->image, address);
+        if (!function || !board_is_named(sample->board, address, function->raw_name))
+            return false;
+    }
+    return true;
+}
+
 static size_t count_right_frames(const Sample *sample)
 {
     size_t right = 0;
@@ -129,7 +140,7 @@ static Verdict judge(const Sample *sample, size_t right)
     if (stack_is_complete(stack)) {
         bool is_handler = right < sample->depth && sample->truth[right].is_pc;
         bool ends_rightly = stack->end == END_INTERRUPT ? is_handler : right == sample->depth;
-        return ends_rightly ? EXACT : WRONG;
+        return ends_rightly && has_right_names(sample) ? EXACT : WRONG;
     }
     bool is_excused = stack->end == END_NEVER_SAVED && right < sample->depth &&
                       !is_return_address_kept(sample, right);
@@ -278,7 +289,12 @@ static Image *open_image(GError **error)
 int main(int argc, char **argv)
 {
     const GOptionEntry entries[] = {
-        { "cpu", 0, 0, G_OPTION_ARG_STRING, &arguments.cpu, "The core, such as m4f", "NAME" },
+        { "cpu", 0, 0, G_OPTION_ARG_STRING, &arguments.board.cpu, "The core, such as m4f", "NAME" },
+        { "chip", 0, 0, G_OPTION_ARG_STRING, &arguments.board.chip, "As in simboard", "NAME" },
+        { "rom", 0, 0, G_OPTION_ARG_FILENAME, &arguments.board.rom, "As in simboard", "FILE" },
+        { "core", 0, 0, G_OPTION_ARG_INT, &arguments.board.core, "Sample this one", "N" },
+        { "names", 0, 0, G_OPTION_ARG_NONE, &arguments.checks_names,
+          "A whole stack is wrong unless each frame has its function's name", NULL },
         { "samples", 0, 0, G_OPTION_ARG_INT, &arguments.samples, "How many to take", "N" },
         { "gap", 0, 0, G_OPTION_ARG_INT, &arguments.gap, "Mean instructions between them", "N" },
         { "seed", 0, 0, G_OPTION_ARG_INT, &arguments.seed, "Of the gaps", "N" },
@@ -297,12 +313,12 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     bool is_parsed = g_option_context_parse(context, &argc, &argv, &error);
     g_autoptr(Image) image =
-        is_parsed && arguments.cpu && arguments.paths ? open_image(&error) : NULL;
+        is_parsed && arguments.board.cpu && arguments.paths ? open_image(&error) : NULL;
     if (!image) {
         g_printerr("judge: %s\n", error ? error->message : "give --cpu and an ELF");
         return 2;
     }
-    g_autoptr(Board) board = board_new(arguments.cpu, (const char *const *)arguments.paths);
+    g_autoptr(Board) board = board_new(arguments.board, (const char *const *)arguments.paths);
     g_autofree Sample *sample = g_new0(Sample, 1);
     sample->image = image;
     sample->board = board;

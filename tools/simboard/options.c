@@ -29,6 +29,7 @@ static const GOptionEntry entries[] = {
     TEXT("report", options.report, "FILE", "Write what the board saw, as JSON"),
     TEXT("chip", chip_name, "NAME", "The chip (generic)"),
     TEXT("cpu", options.chip.core, "NAME", "Another core for it: m0 m0plus m3 m4 m4f m7 m33"),
+    TEXT("rom", options.chip.rom, "FILE", "A raw image to replace an RP chip's boot ROM"),
     LIST("probe", options.probes, "NAME", "A probe, or none (debugprobe); the first is wired"),
     LIST("ram", options.rams, "ADDRESS:BYTES", "More RAM than the firmware shows"),
     LIST("poke", options.pokes, "ADDRESS:WORD", "Write this after booting"),

@@ -75,8 +75,10 @@ bool bus_read(Core *core, BusAccess access, uint32_t *value)
         *value = *chip_vendor_value(chip, address);
     } else if (address - chip->model->rom_table < COMPONENT_SIZE) {
         *value = read_rom_table(core, address - chip->model->rom_table);
-    } else if (is_unclocked(core, address) || is_peripheral(address)) {
+    } else if (is_unclocked(core, address)) {
         return true;
+    } else if (is_peripheral(address)) {
+        *value = soc_read_peripheral(chip->soc, address);
     } else if (banks_read_word(chip->banks, address, value)) {
         if (misses_the_cache(core, access))
             *value = banks_power_up_junk(address);

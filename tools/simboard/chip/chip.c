@@ -1,20 +1,6 @@
 #include "chip/chip.h"
 
-#include <string.h>
-
 #include "chip/bus.h"
-
-enum { BOOT_ROM = 0x0F000000 };
-
-/* Returns its vector table. */
-static uint32_t add_boot_rom(Banks *banks, uint32_t sp)
-{
-    const uint32_t wfe_and_branch_back = 0xE7FDBF20;
-    const uint32_t rom[] = { sp, BOOT_ROM + 2 * sizeof(uint32_t) + 1, wfe_and_branch_back };
-    banks_add(banks, BOOT_ROM, sizeof rom, false);
-    memcpy(banks_at(banks, BOOT_ROM, sizeof rom), rom, sizeof rom);
-    return BOOT_ROM;
-}
 
 static void on_exception(void *context, unsigned exception)
 {
@@ -23,19 +9,29 @@ static void on_exception(void *context, unsigned exception)
         record_entry(core->chip->record, core->index, core->cpu);
 }
 
-static void add_core(Chip *chip, const Program *program, uint32_t vector_table)
+static CpuModel choose_core(const ChipOptions *options, unsigned index)
 {
-    const ChipOptions *options = &chip->options;
-    unsigned index = chip->core_count++;
-    CpuModel model = cpu_model_named(options->core ? options->core : chip->model->cores[index]);
+    CpuModel model = cpu_model_named(options->core ? options->core : options->model->cores[index]);
     model.lacks_pcsr |= options->lacks_pcsr;
     model.lacks_cyccnt |= options->lacks_cyccnt;
     model.cyccnt_stops_in_sleep |= options->cyccnt_stops_in_sleep;
+    return model;
+}
 
-    Cpu *cpu = cpu_new(model, program, chip->banks, vector_table);
-    chip->cores[index] = (Core){ chip, index, model, cpu, CPU_RUNNING };
-    cpu_delay_register_transfers(cpu, options->register_delay);
-    cpu_follow_exceptions(cpu, on_exception, &chip->cores[index]);
+static void add_cores(Chip *chip)
+{
+    CpuModel models[MAX_CORES];
+    unsigned count = chip->model->cores[1] ? 2 : 1;
+    for (unsigned i = 0; i < count; i++)
+        models[i] = choose_core(&chip->options, i);
+    soc_add_cores(chip->soc, models, count);
+    for (unsigned i = 0; i < count; i++) {
+        Cpu *cpu = soc_core(chip->soc, i);
+        chip->cores[i] = (Core){ chip, i, models[i], cpu, CPU_RUNNING };
+        cpu_delay_register_transfers(cpu, chip->options.register_delay);
+        cpu_follow_exceptions(cpu, on_exception, &chip->cores[i]);
+    }
+    chip->core_count = count;
 }
 
 static void power_up_vendor_registers(Chip *chip)
@@ -49,15 +45,8 @@ Chip *chip_new(ChipOptions options, const Program *program, Banks *banks, Record
     Chip *chip = g_new(Chip, 1);
     *chip = (Chip){ options, options.model, record, .banks = banks };
     power_up_vendor_registers(chip);
-
-    uint32_t second_table = 0;
-    if (chip->model->cores[1]) {
-        const ProgramSymbol *own = program_symbol(program, "core1_vectors");
-        second_table = own ? own->address : add_boot_rom(banks, program->initial_sp);
-    }
-    add_core(chip, program, program->vector_table);
-    if (chip->model->cores[1])
-        add_core(chip, program, second_table);
+    chip->soc = soc_new(chip->model->name, options.rom, program, banks);
+    add_cores(chip);
     return chip;
 }
 
@@ -107,8 +96,7 @@ void chip_observe_write(Chip *chip)
 
 void chip_run(Chip *chip, uint64_t cycles)
 {
-    for (unsigned i = 0; i < chip->core_count; i++)
-        cpu_run(chip->cores[i].cpu, cycles);
+    soc_run(chip->soc, cycles);
     observe(chip, false);
 }
 
@@ -125,6 +113,7 @@ void chip_tick_watchdog(Chip *chip)
 void chip_reset(Chip *chip)
 {
     chip->watchdog_count = 0;
+    soc_reset_peripherals(chip->soc);
     reset_cores(chip, chip->cores, chip->core_count);
 }
 

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "chip/model.h"
+#include "soc/soc.h"
 
 typedef struct {
     const ChipModel *model;
     const char *core;          /* NULL, or a CpuModel's name in place of the chip's own. */
+    const char *rom;           /* NULL, or an image in place of our own boot ROM. */
     unsigned tar_wrap;         /* 0 for the core's own. */
     unsigned register_delay;   /* As for cpu_delay_register_transfers. */
     unsigned watchdog;         /* Transfers spent halted before it resets the chip; 0 is off. */
@@ -32,6 +34,7 @@ struct Chip {
     const ChipModel *model;
     Record *record;
     Banks *banks;
+    Soc *soc;
     unsigned core_count;
     Core cores[MAX_CORES];
     uint32_t vendor_values[MAX_VENDOR_REGISTERS];
@@ -39,10 +42,7 @@ struct Chip {
     const Core *stalling; /* NULL, or a core that must wake before an access can end. */
 };
 
-/*
- * Lives as long as the process. A second core boots from the firmware's `core1_vectors`, or else
- * sleeps in a boot ROM.
- */
+/* Lives as long as the process. */
 Chip *chip_new(ChipOptions options, const Program *program, Banks *banks, Record *record);
 
 void chip_run(Chip *chip, uint64_t cycles);

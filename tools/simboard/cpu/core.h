@@ -31,6 +31,7 @@ enum {
     CFSR_UNDEFINSTR = BIT(16),
     CFSR_INVSTATE = BIT(17),
     CFSR_INVPC = BIT(18),
+    CFSR_NOCP = BIT(19),
 };
 
 enum { DFSR_HALTED = BIT(0), DFSR_BKPT = BIT(1), DFSR_VCATCH = BIT(3) };
@@ -77,6 +78,7 @@ typedef struct {
 struct Cpu {
     CpuModel model;
     Banks *banks;
+    CpuWiring wiring;
     uint32_t boot_vector_table;
     Engine *engine;
     Shadow *shadow;
@@ -88,6 +90,7 @@ struct Cpu {
     SystemControl system;
     DebugUnit debug;
     bool halted, sleeping, locked_up, event, reset_requested;
+    bool awaits_event; /* The sleep is a WFE's. */
 
     uint64_t cycles, cycles_asleep;
     uint64_t deadline; /* The cycle at which the engine must hand back. */
@@ -108,6 +111,10 @@ void core_set_register(Cpu *cpu, unsigned selector, uint32_t value);
 /* Executes at least one instruction, or takes its fault, and stops by the deadline. */
 void execute_some(Cpu *cpu);
 bool execute_admit(void *context, uint32_t pc);
+
+/* coprocessor.c */
+/* Executes the instruction at the pc, without moving it. False if no coprocessor accepts it. */
+bool coprocessor_execute(Cpu *cpu);
 
 /* exception.c */
 /* The enabled, pending exception that comes first, whether or not it can preempt. */

@@ -5,6 +5,8 @@
 #include "cpu/core.h"
 #include "cpu/give_up.h"
 
+#define PRIVATE_BUS 0xE0000000u
+#define PRIVATE_BUS_SIZE 0x100000u
 #define LOCKUP_ADDRESS_V7 0xFFFFFFFEu
 #define LOCKUP_ADDRESS_V8 0xEFFFFFFEu
 
@@ -45,14 +47,22 @@ static void write_for_firmware(void *context, uint32_t address, uint32_t value, 
     cpu->deadline = cpu->cycles;
 }
 
-Cpu *cpu_new(CpuModel model, const Program *program, Banks *banks, uint32_t vector_table)
+Cpu *cpu_new(CpuModel model, const Program *program, Banks *banks, uint32_t vector_table,
+             CpuWiring wiring)
 {
     Cpu *cpu = g_new0(Cpu, 1);
     cpu->model = model;
     cpu->banks = banks;
+    cpu->wiring = wiring;
     cpu->boot_vector_table = vector_table;
-    EngineClient client = { cpu, execute_admit, read_for_firmware, write_for_firmware };
-    cpu->engine = engine_new(model.emulator_model, banks, client);
+    cpu->engine = engine_new(model.emulator_model, banks, (EngineClient){ cpu, execute_admit });
+    engine_map_device(cpu->engine, (EngineDevice){ PRIVATE_BUS, PRIVATE_BUS_SIZE, cpu,
+                                                   read_for_firmware, write_for_firmware });
+    for (unsigned i = 0; i < MAX_DEVICE_RANGES && wiring.devices[i].size; i++) {
+        DeviceRange range = wiring.devices[i];
+        engine_map_device(cpu->engine, (EngineDevice){ range.start, range.size, wiring.context,
+                                                       wiring.read, wiring.write });
+    }
     cpu->shadow = shadow_new(program);
     cpu->true_stack = g_array_new(false, false, sizeof(ShadowFrame));
     cpu_warm_reset(cpu);
@@ -98,6 +108,19 @@ void cpu_lock_up(Cpu *cpu)
     cpu->locked_up = true;
     cpu->sleeping = false;
     cpu->registers.pc = cpu->model.architecture == 8 ? LOCKUP_ADDRESS_V8 : LOCKUP_ADDRESS_V7;
+}
+
+void cpu_drive_interrupts(Cpu *cpu, uint32_t lines)
+{
+    cpu->system.pending |= (uint64_t)lines << EXCEPTION_IRQ0 & ~cpu->system.active;
+}
+
+void cpu_receive_event(Cpu *cpu)
+{
+    if (cpu->sleeping && cpu->awaits_event)
+        cpu->sleeping = false;
+    else
+        cpu->event = true;
 }
 
 void cpu_run(Cpu *cpu, uint64_t cycles)
@@ -203,10 +226,18 @@ void core_set_register(Cpu *cpu, unsigned selector, uint32_t value)
     }
 }
 
+static void drop_launch(GArray *frames, uint32_t rom_size)
+{
+    const ShadowFrame *outermost = &g_array_index(frames, ShadowFrame, frames->len - 1);
+    for (; !outermost->is_pc && outermost->address < rom_size; outermost--)
+        g_array_set_size(frames, frames->len - 1);
+}
+
 const GArray *cpu_true_stack(Cpu *cpu)
 {
     ShadowSuspension process = exception_describe_frame(cpu, cpu->registers.psp, false);
     shadow_frames(cpu->shadow, cpu->registers.pc, *core_sp(cpu), process, cpu->true_stack);
+    drop_launch(cpu->true_stack, cpu->wiring.rom_size);
     return cpu->true_stack;
 }
 

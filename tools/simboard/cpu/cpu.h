@@ -3,13 +3,14 @@
  * its true call stack. It needs no USB: tools link it from build/libsimcpu.a.
  *
  * An instruction takes one cycle, even if its IT condition fails, and an exception takes none.
- * An Armv8-M core stays in Secure state. There is no MPU, and peripherals read as zero.
+ * An Armv8-M core stays in Secure state. There is no MPU.
  */
 #pragma once
 
 #include "cpu/banks.h"
 #include "cpu/program.h"
 #include "cpu/shadow.h"
+#include "cpu/wiring.h"
 
 typedef struct Cpu Cpu;
 
@@ -43,7 +44,8 @@ enum {
 CpuModel cpu_model_named(const char *name);
 
 /* A core just out of reset. `program` and `banks` must outlive it. */
-Cpu *cpu_new(CpuModel model, const Program *program, Banks *banks, uint32_t vector_table);
+Cpu *cpu_new(CpuModel model, const Program *program, Banks *banks, uint32_t vector_table,
+             CpuWiring wiring);
 void cpu_free(Cpu *cpu);
 
 /* Lets exactly `cycles` pass, unless the core halts first. How a run is cut up changes nothing. */
@@ -54,6 +56,11 @@ void cpu_warm_reset(Cpu *cpu);
 void cpu_clear_debug_unit(Cpu *cpu);
 void cpu_lock_up(Cpu *cpu);
 
+/* The levels of interrupts 0 to 31. One that is high becomes pending, unless it is active. */
+void cpu_drive_interrupts(Cpu *cpu, uint32_t lines);
+/* Another core executed SEV. */
+void cpu_receive_event(Cpu *cpu);
+
 /* Has `follower` called whenever the core is about to run a handler's first instruction. */
 typedef void (*CpuFollower)(void *context, unsigned exception);
 void cpu_follow_exceptions(Cpu *cpu, CpuFollower follower, void *context);
@@ -63,7 +70,10 @@ uint64_t cpu_cycles(const Cpu *cpu);
 uint64_t cpu_cycles_asleep(const Cpu *cpu);
 uint32_t cpu_register(Cpu *cpu, unsigned selector);
 
-/* ShadowFrames, innermost first, through every exception. Valid until the next call. */
+/*
+ * ShadowFrames, innermost first, through every exception. Valid until the next call. A boot ROM's
+ * launch of the core is where the stack begins, and no frame of it.
+ */
 const GArray *cpu_true_stack(Cpu *cpu);
 /* Parallel to the program's functions. */
 const ShadowCounts *cpu_true_counts(const Cpu *cpu);

@@ -4,17 +4,13 @@
 
 #include "cpu/give_up.h"
 
-#define PERIPHERALS 0x40000000u
-#define PERIPHERALS_SIZE 0x20000000u
-#define PRIVATE_BUS 0xE0000000u
-#define PRIVATE_BUS_SIZE 0x100000u
-
 /* QEMU's numbers, which Unicorn passes on. */
 enum { TRAP_NONE = -1, TRAP_PREFETCH_ABORT = 3, TRAP_DATA_ABORT = 4, TRAP_EXCEPTION_EXIT = 8 };
 
 struct Engine {
     uc_engine *unicorn;
     EngineClient client;
+    GPtrArray *devices;
     int trap;
 };
 
@@ -62,20 +58,20 @@ static uint32_t lanes_of(uint64_t offset, unsigned size)
     return ((1ull << 8 * size) - 1) << offset % 4 * 8;
 }
 
-static uint64_t on_private_read(G_GNUC_UNUSED uc_engine *unicorn, uint64_t offset, unsigned size,
-                                void *data)
+static uint64_t on_device_read(G_GNUC_UNUSED uc_engine *unicorn, uint64_t offset, unsigned size,
+                               void *data)
 {
-    const EngineClient *client = data;
-    uint32_t word = client->read_private(client->context, PRIVATE_BUS + offset / 4 * 4);
+    const EngineDevice *device = data;
+    uint32_t word = device->read(device->context, device->start + offset / 4 * 4);
     return (word & lanes_of(offset, size)) >> offset % 4 * 8;
 }
 
-static void on_private_write(G_GNUC_UNUSED uc_engine *unicorn, uint64_t offset, unsigned size,
-                             uint64_t value, void *data)
+static void on_device_write(G_GNUC_UNUSED uc_engine *unicorn, uint64_t offset, unsigned size,
+                            uint64_t value, void *data)
 {
-    const EngineClient *client = data;
-    client->write_private(client->context, PRIVATE_BUS + offset / 4 * 4, value << offset % 4 * 8,
-                          lanes_of(offset, size));
+    const EngineDevice *device = data;
+    device->write(device->context, device->start + offset / 4 * 4, value << offset % 4 * 8,
+                  lanes_of(offset, size));
 }
 
 static void map_memory(Engine *engine, Banks *banks)
@@ -85,9 +81,14 @@ static void map_memory(Engine *engine, Banks *banks)
         uint32_t rights = bank->writable ? UC_PROT_ALL : UC_PROT_READ | UC_PROT_EXEC;
         check(uc_mem_map_ptr(engine->unicorn, bank->start, bank->size, rights, bank->bytes));
     }
-    check(uc_mmio_map(engine->unicorn, PERIPHERALS, PERIPHERALS_SIZE, NULL, NULL, NULL, NULL));
-    check(uc_mmio_map(engine->unicorn, PRIVATE_BUS, PRIVATE_BUS_SIZE, on_private_read,
-                      &engine->client, on_private_write, &engine->client));
+}
+
+void engine_map_device(Engine *engine, EngineDevice device)
+{
+    EngineDevice *kept = g_memdup2(&device, sizeof device);
+    g_ptr_array_add(engine->devices, kept);
+    check(uc_mmio_map(engine->unicorn, device.start, device.size, on_device_read, kept,
+                      on_device_write, kept));
 }
 
 static void hook_everywhere(Engine *engine, int type, void *callback, void *data)
@@ -100,6 +101,7 @@ Engine *engine_new(int model, Banks *banks, EngineClient client)
 {
     Engine *engine = g_new0(Engine, 1);
     engine->client = client;
+    engine->devices = g_ptr_array_new_with_free_func(g_free);
     /* UC_MODE_MCLASS would overrule the model with an M33. */
     check(uc_open(UC_ARCH_ARM, UC_MODE_THUMB, &engine->unicorn));
     check(uc_ctl_set_cpu_model(engine->unicorn, model));
@@ -115,6 +117,7 @@ Engine *engine_new(int model, Banks *banks, EngineClient client)
 void engine_free(Engine *engine)
 {
     uc_close(engine->unicorn);
+    g_ptr_array_unref(engine->devices);
     g_free(engine);
 }
 

@@ -27,10 +27,15 @@ typedef struct {
      * it is not asked about instructions whose condition fails.
      */
     bool (*admit)(void *context, uint32_t pc);
-    /* Word accesses to the private peripheral bus. */
-    uint32_t (*read_private)(void *context, uint32_t address);
-    void (*write_private)(void *context, uint32_t address, uint32_t value, uint32_t lanes);
 } EngineClient;
+
+/* Registers, accessed by the word. */
+typedef struct {
+    uint32_t start, size;
+    void *context;
+    uint32_t (*read)(void *context, uint32_t address);
+    void (*write)(void *context, uint32_t address, uint32_t value, uint32_t lanes);
+} EngineDevice;
 
 typedef enum {
     ENGINE_STOPPED,
@@ -42,6 +47,7 @@ typedef enum {
 
 Engine *engine_new(int model, Banks *banks, EngineClient client);
 void engine_free(Engine *engine);
+void engine_map_device(Engine *engine, EngineDevice device);
 
 EngineOutcome engine_run(Engine *engine, CoreRegisters *registers);
 

@@ -129,7 +129,7 @@ static void start_handler(Cpu *cpu, unsigned exception, uint32_t exc_return)
     registers->control &= ~(CONTROL_SPSEL | CONTROL_FPCA | CONTROL_SFPA);
     cpu->system.pending &= ~EXCEPTION_BIT(exception);
     cpu->system.active |= EXCEPTION_BIT(exception);
-    cpu->sleeping = false;
+    cpu->sleeping = cpu->awaits_event = false;
     if (exception == EXCEPTION_HARD_FAULT)
         debug_catch_vector(cpu, DEMCR_VC_HARDERR);
 }

@@ -140,13 +140,16 @@ static void execute_by_hand(Cpu *cpu, Opcode opcode)
         break;
     case OPCODE_WFI:
         cpu->sleeping = true;
+        cpu->awaits_event = false;
         break;
     case OPCODE_WFE:
-        cpu->sleeping = !cpu->event;
+        cpu->sleeping = cpu->awaits_event = !cpu->event;
         cpu->event = false;
         break;
     case OPCODE_SEV:
         cpu->event = true;
+        if (cpu->wiring.send_event)
+            cpu->wiring.send_event(cpu->wiring.context);
         break;
     default:
         break;
@@ -167,6 +170,8 @@ void execute_some(Cpu *cpu)
         step_over(cpu, opcode);
     else if (opcode.kind == OPCODE_IT && cpu->model.architecture == 6)
         exception_raise(cpu, EXCEPTION_USAGE_FAULT, CFSR_UNDEFINSTR);
+    else if (opcode.kind == OPCODE_COPROCESSOR && !coprocessor_execute(cpu))
+        exception_raise(cpu, EXCEPTION_USAGE_FAULT, CFSR_NOCP);
     else if (opcode.kind >= OPCODE_IT)
         execute_by_hand(cpu, opcode);
     else

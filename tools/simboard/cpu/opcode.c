@@ -49,6 +49,8 @@ static OpcodeKind wide_kind(uint32_t code)
         return hint_kind(code & 0xFF);
     if ((code & 0xEC000E00) == 0xEC000A00) /* Coprocessors 10 and 11 */
         return OPCODE_FLOAT;
+    if ((code & 0xEC000800) == 0xEC000000)
+        return OPCODE_COPROCESSOR;
     return OPCODE_PLAIN;
 }
 

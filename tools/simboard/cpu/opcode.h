@@ -19,6 +19,7 @@ typedef enum {
     OPCODE_WFE,
     OPCODE_WFI,
     OPCODE_SEV,
+    OPCODE_COPROCESSOR, /* For one of 0 to 7, which are the chip maker's. */
     OPCODE_UNFETCHABLE,
 } OpcodeKind;
 

@@ -74,12 +74,26 @@ static void add_file(Program *program, const char *path)
     }
 }
 
+/* An RP2040's firmware starts with a loader instead. */
+static bool starts_with_vectors(const Program *program, const ProgramSegment *segment)
+{
+    uint32_t reset = 0;
+    memcpy(&reset, segment->bytes + sizeof reset, sizeof reset);
+    for (unsigned i = 0; i < program->segments->len; i++) {
+        const ProgramSegment *code = &g_array_index(program->segments, ProgramSegment, i);
+        if (reset - code->run_address < code->file_size)
+            return true;
+    }
+    return false;
+}
+
 static void find_vector_table(Program *program)
 {
     const ProgramSegment *first = NULL;
     for (unsigned i = 0; i < program->segments->len; i++) {
         const ProgramSegment *segment = &g_array_index(program->segments, ProgramSegment, i);
-        if (segment->file_size >= 8 && (!first || segment->load_address < first->load_address))
+        if (segment->file_size >= 8 && starts_with_vectors(program, segment) &&
+            (!first || segment->load_address < first->load_address))
             first = segment;
     }
     if (!first)

@@ -22,7 +22,7 @@ typedef struct {
     GArray *segments;      /* ProgramSegment */
     GArray *symbols;       /* ProgramSymbol */
     GArray *functions;     /* ProgramSymbol: by address, without aliases or overlaps. */
-    uint32_t vector_table; /* Of the first file, which is taken to start with it. */
+    uint32_t vector_table; /* Of the first file. */
     uint32_t initial_sp;
     GPtrArray *files;
 } Program;
