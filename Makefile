@@ -18,9 +18,9 @@ PACKAGES := glib-2.0 libusb-1.0 libelf jansson zlib
 PRODUCT_FLAGS := $(LANGUAGE) -Iinclude -Isrc -Ifirmware-stub -DFPPROF_VERSION='"$(VERSION)"' \
     -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 -DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68 \
     $(call package_flags,$(PACKAGES)) $(call package_flags,libdwarf)
-# Old libdwarf and libiberty have no pkg-config file.
-PRODUCT_LIBS := $(call package_libs,$(PACKAGES)) $(or $(call package_libs,libdwarf),-ldwarf) \
-    -liberty -lm
+# GIO's headers are among GLib's. Old libdwarf and libiberty have no pkg-config file.
+PRODUCT_LIBS := $(call package_libs,gio-2.0 $(PACKAGES)) \
+    $(or $(call package_libs,libdwarf),-ldwarf) -liberty -lm
 
 SOURCES := $(wildcard src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)

@@ -7,11 +7,16 @@
 /* A new string with the names of the operating system, its kernel and the processor. */
 char *host_describe(void);
 
-/* Keeps a closed stdin, stdout or stderr from being reused for a file, which would then get what is
- * meant for the stream. Using such a stream still fails. Call it before anything is opened. */
-void host_reserve_standard_streams(void);
+/* Call it first. Keeps a closed stdin, stdout or stderr from being reused for a file, which would
+ * then get what is meant for the stream. Using such a stream still fails. */
+void host_init(void);
 
 bool host_is_terminal(FILE *stream);
 
 /* A new descriptor for stdin, for a library that will close it. */
 int host_dup_stdin(void);
+
+/* Defines the string `name` as the content of the file at `path`. Object formats differ in this. */
+#define HOST_EMBED_TEXT(name, path)                                                         \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
+    extern const char name[]

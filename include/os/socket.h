@@ -20,7 +20,7 @@ bool endpoint_find_free(Endpoint *endpoint, GError **error);
 
 typedef struct Socket Socket;
 
-/* Connects, with Nagle's delay off. */
+/* Connects, with TCP_NODELAY. */
 Socket *socket_connect(const Endpoint *endpoint, double timeout, GError **error);
 
 /* A connected pair of Unix sockets: ours, and in `other` a descriptor for a child to inherit. */

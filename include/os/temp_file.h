@@ -8,8 +8,8 @@
 /* In TMPDIR. Close it with fclose(). */
 FILE *temp_file_open(GError **error);
 
-/* Fails, naming the errno `number` as the reason why a scratch file could not be used. */
+/* Fails, naming the errno `number` as the reason why a temporary file could not be used. */
 bool temp_file_fail(int number, GError **error);
 
-/* Writes all that `scratch` holds to `stream`. */
-void temp_file_copy(FILE *scratch, FILE *stream);
+/* Writes all that `temp` holds to `stream`. */
+void temp_file_copy(FILE *temp, FILE *stream);

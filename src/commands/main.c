@@ -59,7 +59,7 @@ static bool dispatch(int argc, char **argv, GError **error)
 
 int main(int argc, char **argv)
 {
-    host_reserve_standard_streams();
+    host_init();
     /* Only the character set: numbers keep their decimal point in every locale. */
     setlocale(LC_CTYPE, "");
     if (argc < 2) {

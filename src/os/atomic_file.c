@@ -2,26 +2,26 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "os/signal_mask.h"
 #include "os/temp_file.h"
 
-/* The stem leaves room for a draft's suffix in a name of 255 bytes. */
+/* The stem leaves room for a temporary file's suffix in a name of 255 bytes. */
 enum { MAX_LINKS = 40, MAX_STEM = 230 };
 
 struct AtomicFile {
-    char *path; /* where the links end */
+    char *path; /* with symbolic links resolved */
     bool exists;
-    struct stat found;
+    struct stat status;
     FILE *stream;
     bool is_direct; /* `stream` is the file itself */
     bool is_log;
-    char *draft; /* NULL if there is none, or it has no name */
-    bool keeps_draft;
-    bool holds_signals;
+    char *temp; /* the temporary file's path; NULL if there is none, or it has no name */
+    bool keeps_temp;
+    bool blocks_signals;
     sigset_t earlier_mask;
 };
 
@@ -66,7 +66,7 @@ static int check_writable(AtomicFile *file)
 {
     int descriptor = descriptor_named_by(file->path);
     file->exists =
-        (descriptor < 0 ? stat(file->path, &file->found) : fstat(descriptor, &file->found)) == 0;
+        (descriptor < 0 ? stat(file->path, &file->status) : fstat(descriptor, &file->status)) == 0;
     if (!file->exists && (errno != ENOENT || !*file->path))
         return errno;
     if (descriptor == STDOUT_FILENO) {
@@ -76,13 +76,13 @@ static int check_writable(AtomicFile *file)
     }
     if (descriptor >= 0)
         return write_directly(file, fcntl(descriptor, F_DUPFD_CLOEXEC, 0));
-    if (file->exists && !S_ISREG(file->found.st_mode))
+    if (file->exists && !S_ISREG(file->status.st_mode))
         return write_directly(file, open(file->path, O_WRONLY | O_CLOEXEC));
     /* access() would pass a directory that takes no files, such as /proc. */
-    int trial = open(file->path, O_WRONLY | O_CLOEXEC | (file->exists ? 0 : O_CREAT | O_EXCL), 0);
-    if (trial < 0)
+    int test = open(file->path, O_WRONLY | O_CLOEXEC | (file->exists ? 0 : O_CREAT | O_EXCL), 0);
+    if (test < 0)
         return errno;
-    close(trial);
+    close(test);
     return file->exists || unlink(file->path) == 0 ? 0 : errno;
 }
 
@@ -98,15 +98,15 @@ int atomic_file_open(const char *path, AtomicFile **file)
     return failure;
 }
 
-static void settle(AtomicFile *file)
+static void clean_up(AtomicFile *file)
 {
-    if (file->draft && !file->keeps_draft) {
-        unlink(file->draft);
-        g_clear_pointer(&file->draft, g_free);
+    if (file->temp && !file->keeps_temp) {
+        unlink(file->temp);
+        g_clear_pointer(&file->temp, g_free);
     }
-    if (file->holds_signals)
-        pthread_sigmask(SIG_SETMASK, &file->earlier_mask, NULL);
-    file->holds_signals = false;
+    if (file->blocks_signals)
+        signals_unblock(&file->earlier_mask);
+    file->blocks_signals = false;
 }
 
 void atomic_file_free(AtomicFile *file)
@@ -115,18 +115,18 @@ void atomic_file_free(AtomicFile *file)
         return;
     if (file->stream && file->stream != stdout)
         fclose(file->stream);
-    settle(file);
-    g_free(file->draft);
+    clean_up(file);
+    g_free(file->temp);
     g_free(file->path);
     g_free(file);
 }
 
-static bool is_same(const struct stat *a, const struct stat *b)
+static bool is_same_inode(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
-static bool is_same_place(const char *a, const char *b)
+static bool is_same_entry(const char *a, const char *b)
 {
     g_autofree char *a_name = g_path_get_basename(a);
     g_autofree char *b_name = g_path_get_basename(b);
@@ -135,24 +135,24 @@ static bool is_same_place(const char *a, const char *b)
     struct stat a_status;
     struct stat b_status;
     return g_str_equal(a_name, b_name) && stat(a_directory, &a_status) == 0 &&
-           stat(b_directory, &b_status) == 0 && is_same(&a_status, &b_status);
+           stat(b_directory, &b_status) == 0 && is_same_inode(&a_status, &b_status);
 }
 
 bool atomic_file_is(const AtomicFile *file, const char *path)
 {
     g_autofree char *end = follow_links(path);
     if (!file->exists)
-        return is_same_place(file->path, end);
+        return is_same_entry(file->path, end);
     int descriptor = descriptor_named_by(end);
     struct stat other;
     /* A terminal or /dev/null takes any number of outputs. */
     return (descriptor < 0 ? stat(end, &other) : fstat(descriptor, &other)) == 0 &&
-           !S_ISCHR(other.st_mode) && is_same(&other, &file->found);
+           !S_ISCHR(other.st_mode) && is_same_inode(&other, &file->status);
 }
 
 bool atomic_file_has_content(const AtomicFile *file)
 {
-    return !file->is_direct && file->exists && file->found.st_size > 0;
+    return !file->is_direct && file->exists && file->status.st_size > 0;
 }
 
 /* A file may be writable where its directory is not, or be a mount point. */
@@ -162,37 +162,34 @@ static bool forbids_renaming(const AtomicFile *file, int number)
            (number == EACCES || number == EPERM || number == EROFS || number == EBUSY);
 }
 
-static int open_draft(AtomicFile *file)
+static int open_temp(AtomicFile *file)
 {
     g_autofree char *directory = g_path_get_dirname(file->path);
     g_autofree char *name = g_path_get_basename(file->path);
-    g_autofree char *draft = g_strdup_printf("%s/%.*s.partial-XXXXXX", directory, MAX_STEM, name);
-    int descriptor = g_mkstemp_full(draft, O_RDWR | O_CLOEXEC, file->exists ? 0600 : 0666);
+    g_autofree char *temp = g_strdup_printf("%s/%.*s.partial-XXXXXX", directory, MAX_STEM, name);
+    int descriptor = g_mkstemp_full(temp, O_RDWR | O_CLOEXEC, file->exists ? 0600 : 0666);
     if (descriptor < 0 && !forbids_renaming(file, errno))
         return errno;
     file->stream = descriptor < 0 ? temp_file_open(NULL) : fdopen(descriptor, "w+");
     if (descriptor < 0)
         return file->stream ? 0 : EACCES;
-    file->draft = g_steal_pointer(&draft);
+    file->temp = g_steal_pointer(&temp);
     /* Only root may give a file away, and some file systems have no owners or modes. */
     if (file->exists) {
         G_GNUC_UNUSED bool owned =
-            fchown(descriptor, file->found.st_uid, file->found.st_gid) == 0 ||
-            fchown(descriptor, (uid_t)-1, file->found.st_gid) == 0;
-        fchmod(descriptor, file->found.st_mode & ACCESSPERMS);
+            fchown(descriptor, file->status.st_uid, file->status.st_gid) == 0 ||
+            fchown(descriptor, (uid_t)-1, file->status.st_gid) == 0;
+        fchmod(descriptor, file->status.st_mode & ACCESSPERMS);
     }
     return 0;
 }
 
 int atomic_file_begin(AtomicFile *file, FILE **stream)
 {
-    if (!file->is_direct) {
-        sigset_t held;
-        sigfillset(&held);
-        sigdelset(&held, SIGSEGV);
-        file->holds_signals = pthread_sigmask(SIG_BLOCK, &held, &file->earlier_mask) == 0;
-    }
-    int failure = file->is_direct ? 0 : open_draft(file);
+    file->blocks_signals = !file->is_direct;
+    if (file->blocks_signals)
+        file->earlier_mask = signals_block();
+    int failure = file->is_direct ? 0 : open_temp(file);
     *stream = file->stream;
     return failure;
 }
@@ -202,14 +199,14 @@ int atomic_file_begin_log(AtomicFile *file, FILE **stream)
     int failure = 0;
     file->is_log = true;
     if (atomic_file_has_content(file))
-        failure = open_draft(file);
+        failure = open_temp(file);
     else if (!file->is_direct)
         failure = write_directly(file, open(file->path, O_WRONLY | O_CLOEXEC | O_CREAT, 0666));
     *stream = file->stream;
     return failure;
 }
 
-static int copy_draft(const AtomicFile *file)
+static int copy_in_place(const AtomicFile *file)
 {
     FILE *stream = fopen(file->path, "we");
     if (!stream)
@@ -224,11 +221,11 @@ static int replace(AtomicFile *file)
     /* Or else a power cut could leave the new name on an empty file. */
     if (fsync(fileno(file->stream)) != 0 && errno != EINVAL)
         return errno;
-    if (file->draft && rename(file->draft, file->path) == 0) {
-        g_clear_pointer(&file->draft, g_free);
+    if (file->temp && rename(file->temp, file->path) == 0) {
+        g_clear_pointer(&file->temp, g_free);
         return 0;
     }
-    return !file->draft || forbids_renaming(file, errno) ? copy_draft(file) : errno;
+    return !file->temp || forbids_renaming(file, errno) ? copy_in_place(file) : errno;
 }
 
 int atomic_file_commit(AtomicFile *file)
@@ -237,15 +234,15 @@ int atomic_file_commit(AtomicFile *file)
         return errno ? errno : EIO;
     int failure = file->is_direct ? 0 : replace(file);
     if (!failure)
-        settle(file);
+        clean_up(file);
     return failure;
 }
 
 const char *atomic_file_abandon(AtomicFile *file)
 {
-    struct stat draft;
-    file->keeps_draft =
-        file->is_log && file->draft && stat(file->draft, &draft) == 0 && draft.st_size > 0;
-    settle(file);
-    return file->draft;
+    struct stat temp;
+    file->keeps_temp =
+        file->is_log && file->temp && stat(file->temp, &temp) == 0 && temp.st_size > 0;
+    clean_up(file);
+    return file->temp;
 }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <glib.h>
+#include <signal.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -14,8 +15,10 @@ char *host_describe(void)
                            host.release, host.machine);
 }
 
-void host_reserve_standard_streams(void)
+void host_init(void)
 {
+    /* If our parent left it ignored, the exit status of a child would be lost. */
+    signal(SIGCHLD, SIG_DFL);
     /* open() takes the lowest free number, and a directory can be neither read nor written. */
     for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
         if (fcntl(descriptor, F_GETFD) < 0)

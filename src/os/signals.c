@@ -8,9 +8,9 @@
 #include "base/clock.h"
 
 /* A signal may land on another thread, or just before the sleep, and so not cut it short. */
-static const double LONGEST_NAP = 0.05;
+static const double MAX_SLEEP_SECONDS = 0.05;
 
-typedef enum { LEAVE, IGNORE, STOP, STOP_IF_SENT, SUSPEND, CONTINUE } Response;
+typedef enum { LEAVE, IGNORE, STOP, STOP_IF_SENT, SUSPEND, CONTINUE } Disposition;
 
 typedef struct {
     const SuspendHook *hook;
@@ -24,7 +24,7 @@ static struct sigaction inherited[NSIG];
 static GSList *hooks;
 static double suspended_seconds;
 
-static Response response_to(int number)
+static Disposition disposition_of(int number)
 {
     switch (number) {
     case SIGKILL:
@@ -60,15 +60,15 @@ static bool was_sent(const siginfo_t *info)
     return (info->si_code == SI_USER || info->si_code == SI_QUEUE) && info->si_pid != getpid();
 }
 
-static void note_signal(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
+static void handle_signal(int number, siginfo_t *info, void *context G_GNUC_UNUSED)
 {
-    Response response = response_to(number);
-    if (response == SUSPEND || response == CONTINUE) {
-        suspend_wanted = response == SUSPEND;
-    } else if (response == STOP || was_sent(info)) {
+    Disposition disposition = disposition_of(number);
+    if (disposition == SUSPEND || disposition == CONTINUE) {
+        suspend_wanted = disposition == SUSPEND;
+    } else if (disposition == STOP || was_sent(info)) {
         stop_wanted = 1;
     } else {
-        /* There is no going on from a crash of our own. */
+        /* A crash of our own cannot be continued from. */
         sigaction(number, &inherited[number], NULL);
         raise(number);
     }
@@ -82,15 +82,15 @@ static bool stays_ignored(int number)
 
 void stop_catch_signals(void)
 {
-    struct sigaction action = { .sa_sigaction = note_signal,
+    struct sigaction action = { .sa_sigaction = handle_signal,
                                 .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK };
     for (int number = 1; number < NSIG; number++) {
-        Response response = response_to(number);
+        Disposition disposition = disposition_of(number);
         if (!catching)
             sigaction(number, NULL, &inherited[number]);
-        if (response == IGNORE)
+        if (disposition == IGNORE)
             signal(number, SIG_IGN);
-        else if (response != LEAVE && !stays_ignored(number))
+        else if (disposition != LEAVE && !stays_ignored(number))
             sigaction(number, &action, NULL);
     }
     catching = true;
@@ -109,9 +109,9 @@ bool stop_requested(void)
 void stop_sleep(double seconds)
 {
     while (seconds > 0 && !stop_wanted) {
-        double nap = fmin(seconds, LONGEST_NAP);
-        nanosleep(&(struct timespec){ .tv_nsec = (long)(nap * 1e9) }, NULL);
-        seconds -= nap;
+        double step = fmin(seconds, MAX_SLEEP_SECONDS);
+        nanosleep(&(struct timespec){ .tv_nsec = (long)(step * 1e9) }, NULL);
+        seconds -= step;
     }
 }
 
@@ -166,7 +166,7 @@ double stop_suspended_seconds(void)
 void stop_allow_suspend(void)
 {
     for (int number = 1; catching && number < NSIG; number++)
-        if (response_to(number) == SUSPEND)
+        if (disposition_of(number) == SUSPEND)
             sigaction(number, &inherited[number], NULL);
     stop_suspend_if_asked(NULL);
 }

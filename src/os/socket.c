@@ -1,24 +1,21 @@
 #include "os/socket.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
+#include <gio/gio.h>
+#include <gio/gnetworking.h>
 #include <math.h>
-#include <netdb.h>
-#include <netinet/tcp.h>
-#include <poll.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
 #include "base/clock.h"
+#include "os/signal_mask.h"
 
 #define LOOPBACK "127.0.0.1"
 
-enum { BUFFER_SIZE = 16384, LONGEST_POLL_MS = 60000 };
+enum { BUFFER_SIZE = 16384, MAX_POLL_MS = 60000 };
 
 struct Socket {
-    int descriptor; /* never blocks */
-    size_t start;   /* of the bytes in `buffer` that were received and not yet taken */
+    GSocket *stream; /* never blocks */
+    size_t start;    /* of the bytes in `buffer` that were received and not yet taken */
     size_t end;
     char buffer[BUFFER_SIZE];
 };
@@ -44,79 +41,62 @@ bool endpoint_parse(const char *option, const char *text, Endpoint *endpoint, GE
     return true;
 }
 
+static GSocket *new_tcp_socket(GSocketAddress *address, GError **cause)
+{
+    return g_socket_new(g_socket_address_get_family(address), G_SOCKET_TYPE_STREAM,
+                        G_SOCKET_PROTOCOL_TCP, cause);
+}
+
 bool endpoint_find_free(Endpoint *endpoint, GError **error)
 {
-    struct sockaddr_in address = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
-    socklen_t size = sizeof address;
-    int descriptor = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    bool found = descriptor >= 0 && bind(descriptor, (struct sockaddr *)&address, size) == 0 &&
-                 getsockname(descriptor, (struct sockaddr *)&address, &size) == 0;
-    if (!found)
-        error_set(error, FAILURE_TARGET, "cannot find a free port: %s", g_strerror(errno));
-    if (descriptor >= 0)
-        close(descriptor);
-    *endpoint = (Endpoint){ .host = LOOPBACK, .port = ntohs(address.sin_port) };
-    return found;
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GSocketAddress) any = g_inet_socket_address_new_from_string(LOOPBACK, 0);
+    g_autoptr(GSocket) socket = new_tcp_socket(any, &cause);
+    if (!socket || !g_socket_bind(socket, any, FALSE, &cause))
+        return fail(error, FAILURE_TARGET, "cannot find a free port: %s", cause->message);
+    g_autoptr(GSocketAddress) bound = g_socket_get_local_address(socket, NULL);
+    *endpoint = (Endpoint){ LOOPBACK, g_inet_socket_address_get_port((GInetSocketAddress *)bound) };
+    return true;
 }
 
-/* Looks at least once, so that a reply is not missed just because we were not scheduled. */
-static bool await(int descriptor, short event, double deadline)
-{
-    for (;;) {
-        double milliseconds = ceil((deadline - clock_now()) * 1000);
-        struct pollfd request = { .fd = descriptor, .events = event };
-        int ready = poll(&request, 1, (int)CLAMP(milliseconds, 0, LONGEST_POLL_MS));
-        if (ready > 0)
-            return true;
-        if (ready == 0 ? clock_now() >= deadline : errno != EINTR)
-            return false;
-    }
-}
-
-static Socket *adopt(int descriptor)
+static Socket *wrap(GSocket *stream)
 {
     Socket *socket = g_new0(Socket, 1);
-    socket->descriptor = descriptor;
+    socket->stream = stream;
+    g_socket_set_timeout(stream, 0);
+    g_socket_set_blocking(stream, FALSE);
     return socket;
 }
 
-/* Returns 0 or an errno value. */
-static int connect_by(int descriptor, const struct addrinfo *address, double deadline)
+static Socket *connect_to(GSocketAddress *address, double timeout, GError **cause)
 {
-    if (connect(descriptor, address->ai_addr, address->ai_addrlen) < 0 && errno != EINPROGRESS)
-        return errno;
-    if (!await(descriptor, POLLOUT, deadline))
-        return ETIMEDOUT;
-    int cause = 0;
-    getsockopt(descriptor, SOL_SOCKET, SO_ERROR, &cause, &(socklen_t){ sizeof cause });
-    setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
-    return cause;
+    g_clear_error(cause);
+    g_autoptr(GSocket) stream = new_tcp_socket(address, cause);
+    if (!stream)
+        return NULL;
+    g_socket_set_timeout(stream, (guint)ceil(timeout));
+    g_socket_set_option(stream, IPPROTO_TCP, TCP_NODELAY, 1, NULL);
+    return g_socket_connect(stream, address, NULL, cause) ? wrap(g_steal_pointer(&stream)) : NULL;
 }
 
 Socket *socket_connect(const Endpoint *endpoint, double timeout, GError **error)
 {
-    g_autofree char *port = g_strdup_printf("%u", endpoint->port);
-    struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV };
-    struct addrinfo *addresses;
-    int status = getaddrinfo(endpoint->host, port, &hints, &addresses);
-    if (status) {
-        error_set(error, FAILURE_TARGET, "%s", gai_strerror(status));
-        return NULL;
+    g_autoptr(GSocketConnectable) host = g_network_address_new(endpoint->host, endpoint->port);
+    g_autoptr(GSocketAddressEnumerator) addresses = g_socket_connectable_enumerate(host);
+    g_autoptr(GError) cause = NULL;
+    /* GIO starts threads to resolve a name. */
+    sigset_t mask = signals_block();
+    GSocketAddress *address = g_socket_address_enumerator_next(addresses, NULL, &cause);
+    signals_unblock(&mask);
+    while (address) {
+        Socket *socket = connect_to(address, timeout, &cause);
+        g_object_unref(address);
+        if (socket)
+            return socket;
+        address = g_socket_address_enumerator_next(addresses, NULL, NULL);
     }
-    Socket *connected = NULL;
-    int cause = 0;
-    for (const struct addrinfo *at = addresses; at && !connected; at = at->ai_next) {
-        int descriptor = socket(at->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-        cause = descriptor < 0 ? errno : connect_by(descriptor, at, clock_now() + timeout);
-        if (!cause)
-            connected = adopt(descriptor);
-        else if (descriptor >= 0)
-            close(descriptor);
-    }
-    freeaddrinfo(addresses);
-    if (!connected)
-        error_set(error, FAILURE_TARGET, "%s", g_strerror(cause));
-    return connected;
+    error_set(error, FAILURE_TARGET, "%s", cause->message);
+    return NULL;
 }
 
 Socket *socket_pair(int *other, GError **error)
@@ -127,31 +107,46 @@ Socket *socket_pair(int *other, GError **error)
         return NULL;
     }
     *other = descriptors[1];
-    return adopt(descriptors[0]);
+    return wrap(g_socket_new_from_fd(descriptors[0], NULL));
 }
 
 void socket_free(Socket *socket)
 {
     if (socket)
-        close(socket->descriptor);
+        g_object_unref(socket->stream);
     g_free(socket);
 }
 
-static bool worth_retrying(void)
+/* Polls at least once, so that a reply is not missed just because we were not scheduled. */
+static bool await(Socket *socket, GIOCondition event, double deadline)
 {
-    return errno == EAGAIN || errno == EINTR;
+    do {
+        double milliseconds = CLAMP(ceil((deadline - clock_now()) * 1000), 0, MAX_POLL_MS);
+        if (g_socket_condition_timed_wait(socket->stream, event, (gint64)milliseconds * 1000, NULL,
+                                          NULL))
+            return true;
+    } while (clock_now() < deadline);
+    return false;
+}
+
+/* For a send or a receive that has failed: true if it need only be retried. */
+static bool may_retry(const GError *cause, GError **error)
+{
+    return cause->code == G_IO_ERROR_WOULD_BLOCK ||
+           fail(error, FAILURE_TARGET, "the connection was lost (%s)", cause->message);
 }
 
 bool socket_send(Socket *socket, const void *data, size_t size, double deadline, GError **error)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t sent =
-            send(socket->descriptor, (const char *)data + done, size - done, MSG_NOSIGNAL);
+        g_autoptr(GError) cause = NULL;
+        gssize sent =
+            g_socket_send(socket->stream, (const char *)data + done, size - done, NULL, &cause);
         if (sent >= 0)
             done += (size_t)sent;
-        else if (!worth_retrying())
-            return fail(error, FAILURE_TARGET, "the connection was lost (%s)", g_strerror(errno));
-        else if (!await(socket->descriptor, POLLOUT, deadline))
+        else if (!may_retry(cause, error))
+            return false;
+        else if (!await(socket, G_IO_OUT, deadline))
             return fail(error, FAILURE_TARGET, "the other end has stopped reading");
     }
     return true;
@@ -159,20 +154,22 @@ bool socket_send(Socket *socket, const void *data, size_t size, double deadline,
 
 bool socket_wait(Socket *socket, double deadline)
 {
-    return socket->start < socket->end || await(socket->descriptor, POLLIN, deadline);
+    return socket->start < socket->end || await(socket, G_IO_IN, deadline);
 }
 
 /* Leaves at least one byte in the buffer. */
 static bool fill(Socket *socket, double deadline, GError **error)
 {
     while (socket->start == socket->end) {
-        if (!await(socket->descriptor, POLLIN, deadline))
+        if (!await(socket, G_IO_IN, deadline))
             return fail(error, FAILURE_TARGET, "no reply came in time");
-        ssize_t received = recv(socket->descriptor, socket->buffer, BUFFER_SIZE, 0);
+        g_autoptr(GError) cause = NULL;
+        gssize received =
+            g_socket_receive(socket->stream, socket->buffer, BUFFER_SIZE, NULL, &cause);
         if (received == 0)
             return fail(error, FAILURE_TARGET, "the connection was closed");
-        if (received < 0 && !worth_retrying())
-            return fail(error, FAILURE_TARGET, "the connection was lost (%s)", g_strerror(errno));
+        if (received < 0 && !may_retry(cause, error))
+            return false;
         socket->start = 0;
         socket->end = (size_t)MAX(received, 0);
     }
@@ -207,7 +204,7 @@ bool socket_receive_until(Socket *socket, char terminator, size_t limit, double 
 
 void socket_finish(Socket *socket, double deadline)
 {
-    shutdown(socket->descriptor, SHUT_WR);
+    g_socket_shutdown(socket->stream, FALSE, TRUE, NULL);
     while (clock_now() < deadline && fill(socket, deadline, NULL))
         socket->start = socket->end;
 }

@@ -23,10 +23,10 @@ bool temp_file_fail(int number, GError **error)
                 g_get_tmp_dir(), g_strerror(number));
 }
 
-void temp_file_copy(FILE *scratch, FILE *stream)
+void temp_file_copy(FILE *temp, FILE *stream)
 {
-    rewind(scratch);
+    rewind(temp);
     char block[BUFSIZ];
-    for (size_t size; (size = fread(block, 1, sizeof block, scratch)) > 0;)
+    for (size_t size; (size = fread(block, 1, sizeof block, temp)) > 0;)
         fwrite(block, 1, size, stream);
 }

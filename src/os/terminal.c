@@ -19,7 +19,7 @@ static const ScreenSize DEFAULT_SIZE = { 24, 80 };
 struct Screen {
     bool shown;
     bool has_keys;
-    struct termios found;
+    struct termios original;
     ScreenSize size;
     FILE *held; /* stands in for stderr; NULL if that is not the terminal */
     int real_stderr;
@@ -53,13 +53,13 @@ static void emit(const char *text)
 static void show(Screen *screen)
 {
     screen->shown = true;
-    screen->has_keys = tcgetattr(STDIN_FILENO, &screen->found) == 0;
+    screen->has_keys = tcgetattr(STDIN_FILENO, &screen->original) == 0;
     if (screen->has_keys) {
-        struct termios keywise = screen->found;
-        keywise.c_lflag &= ~(ICANON | ECHO);
-        keywise.c_cc[VMIN] = 0;
-        keywise.c_cc[VTIME] = 0;
-        tcsetattr(STDIN_FILENO, TCSANOW, &keywise);
+        struct termios cbreak = screen->original;
+        cbreak.c_lflag &= ~(ICANON | ECHO);
+        cbreak.c_cc[VMIN] = 0;
+        cbreak.c_cc[VTIME] = 0;
+        tcsetattr(STDIN_FILENO, TCSANOW, &cbreak);
     }
     hold_stderr(screen);
     emit(ENTER);
@@ -71,7 +71,7 @@ static void hide(Screen *screen)
         return;
     emit(LEAVE);
     if (screen->has_keys)
-        tcsetattr(STDIN_FILENO, TCSAFLUSH, &screen->found);
+        tcsetattr(STDIN_FILENO, TCSAFLUSH, &screen->original);
     release_stderr(screen);
     screen->shown = screen->has_keys = false;
 }
@@ -144,13 +144,13 @@ void screen_draw(const Screen *screen, const char *text, const char *footer)
 {
     if (!screen->shown)
         return;
-    /* One write that covers the old picture, since clearing it first would flicker. */
-    g_autoptr(GString) picture = g_string_new(NULL);
+    /* One write that covers the old frame, since clearing it first would flicker. */
+    g_autoptr(GString) frame = g_string_new(NULL);
     for (unsigned row = 1; row < screen->size.rows; row++) {
         int length = (int)strcspn(text, "\n");
-        g_string_append_printf(picture, "\033[%uH%.*s\033[K", row, length, text);
+        g_string_append_printf(frame, "\033[%uH%.*s\033[K", row, length, text);
         text += length + (text[length] == '\n');
     }
-    g_string_append_printf(picture, "\033[%uH%s\033[K", screen->size.rows, footer);
-    emit(picture->str);
+    g_string_append_printf(frame, "\033[%uH%s\033[K", screen->size.rows, footer);
+    emit(frame->str);
 }

@@ -13,7 +13,7 @@ enum { MAX_ARRAY_BYTES = 1 << 30 };
 
 typedef enum { SEND, RECEIVE } Direction;
 
-static bool move_bytes(int socket, Direction direction, void *bytes, size_t size)
+static bool transfer(int socket, Direction direction, void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
         char *rest = (char *)bytes + done;
@@ -27,15 +27,15 @@ static bool move_bytes(int socket, Direction direction, void *bytes, size_t size
     return true;
 }
 
-static bool move_arrays(const Worker *worker, Direction direction, GArray **arrays)
+static bool transfer_arrays(const Worker *worker, Direction direction, GArray **arrays)
 {
     for (size_t i = 0; i < worker->array_count; i++) {
         uint32_t length = arrays[i]->len;
-        if (!move_bytes(worker->socket, direction, &length, sizeof length))
+        if (!transfer(worker->socket, direction, &length, sizeof length))
             return false;
         uint64_t size = (uint64_t)length * g_array_get_element_size(arrays[i]);
         if (size > MAX_ARRAY_BYTES ||
-            !move_bytes(worker->socket, direction, g_array_set_size(arrays[i], length)->data, size))
+            !transfer(worker->socket, direction, g_array_set_size(arrays[i], length)->data, size))
             return false;
     }
     return true;
@@ -47,8 +47,8 @@ static void empty_arrays(const Worker *worker, GArray **arrays)
         g_array_set_size(arrays[i], 0);
 }
 
-/* The worker holds no probe or pipe open and dies without a trace. It outlives Ctrl-C, after which
- * the samples still need their names. */
+/* The worker holds no probe or pipe open and leaves no message or core file. It outlives Ctrl-C,
+ * after which the samples must still be symbolized. */
 static void detach(Worker *worker)
 {
     worker->socket = dup2(worker->socket, STDIN_FILENO);
@@ -66,10 +66,10 @@ G_GNUC_NORETURN static void run(Worker *worker, GArray **arrays)
 {
     detach(worker);
     uint32_t request;
-    while (move_bytes(worker->socket, RECEIVE, &request, sizeof request)) {
+    while (transfer(worker->socket, RECEIVE, &request, sizeof request)) {
         setitimer(ITIMER_PROF, &(struct itimerval){ .it_value.tv_sec = worker->cpu_seconds }, NULL);
         worker->serve(worker->data, request, arrays);
-        if (!move_arrays(worker, SEND, arrays))
+        if (!transfer_arrays(worker, SEND, arrays))
             break;
         empty_arrays(worker, arrays);
     }
@@ -100,8 +100,8 @@ bool worker_ask(Worker *worker, uint32_t request, GArray **arrays)
 {
     if (!worker->process && !start(worker, arrays))
         return false;
-    if (move_bytes(worker->socket, SEND, &request, sizeof request) &&
-        move_arrays(worker, RECEIVE, arrays))
+    if (transfer(worker->socket, SEND, &request, sizeof request) &&
+        transfer_arrays(worker, RECEIVE, arrays))
         return true;
     worker_stop(worker);
     empty_arrays(worker, arrays);

@@ -3,18 +3,14 @@
 #include <math.h>
 #include <string.h>
 
+#include "os/host.h"
 #include "output/display.h"
 #include "output/number.h"
 #include "output/summary.h"
 #include "output/writers.h"
 #include "profile/view.h"
 
-/* flame.js, as a string. */
-extern const char flame_script[];
-__asm__(".pushsection .rodata\n"
-        "flame_script: .incbin \"src/output/flame.js\"\n"
-        ".byte 0\n"
-        ".popsection");
+HOST_EMBED_TEXT(flame_script, "src/output/flame.js");
 
 /* In pixels. The script stretches the width to the window's. */
 enum { WIDTH = 1200, MARGIN = 12, HEADER = 64, FOOTER = 36, ROW = 20, LABEL_PADDING = 4 };

@@ -7,7 +7,7 @@
 #include "os/child.h"
 #include "os/socket.h"
 
-static const double PATIENCE = 60;
+static const double TIMEOUT = 60;
 
 static void endpoints_parse(void **state)
 {
@@ -72,7 +72,7 @@ static void a_child_leaves_its_status_and_last_lines(void **state)
     (void)state;
     const char *argv[] = { "sh", "-c", "seq 100000; echo last >&2; exit 7", NULL };
     g_autoptr(Child) child = child_start(argv, NULL, 0, NULL);
-    assert_true(child_wait(child, PATIENCE));
+    assert_true(child_wait(child, TIMEOUT));
     assert_int_equal(child_exit_status(child), 7);
     g_autofree char *output = child_output(child);
     assert_true(g_str_has_prefix(output, "99"));
@@ -87,7 +87,7 @@ static void a_child_inherits_a_socket_and_is_stopped(void **state)
     const char *argv[] = { "sh", "-c", "echo $$ >&3; exec sleep 1000", NULL };
     Child *child = child_start(argv, &other, 1, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
-    assert_true(socket_receive_until(socket, '\n', 16, clock_now() + PATIENCE, text, NULL));
+    assert_true(socket_receive_until(socket, '\n', 16, clock_now() + TIMEOUT, text, NULL));
     pid_t pid = (pid_t)g_ascii_strtoll(text->str, NULL, 10);
     assert_int_equal(getpgid(pid), pid);
     child_free(child);
