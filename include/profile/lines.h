@@ -1,5 +1,5 @@
-/* The lines of a text file, which may be gzipped, begin with a byte order mark, and end its lines
- * as any system does. */
+/* The lines of a text file, which may be gzipped, have a byte order mark, and end its lines with
+ * LF, CRLF or CR. */
 #pragma once
 
 #include "base/error.h"

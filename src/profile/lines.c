@@ -2,23 +2,22 @@
 
 #include <errno.h>
 #include <string.h>
-#include <unistd.h>
 #include <zlib.h>
 
-/* Room for a thousand frames with C++ names of 4 kB each. */
-enum { LONGEST_LINE = 4 << 20, READ_BYTES = 1 << 16 };
+#include "os/host.h"
 
-static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+/* Room for a thousand frames with C++ names of 4 kB each. */
+enum { MAX_LINE_BYTES = 4 << 20 };
+
+static const char BOM[] = "\xEF\xBB\xBF";
 
 struct Lines {
     gzFile file;
     char *name;
     size_t number;
-    GString *buffer;
-    size_t start; /* of the part of the buffer that was not handed out yet */
-    bool after_carriage_return;
-    bool ended;
-    bool is_cut;
+    z_off_t offset; /* of the next line */
+    char *rest;     /* what follows a bare CR in `buffer`, or NULL */
+    char buffer[MAX_LINE_BYTES + sizeof "\r\n"];
 };
 
 static bool fail_to_read(const Lines *lines, const char *cause, GError **error)
@@ -33,8 +32,7 @@ Lines *lines_open(const char *path, GError **error)
     bool is_stdin = g_str_equal(path, "-");
     g_autoptr(Lines) lines = g_new0(Lines, 1);
     lines->name = g_strdup(is_stdin ? "standard input" : path);
-    lines->buffer = g_string_new(NULL);
-    lines->file = is_stdin ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
+    lines->file = is_stdin ? gzdopen(host_dup_stdin(), "rb") : gzopen(path, "rbe");
     if (!lines->file) {
         fail_to_read(lines, g_strerror(errno), error);
         return NULL;
@@ -47,68 +45,44 @@ void lines_free(Lines *lines)
     if (!lines)
         return;
     gzclose(lines->file);
-    g_string_free(lines->buffer, TRUE);
     g_free(lines->name);
     g_free(lines);
 }
 
-static bool read_more(Lines *lines, GError **error)
+/* Why the latest line has no line break. */
+static LineKind explain_end(const Lines *lines, bool is_empty, GError **error)
 {
-    GString *buffer = g_string_erase(lines->buffer, 0, (gssize)lines->start);
-    lines->start = 0;
-    size_t kept = buffer->len;
-    if (kept > LONGEST_LINE)
-        return fail(error, FAILURE_INPUT,
-                    "%s:%zu: the line is longer than %d MiB\nhint: is this really a profile?",
-                    lines->name, lines->number + 1, LONGEST_LINE >> 20);
-    g_string_set_size(buffer, kept + READ_BYTES);
-    int got = gzread(lines->file, buffer->str + kept, READ_BYTES);
-    int number = errno;
-    g_string_set_size(buffer, kept + MAX(got, 0));
-    lines->ended = got <= 0;
-
     int status;
     gzerror(lines->file, &status);
-    lines->is_cut = status == Z_BUF_ERROR;
-    if (lines->ended && status != Z_OK && !lines->is_cut)
-        return fail_to_read(
-            lines, status == Z_ERRNO ? g_strerror(number) : "its gzip data is damaged", error);
-    return true;
-}
-
-static char *hand_out(Lines *lines, size_t length, size_t break_length)
-{
-    char *line = lines->buffer->str + lines->start;
-    lines->after_carriage_return = line[length] == '\r';
-    line[length] = '\0';
-    lines->start += length + break_length;
-    lines->number++;
-    /* Files that were joined have a mark in the middle too. */
-    bool marked = *line == *BYTE_ORDER_MARK && g_str_has_prefix(line, BYTE_ORDER_MARK);
-    return marked ? line + strlen(BYTE_ORDER_MARK) : line;
+    if (status != Z_OK && status != Z_BUF_ERROR)
+        fail_to_read(lines, status == Z_ERRNO ? g_strerror(errno) : "its gzip data is damaged",
+                     error);
+    else if (lines->offset < gztell(lines->file))
+        return LINE_BINARY;
+    else if (gzeof(lines->file))
+        return status == Z_BUF_ERROR ? LINE_CUT : is_empty ? LINE_NONE : LINE_UNENDED;
+    else
+        error_set(error, FAILURE_INPUT,
+                  "%s:%zu: the line is longer than %d MiB\nhint: is this really a profile?",
+                  lines->name, lines->number, MAX_LINE_BYTES >> 20);
+    return LINE_FAILED;
 }
 
 LineKind lines_next(Lines *lines, char **line, GError **error)
 {
-    for (;;) {
-        if (lines->after_carriage_return && lines->buffer->str[lines->start] == '\n') {
-            lines->after_carriage_return = false;
-            lines->start++;
-        }
-        const char *rest = lines->buffer->str + lines->start;
-        size_t length = strcspn(rest, "\r\n");
-        if (lines->start + length < lines->buffer->len) {
-            LineKind kind = rest[length] ? LINE_WHOLE : LINE_BINARY;
-            *line = hand_out(lines, length, 1);
-            return kind;
-        }
-        if (lines->ended) {
-            *line = hand_out(lines, length, 0);
-            return lines->is_cut ? LINE_CUT : length ? LINE_UNENDED : LINE_NONE;
-        }
-        if (!read_more(lines, error))
-            return LINE_FAILED;
-    }
+    char *text = lines->rest ? lines->rest : lines->buffer;
+    if (!lines->rest && !gzgets(lines->file, text, sizeof lines->buffer))
+        *text = '\0';
+    size_t length = strcspn(text, "\r\n");
+    char *end = text + length;
+    size_t break_length = !*end ? 0 : *end == '\r' && end[1] == '\n' ? 2 : 1;
+    lines->rest = *end == '\r' && break_length == 1 ? end + 1 : NULL;
+    lines->offset += (z_off_t)(length + break_length);
+    lines->number++;
+    *end = '\0';
+    /* Files that were joined have a BOM in the middle too. */
+    *line = strncmp(text, BOM, strlen(BOM)) == 0 ? text + strlen(BOM) : text;
+    return break_length ? LINE_WHOLE : explain_end(lines, length == 0, error);
 }
 
 const char *lines_name(const Lines *lines)

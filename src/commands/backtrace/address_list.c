@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <string.h>
 
 enum { MAX_LOG_BYTES = 1 << 20 };
 
@@ -33,10 +34,13 @@ static bool add_matches(const char *pattern, const char *text, GArray *addresses
     return addresses->len > before;
 }
 
-static bool add_from_log(const char *log, GArray *addresses)
+static bool add_from_log(const char *log, size_t size, GArray *addresses)
 {
+    /* Serial captures have stray NULs and colour. */
+    g_autoptr(GRegex) nul = compile("\\0+");
     g_autoptr(GRegex) colour = compile("\033\\[[0-9;]*m");
-    g_autofree char *text = g_regex_replace_literal(colour, log, -1, 0, " ", 0, NULL);
+    g_autofree char *whole = g_regex_replace_literal(nul, log, (gssize)size, 0, "", 0, NULL);
+    g_autofree char *text = g_regex_replace_literal(colour, whole, -1, 0, " ", 0, NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(PATTERNS); i++)
         if (add_matches(PATTERNS[i], text, addresses))
             return true;
@@ -48,12 +52,8 @@ static bool add_from_file(const char *path, GArray *addresses, GError **error)
     bool is_stdin = g_str_equal(path, "-");
     const char *name = is_stdin ? "standard input" : path;
     FILE *stream = is_stdin ? stdin : fopen(path, "rb");
-    g_autoptr(GString) log = g_string_new(NULL);
-    size_t size = 0;
-    /* Serial captures have stray NULs, and in UTF-16 every other byte is one. */
-    for (int byte; stream && size <= MAX_LOG_BYTES && (byte = getc(stream)) != EOF; size++)
-        if (byte)
-            g_string_append_c(log, (char)byte);
+    g_autofree char *log = g_malloc(MAX_LOG_BYTES + 1);
+    size_t size = stream ? fread(log, 1, MAX_LOG_BYTES + 1, stream) : 0;
     int cause = !stream || ferror(stream) ? errno : 0;
     if (stream && !is_stdin)
         fclose(stream);
@@ -65,7 +65,7 @@ static bool add_from_file(const char *path, GArray *addresses, GError **error)
         return fail(error, FAILURE_INPUT,
                     "%s is larger than the limit of %d MiB\nhint: give only the backtrace's lines",
                     name, MAX_LOG_BYTES >> 20);
-    return add_from_log(log->str, addresses) ||
+    return add_from_log(log, size, addresses) ||
            fail(error, FAILURE_INPUT,
                 "%s holds no address\nhint: an address starts with 0x, or has eight hex digits",
                 name);
@@ -83,7 +83,7 @@ GArray *address_list_read(char **arguments, GError **error)
     g_autoptr(GRegex) only_numbers = compile("^[\\s,]*+((0x)?+" HEX "{1,8}+([\\s,]++|$))++$");
     if (g_regex_match(only_numbers, line, 0, NULL))
         add_matches("(?:0x)?(" HEX "+)", line, addresses);
-    else if (is_file(arguments[0]) || !add_from_log(line, addresses))
+    else if (is_file(arguments[0]) || !add_from_log(line, strlen(line), addresses))
         for (char **path = arguments; *path; path++)
             if (!add_from_file(*path, addresses, error))
                 return NULL;
