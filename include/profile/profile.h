@@ -20,12 +20,12 @@ typedef enum {
 } FrameRole;
 
 typedef struct {
-    const char *name;
+    const char *name; /* with its brackets, if it has any */
     const char *file; /* NULL if unknown */
     uint32_t line;    /* being executed, or of the call to the next frame; 0 if unknown */
     bool inlined;     /* into the frame before it */
     bool idle;        /* an RTOS's idle task; the first frame of its name decides */
-    FrameRole role;   /* set by the profile, from the name */
+    FrameRole role;
 } ProfileFrame;
 
 typedef struct {
@@ -41,6 +41,7 @@ typedef struct {
     double time;   /* seconds since the run began */
     double weight; /* 1, unless the run's mode is MODE_TRACE or MODE_UNKNOWN */
     bool in_burst; /* read in one burst with the sample before it, so not independent of it */
+    const struct RawSample *raw; /* what was named; NULL if its addresses are not known */
 } ProfileSample;
 
 typedef struct Profile Profile;
@@ -56,6 +57,9 @@ const Run *profile_run(const Profile *profile);
 /* Equal frames get equal ids. The strings are copied, and made printable. */
 FrameId profile_intern_frame(Profile *profile, ProfileFrame frame);
 
+/* For files that know a frame by its name alone: folded ones, and recordings of version 1. */
+FrameRole frame_role_of_name(const char *name);
+
 /* The frames in brackets. `role` is one of the four that take no argument. */
 FrameId profile_marker_frame(Profile *profile, FrameRole role);
 FrameId profile_task_frame(Profile *profile, const char *name, bool idle);
@@ -67,6 +71,10 @@ StackId profile_intern_stack(Profile *profile, const FrameId *frames, size_t dep
 /* Both may write to a recording, so call them only while the core runs. */
 void profile_add_sample(Profile *profile, ProfileSample sample);
 void profile_add_pass(Profile *profile, uint64_t cost);
+
+/* Takes over an object that fingerprint.h describes; lends the array of them. */
+void profile_add_fingerprint(Profile *profile, json_t *fingerprint);
+const json_t *profile_fingerprints(const Profile *profile);
 
 /* What these return lasts as long as the profile. A stack's weight may be 0. */
 size_t profile_frame_count(const Profile *profile);
@@ -80,11 +88,16 @@ double profile_weight(const Profile *profile);
 /* The share of the weight that is not idle. False if the run could not have seen idleness. */
 bool profile_cpu_load(const Profile *profile, double *load);
 
-/* Hears of each sample and pass after it is added. Either function may be NULL. */
+/* A sink behind the symbolizer: it hears of each sample, named, and of each pass. Either function
+ * may be NULL. */
 typedef struct {
     void (*sample)(void *data, const ProfileSample *sample);
     void (*pass)(void *data, uint64_t cost);
     void *data; /* must last for as long as samples are added */
+    bool wants_addresses;
 } ProfileListener;
 
 void profile_listen(Profile *profile, ProfileListener listener);
+
+/* If no listener does, raw samples and fingerprints may be left out where they cost anything. */
+bool profile_wants_addresses(const Profile *profile);

@@ -1,6 +1,7 @@
 /* Reads recordings and folded files, which it tells apart by their content. */
 #pragma once
 
+#include "elf/image.h"
 #include "profile/lines.h"
 #include "profile/profile.h"
 
@@ -8,7 +9,8 @@
 typedef struct {
     Profile *profile;
     void (*warn)(const char *format, ...) G_GNUC_PRINTF(1, 2);
-    unsigned runs; /* read so far */
+    const Image *image; /* NULL, or names the stacks anew from their addresses */
+    unsigned runs;      /* read so far */
 } Reader;
 
 /* "-" is stdin. After a failure the profile may hold part of the file. */
@@ -21,6 +23,9 @@ enum { MAX_STACK_DEPTH = 100000 };
 /* Each is given the first line. */
 bool folded_read(Reader *reader, Lines *lines, LineKind kind, char *line, GError **error);
 bool recording_read(Reader *reader, Lines *lines, char *line, GError **error);
+
+/* Fails if the reader has an image, since `what` has no addresses for it to name. */
+bool reader_accept_names(const Reader *reader, const char *what, GError **error);
 
 /* These surround the samples of a run. The first fails if they cannot join the earlier ones. */
 bool reader_begin_run(Reader *reader, const Run *run, GError **error);

@@ -7,7 +7,11 @@
 
 /* The first line is this and the version. */
 #define RECORDING_MAGIC "#fpprof recording v"
-enum { RECORDING_VERSION = 1 };
+enum { RECORDING_VERSION = 2 };
+
+/* By FrameRole. */
+static const char *const ROLE_NAMES[] = { "function", "truncated", "interrupt", "sleep",
+                                          "unknown",  "task",      "core",      NULL };
 
 typedef struct Recorder Recorder;
 

@@ -15,7 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Timeline, timeline_free)
 /* Goes to the first sample. The profile must get no more from now on. */
 void timeline_rewind(Timeline *timeline);
 
-/* False after the last sample. Only its stack and its weight are kept. */
+/* False after the last sample. Its raw sample is not kept. */
 bool timeline_next(Timeline *timeline, ProfileSample *sample);
 
 /* After reading: fails if samples were lost on their way through the file. */

@@ -1,34 +1,30 @@
-/* One way of getting samples from one core into a profile: a mode. The loop says when. */
+/* One way of getting raw samples from one core: a mode. The loop says when. */
 #pragma once
 
-#include "rtos/rtos.h"
-#include "sample/symbolizer.h"
-#include "session/activity.h"
+#include "profile/symbolizer.h"
+#include "session/cores.h"
 #include "session/entry_breakpoint.h"
 
 /* All that it points to must outlive the collector. */
 typedef struct {
-    Target *target;
-    Activity *activity;
-    int core;           /* -1 unless several are sampled */
     const Image *image; /* may be NULL */
     const Unwinder *unwinder;
     UnwindOptions unwind;
-    Symbolizer *symbolizer;
-    Profile *profile;
-    const Rtos *rtos; /* may be NULL */
-    unsigned core_number;
-    /* May be NULL. Halt mode shows it each sample, and the task at its root or NULL. */
-    void (*observe)(void *data, const Stack *stack, StackId named, const Task *task);
-    void *observer_data;
+    const Rtos *rtos;        /* may be NULL */
     const Entries *pass_end; /* a core that stands at one of these has left its pass */
+
+    /* Set by collectors_start(). */
+    const Cores *cores;
+    Target *target;
+    unsigned core;
+    Symbolizer *symbolizer;
 } CollectorSetup;
 
 typedef struct Collector Collector;
 
 typedef struct {
-    /* Adds up to `count` samples, dated `time`, or counts them in the run as failed. Adds none if
-     * `found` comes out as CORE_HALTED or CORE_LOCKED_UP. */
+    /* Emits up to `count` samples, dated `time`, or counts them as failed. Emits none if `found`
+     * comes out as CORE_HALTED or CORE_LOCKED_UP. */
     bool (*collect)(Collector *collector, double time, size_t count, CoreState *found,
                     GError **error);
     /* Puts back what it changed on the target, and frees `collector`. */
@@ -40,10 +36,42 @@ struct Collector {
     const CollectorOps *ops;
     CollectorSetup setup;
     size_t burst; /* the most samples that one call gives */
+
+    uint64_t samples;
+    uint64_t failed;
+    bool misses_sleep;              /* its samples do not show how much the core sleeps */
+    struct CodeReader *code_reader; /* NULL unless a run with no ELF is being recorded */
 };
 
+/* A sample of `stack`, which it borrows, as it was walked from `registers`. */
+RawSample collector_sample_of(const Collector *collector, const Stack *stack,
+                              const Registers *registers);
+
+/* Fills in the core and a weight of 1, and gives the sample to the cores' sinks and then to the
+ * symbolizer. Call it only while the core runs. */
+bool collector_emit(Collector *collector, RawSample sample, double time, GError **error);
+
+typedef Collector *CollectorMaker(const CollectorSetup *setup, GError **error);
+
 /* Halts, reads and resumes: whole stacks. */
-Collector *halt_collector_new(const CollectorSetup *setup, GError **error);
+CollectorMaker halt_collector_new;
 
 /* Reads DWT_PCSR: no halts, and leaf functions only. */
-Collector *pc_collector_new(const CollectorSetup *setup, GError **error);
+CollectorMaker pc_collector_new;
+
+/* Pends the handler of firmware-stub/fpprof_sampler.c: no halts, and whole stacks. */
+CollectorMaker stub_collector_new;
+
+/* One for each core. */
+typedef struct {
+    size_t count;
+    Collector *of_core[CORES_MAX];
+    Symbolizer *symbolizer;
+} Collectors;
+
+/* Their samples end up in `profile`. Close them even if this fails. */
+bool collectors_start(Collectors *collectors, const Cores *cores, CollectorSetup setup,
+                      Profile *profile, CollectorMaker *make, GError **error);
+
+/* Adds to an `error` that is set already. */
+bool collectors_close(Collectors *collectors, GError **error);

@@ -38,9 +38,9 @@ bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **err
 /* Since when the core has been running in a pass that is to be sampled; INFINITY outside one. */
 double passes_open_since(const Passes *passes);
 
-/* Brings the core's Activity up to date. Where the run `needs_samples` to end, passes that are too
- * short to get any are no progress. */
-void passes_note_activity(Passes *passes, bool needs_samples);
+/* Brings the core's Activity up to date, given the `samples` so far. Where the run `needs_samples`
+ * to end, passes that are too short to get any are no progress. */
+void passes_note_activity(Passes *passes, uint64_t samples, bool needs_samples);
 
 bool passes_are_done(const Passes *passes);
 

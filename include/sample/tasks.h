@@ -2,7 +2,7 @@
 #pragma once
 
 #include "rtos/rtos.h"
-#include "sample/symbolizer.h"
+#include "unwind/unwind.h"
 
 /* For one core. A Task that it lends lasts until the next call. */
 typedef struct Tasks Tasks;
@@ -23,10 +23,4 @@ bool tasks_find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t
                      const Task **task, GError **error);
 
 /* The frame at which handlers interrupted a thread on the process stack, or NULL. */
-const StackFrame *stack_interrupted_process(const Stack *stack);
-
-static inline void context_set_task(StackContext *context, const Task *task)
-{
-    context->task = task ? task->name : NULL;
-    context->task_is_idle = task && task->is_idle;
-}
+const StackFrame *stack_interrupted_process(const StackFrame *frames, size_t depth);

@@ -1,10 +1,18 @@
 /* The cores that a command works on, which are all of one chip and share one clock. */
 #pragma once
 
-#include "session/activity.h"
+#include "profile/raw_sample.h"
 #include "session/halt_handler.h"
 
-enum { CORES_MAX = 8, POLLERS_MAX = 2 * CORES_MAX };
+enum { CORES_MAX = 8, POLLERS_MAX = 2 * CORES_MAX, SINKS_MAX = 2 * CORES_MAX };
+
+/* What a command has seen of a core. Whoever samples or traces it fills this in, which spares the
+ * crash monitor most reads of its own. */
+typedef struct {
+    uint64_t signs_of_life; /* rises with every sample, pass and event */
+    uint64_t progress;      /* rises with everything that brings the end of the run nearer */
+    bool in_pass;           /* one is open, and earlier ones have come to an end */
+} Activity;
 
 typedef struct {
     unsigned number;
@@ -24,12 +32,17 @@ typedef struct {
     Core core[CORES_MAX];
     size_t poller_count;
     Poller pollers[POLLERS_MAX];
+    size_t sink_count;
+    SampleSink sinks[SINKS_MAX];
 } Cores;
 
 /* False, with nothing added, if `target` is NULL. */
 bool cores_add(Cores *cores, unsigned number, Target *target);
 
 void cores_add_poller(Cores *cores, Poller poller);
+
+/* `sink` gets the raw samples of all the cores. */
+void cores_add_sink(Cores *cores, SampleSink sink);
 
 /* Gives each poller a turn. cores_run_towards() does so too. */
 bool cores_poll(const Cores *cores, GError **error);

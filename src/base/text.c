@@ -43,3 +43,11 @@ char *text_join(const char *const *words, const char *separator)
         g_string_append_printf(joined, "%s%s", i ? separator : "", words[i]);
     return g_string_free(joined, FALSE);
 }
+
+int text_index(const char *const *words, const char *word)
+{
+    for (int i = 0; words[i]; i++)
+        if (g_strcmp0(words[i], word) == 0)
+            return i;
+    return 0;
+}

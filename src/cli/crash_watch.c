@@ -30,6 +30,7 @@ CrashWatch *crash_watch_start(Cores *cores, const Image *image, Expectation expe
     for (size_t i = 0; i < cores->count; i++) {
         watch->monitors[i] = crash_monitor_new(&cores->core[i], image, expectation);
         cores_add_poller(cores, (Poller){ crash_monitor_poll, watch->monitors[i] });
+        cores_add_sink(cores, (SampleSink){ crash_monitor_add_sample, watch->monitors[i] });
     }
     return watch;
 }

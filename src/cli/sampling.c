@@ -9,9 +9,7 @@
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
 #include "cli/values.h"
-#include "sample/collectors.h"
 #include "sample/loop.h"
-#include "sample/modes/stub.h"
 #include "session/rtt.h"
 
 typedef struct {
@@ -51,7 +49,6 @@ struct Sampling {
     const Rtos *rtos;
     Profile *profile;
     ProfileOutputs *outputs;
-    Symbolizer *symbolizer;
     Collectors collectors;
     PassOptions pass_options;
     Passes *passes;
@@ -107,7 +104,6 @@ void sampling_free(Sampling *sampling)
     if (!sampling)
         return;
     finish(sampling, NULL);
-    symbolizer_free(sampling->symbolizer);
     unwinder_free(sampling->unwinder);
     session_free(sampling->session);
     g_free(sampling);
@@ -199,12 +195,10 @@ static bool start_collectors(Sampling *sampling, GError **error)
     CollectorSetup setup = { .image = session_image(sampling->session),
                              .unwinder = sampling->unwinder,
                              .unwind = sampling->unwind,
-                             .symbolizer = sampling->symbolizer,
-                             .profile = sampling->profile,
                              .rtos = sampling->rtos,
                              .pass_end = &sampling->pass_options.until };
-    return collectors_start(&sampling->collectors, cores, setup, sampling->mode->new_collector,
-                            error);
+    return collectors_start(&sampling->collectors, cores, setup, sampling->profile,
+                            sampling->mode->new_collector, error);
 }
 
 static bool start_passes(void *data, GError **error)
@@ -236,7 +230,6 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
                               .data = sampling };
     sampling->profile = profile;
     sampling->outputs = outputs;
-    sampling->symbolizer = symbolizer_new(session_image(sampling->session), profile);
     if (!session_attach(sampling->session, attachment, error) ||
         !start_collectors(sampling, error)) {
         finish(sampling, error);

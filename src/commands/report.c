@@ -4,16 +4,29 @@
 #include "commands/commands.h"
 #include "profile/reader.h"
 
-static bool read_inputs(Profile *profile, const Outputs *outputs, const char *const *paths,
-                        GError **error)
+static bool protect_inputs(const Outputs *outputs, const char *const *paths, GError **error)
 {
-    for (const char *const *path = paths; *path; path++)
+    for (const char *const *path = paths; path && *path; path++)
         if (!outputs_protect_input(outputs, *path, error))
             return false;
-    Reader reader = { .profile = profile, .warn = command_warn };
+    return true;
+}
+
+/* `elves` may be NULL. */
+static bool read_inputs(Profile *profile, const Outputs *outputs, const char *const *paths,
+                        const char *const *elves, GError **error)
+{
+    if (!protect_inputs(outputs, paths, error) || !protect_inputs(outputs, elves, error))
+        return false;
+    g_autoptr(Image) image = elves ? image_open(elves, error) : NULL;
+    if (elves && !image)
+        return false;
+    Reader reader = { .profile = profile, .warn = command_warn, .image = image };
     for (const char *const *path = paths; *path; path++)
         if (!reader_read(&reader, *path, error))
             return false;
+    for (char *warning; image && (warning = image_take_warning(image)); g_free(warning))
+        command_warn("%s", warning);
     if (profile_weight(profile) == 0)
         command_warn("the input has no samples");
     return true;
@@ -23,10 +36,13 @@ static bool run_report(int argc, char **argv, GError **error)
 {
     static const char *const only_stdin[] = { "-", NULL };
     char **paths = NULL;
+    char **elves = NULL;
     g_autoptr(Options) options = options_new();
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS, FORMAT_FOLDED);
     const GOptionEntry entries[] = {
+        { "elf", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &elves,
+          "Name a recording's addresses from this firmware; repeatable", "FILE" },
         { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &paths, NULL, NULL },
         { 0 },
     };
@@ -42,7 +58,8 @@ static bool run_report(int argc, char **argv, GError **error)
     return profile_outputs_open(outputs, profile, error) &&
            profile_outputs_defer_recording(outputs, error) &&
            read_inputs(profile, profile_outputs_files(outputs),
-                       paths ? (const char *const *)paths : only_stdin, error) &&
+                       paths ? (const char *const *)paths : only_stdin, (const char *const *)elves,
+                       error) &&
            profile_outputs_write(outputs, error);
 }
 

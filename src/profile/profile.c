@@ -24,6 +24,8 @@ struct Profile {
     GHashTable *frame_set;
     GHashTable *stack_set;
     GArray *listeners;
+    bool wants_addresses;
+    json_t *fingerprints;
     double weight;
     double idle_weight;
 };
@@ -49,8 +51,8 @@ static guint hash_frame(gconstpointer key)
 static gboolean frames_equal(gconstpointer left, gconstpointer right)
 {
     const ProfileFrame *a = left, *b = right;
-    return a->line == b->line && a->inlined == b->inlined && g_str_equal(a->name, b->name) &&
-           g_strcmp0(a->file, b->file) == 0;
+    return a->line == b->line && a->inlined == b->inlined && a->role == b->role &&
+           g_str_equal(a->name, b->name) && g_strcmp0(a->file, b->file) == 0;
 }
 
 static guint hash_stack(gconstpointer key)
@@ -77,6 +79,7 @@ Profile *profile_new(void)
     profile->frame_set = g_hash_table_new(hash_frame, frames_equal);
     profile->stack_set = g_hash_table_new(hash_stack, stacks_equal);
     profile->listeners = g_array_new(FALSE, FALSE, sizeof(ProfileListener));
+    profile->fingerprints = json_array();
     return profile;
 }
 
@@ -90,6 +93,7 @@ void profile_free(Profile *profile)
     g_ptr_array_unref(profile->frames);
     g_ptr_array_unref(profile->stacks);
     g_array_unref(profile->listeners);
+    json_decref(profile->fingerprints);
     g_string_chunk_free(profile->strings);
     g_free(profile);
 }
@@ -110,7 +114,7 @@ static const char *keep_printable(Profile *profile, const char *text)
     return g_string_chunk_insert_const(profile->strings, printable);
 }
 
-static FrameRole role_of(const char *name)
+FrameRole frame_role_of_name(const char *name)
 {
     for (FrameRole role = ROLE_TRUNCATED; role < G_N_ELEMENTS(MARKERS); role++)
         if (g_str_has_prefix(name, MARKERS[role]) && g_str_has_suffix(name, "]"))
@@ -124,9 +128,9 @@ FrameId profile_intern_frame(Profile *profile, ProfileFrame frame)
     FrameEntry *entry = g_hash_table_lookup(profile->frame_set, &frame);
     if (entry)
         return entry->id;
+    frame.role = *frame.name ? frame.role : ROLE_UNKNOWN;
     frame.name = keep_printable(profile, *frame.name ? frame.name : MARKERS[ROLE_UNKNOWN]);
     frame.file = frame.file ? keep_printable(profile, frame.file) : NULL;
-    frame.role = role_of(frame.name);
     entry = g_hash_table_lookup(profile->frame_set, &frame);
     if (!entry) {
         entry = g_new(FrameEntry, 1);
@@ -139,19 +143,20 @@ FrameId profile_intern_frame(Profile *profile, ProfileFrame frame)
 
 FrameId profile_marker_frame(Profile *profile, FrameRole role)
 {
-    return profile_intern_frame(profile, (ProfileFrame){ .name = MARKERS[role] });
+    return profile_intern_frame(profile, (ProfileFrame){ .name = MARKERS[role], .role = role });
 }
 
 FrameId profile_task_frame(Profile *profile, const char *name, bool idle)
 {
     g_autofree char *marker = g_strconcat(MARKERS[ROLE_TASK], name, "]", NULL);
-    return profile_intern_frame(profile, (ProfileFrame){ .name = marker, .idle = idle });
+    return profile_intern_frame(profile,
+                                (ProfileFrame){ .name = marker, .idle = idle, .role = ROLE_TASK });
 }
 
 FrameId profile_core_frame(Profile *profile, unsigned core)
 {
     g_autofree char *marker = g_strdup_printf("%s%u]", MARKERS[ROLE_CORE], core);
-    return profile_intern_frame(profile, (ProfileFrame){ .name = marker });
+    return profile_intern_frame(profile, (ProfileFrame){ .name = marker, .role = ROLE_CORE });
 }
 
 static void classify_stack(const Profile *profile, ProfileStack *stack)
@@ -215,6 +220,16 @@ void profile_add_pass(Profile *profile, uint64_t cost)
     }
 }
 
+void profile_add_fingerprint(Profile *profile, json_t *fingerprint)
+{
+    json_array_append_new(profile->fingerprints, fingerprint);
+}
+
+const json_t *profile_fingerprints(const Profile *profile)
+{
+    return profile->fingerprints;
+}
+
 size_t profile_frame_count(const Profile *profile)
 {
     return profile->frames->len;
@@ -251,4 +266,10 @@ bool profile_cpu_load(const Profile *profile, double *load)
 void profile_listen(Profile *profile, ProfileListener listener)
 {
     g_array_append_val(profile->listeners, listener);
+    profile->wants_addresses |= listener.wants_addresses;
+}
+
+bool profile_wants_addresses(const Profile *profile)
+{
+    return profile->wants_addresses;
 }

@@ -65,7 +65,9 @@ static bool parse_stack(FoldedReader *folded, char *text, StackId *id, GError **
         if (!*name && (text || frames->len > 0))
             continue;
         bool idle = is_idle_task(name);
-        FrameId frame = profile_intern_frame(profile, (ProfileFrame){ .name = name, .idle = idle });
+        FrameId frame = profile_intern_frame(
+            profile,
+            (ProfileFrame){ .name = name, .idle = idle, .role = frame_role_of_name(name) });
         g_array_append_val(frames, frame);
     }
     if (!reader_intern_stack(folded->reader, frames, id, error))

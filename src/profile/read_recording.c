@@ -1,18 +1,27 @@
 #include <string.h>
 
+#include "base/text.h"
+#include "profile/fingerprint.h"
+#include "profile/raw_record.h"
 #include "profile/reader.h"
 #include "profile/recording.h"
+#include "profile/symbolizer.h"
 
 typedef enum { EXPECT_MAGIC, EXPECT_RUN, EXPECT_RECORDS } Expectation;
 
 typedef struct {
     Reader *reader;
     Expectation expectation;
+    guint64 version;
     Run run;
-    GArray *frames; /* the profile's id for each frame of the file */
-    GArray *stacks; /* likewise */
-    double start;   /* the time of the runs that were read before */
-    double seconds; /* the time of the latest sample, in its own run */
+    GArray *frames;         /* the profile's id for each frame of the file */
+    GArray *stacks;         /* likewise */
+    GArray *raw_stacks;     /* the profile's stack for each `raw` record */
+    GPtrArray *raw_samples; /* and its RawSample or NULL, if the profile wants addresses */
+    Symbolizer *symbolizer; /* NULL unless the reader has an image */
+    bool *matched;          /* for each file of that, whether the run has shown it to be its own */
+    double start;           /* the time of the runs that were read before */
+    double seconds;         /* the time of the latest sample, in its own run */
 } RecordingReader;
 
 static bool refuse(const char *what, GError **error)
@@ -35,32 +44,28 @@ static bool take_number(const char **text, uint64_t *number)
     return *text > digits && *text - digits <= MAX_DIGITS;
 }
 
-/* Takes a number of the file's, and finds the profile's id for it. */
-static bool take_id(const char **text, const GArray *ids, uint32_t *id)
-{
-    uint64_t index;
-    if (!take_number(text, &index) || index >= ids->len)
-        return false;
-    *id = g_array_index(ids, uint32_t, index);
-    return true;
-}
-
 static bool read_magic(RecordingReader *recording, const char *line, GError **error)
 {
-    guint64 version;
     if (!g_str_has_prefix(line, RECORDING_MAGIC) ||
-        !g_ascii_string_to_unsigned(line + strlen(RECORDING_MAGIC), 10, 1, G_MAXUINT, &version,
-                                    NULL))
+        !g_ascii_string_to_unsigned(line + strlen(RECORDING_MAGIC), 10, 1, G_MAXUINT,
+                                    &recording->version, NULL))
         return refuse("this should be the first line of a recording", error);
-    if (version > RECORDING_VERSION)
+    if (recording->version > RECORDING_VERSION)
         return fail(error, FAILURE_INPUT,
                     "the recording is of version %u, and this fpprof reads up to version %d\n"
                     "hint: use a newer fpprof",
-                    (unsigned)version, RECORDING_VERSION);
+                    (unsigned)recording->version, RECORDING_VERSION);
+    const Reader *reader = recording->reader;
+    if (recording->version == 1 && !reader_accept_names(reader, "a recording of version 1", error))
+        return false;
+    for (size_t i = 0; reader->image && i < image_file_count(reader->image); i++)
+        recording->matched[i] = false;
     run_clear(&recording->run);
+    g_array_set_size(recording->raw_stacks, 0);
+    g_ptr_array_set_size(recording->raw_samples, 0);
     g_array_set_size(recording->frames, 0);
     g_array_set_size(recording->stacks, 0);
-    recording->start = profile_run(recording->reader->profile)->seconds;
+    recording->start = profile_run(reader->profile)->seconds;
     recording->seconds = 0;
     recording->expectation = EXPECT_RUN;
     return true;
@@ -71,6 +76,11 @@ static bool update_run(RecordingReader *recording, const char *text, GError **er
     json_auto_t *object = json_loads(text, 0, NULL);
     if (!json_is_object(object))
         return refuse("a JSON object should follow", error);
+    if (recording->symbolizer) {
+        const ImageFile *file = image_file(recording->reader->image, 0);
+        g_autofree char *path = text_printable(file->path);
+        json_object_update_new(object, json_pack("{ss ss}", "elf", path, "elf_id", file->identity));
+    }
     run_update(&recording->run, object);
     return true;
 }
@@ -84,17 +94,43 @@ static bool read_run(RecordingReader *recording, const char *line, GError **erro
            reader_begin_run(recording->reader, &recording->run, error);
 }
 
-static bool read_end(RecordingReader *recording, const char *text, GError **error)
+/* Fails if its stacks were named by a file that may be of another build. */
+static bool end_run(RecordingReader *recording, GError **error)
 {
-    if (!update_run(recording, text, error))
-        return false;
+    const Image *image = recording->reader->image;
+    for (size_t i = 0; image && recording->raw_stacks->len && i < image_file_count(image); i++)
+        if (!recording->matched[i])
+            return fail(error, FAILURE_INPUT,
+                        "nothing in the recording shows that the target ran %s\n"
+                        "hint: name the ELF file that was flashed for the run, or leave out --elf",
+                        image_file(image, i)->path);
     reader_end_run(recording->reader, &recording->run);
     recording->expectation = EXPECT_MAGIC;
     return true;
 }
 
+static bool read_end(RecordingReader *recording, const char *text, GError **error)
+{
+    return update_run(recording, text, error) && end_run(recording, error);
+}
+
+static bool read_firmware(RecordingReader *recording, const char *text, GError **error)
+{
+    const Reader *reader = recording->reader;
+    json_auto_t *fingerprint = json_loads(text, 0, NULL);
+    if (!json_is_object(fingerprint))
+        return refuse("a JSON object should follow", error);
+    if (reader->image)
+        return fingerprint_check(fingerprint, reader->image, recording->matched, error);
+    if (profile_wants_addresses(reader->profile))
+        profile_add_fingerprint(reader->profile, json_incref(fingerprint));
+    return true;
+}
+
 static bool read_frame(RecordingReader *recording, const char *text, GError **error)
 {
+    if (recording->symbolizer)
+        return true;
     json_auto_t *object = json_loads(text, 0, NULL);
     ProfileFrame frame = {
         .name = json_string_value(json_object_get(object, "name")),
@@ -102,9 +138,12 @@ static bool read_frame(RecordingReader *recording, const char *text, GError **er
         .line = (uint32_t)json_integer_value(json_object_get(object, "line")),
         .inlined = json_is_true(json_object_get(object, "inlined")),
         .idle = json_is_true(json_object_get(object, "idle")),
+        .role = text_index(ROLE_NAMES, json_string_value(json_object_get(object, "role"))),
     };
     if (!frame.name)
         return refuse("a frame needs a JSON object with a name", error);
+    if (recording->version == 1)
+        frame.role = frame_role_of_name(frame.name);
     FrameId id = profile_intern_frame(recording->reader->profile, frame);
     g_array_append_val(recording->frames, id);
     return true;
@@ -112,12 +151,14 @@ static bool read_frame(RecordingReader *recording, const char *text, GError **er
 
 static bool read_stack(RecordingReader *recording, const char *text, GError **error)
 {
+    if (recording->symbolizer)
+        return true;
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(FrameId));
     do {
-        FrameId frame;
-        if (!take_id(&text, recording->frames, &frame))
+        uint64_t index;
+        if (!take_number(&text, &index) || index >= recording->frames->len)
             return refuse("a stack needs the numbers of earlier frames", error);
-        g_array_append_val(frames, frame);
+        g_array_append_val(frames, g_array_index(recording->frames, FrameId, index));
     } while (*text);
     StackId id;
     if (!reader_intern_stack(recording->reader, frames, &id, error))
@@ -126,16 +167,44 @@ static bool read_stack(RecordingReader *recording, const char *text, GError **er
     return true;
 }
 
+static bool read_raw(RecordingReader *recording, const char *text, GError **error)
+{
+    uint64_t index;
+    if (!take_number(&text, &index) || (!recording->symbolizer && index >= recording->stacks->len))
+        return refuse("a raw stack needs the number of an earlier stack", error);
+    g_autofree RawSample *raw = *text ? raw_record_parse(text) : NULL;
+    if (*text && !raw)
+        return refuse("a raw stack needs addresses such as p80001a2, or a JSON object", error);
+    if (!raw && !reader_accept_names(recording->reader, "this stack", error))
+        return false;
+    StackId id = recording->symbolizer ? symbolizer_stack(recording->symbolizer, raw)
+                                       : g_array_index(recording->stacks, StackId, index);
+    g_array_append_val(recording->raw_stacks, id);
+    if (profile_wants_addresses(recording->reader->profile))
+        g_ptr_array_add(recording->raw_samples, g_steal_pointer(&raw));
+    return true;
+}
+
 static bool add_sample(RecordingReader *recording, const char *text, bool in_burst, GError **error)
 {
-    static const double LONGEST_RUN = 1e10;
+    static const double MAX_SECONDS = 1e10;
+    const GArray *stacks = recording->version == 1 ? recording->stacks : recording->raw_stacks;
     ProfileSample sample = { .weight = 1, .in_burst = in_burst };
-    uint64_t gap;
-    if (!take_id(&text, recording->stacks, &sample.stack) || !take_number(&text, &gap) ||
+    uint64_t index, gap;
+    if (!take_number(&text, &index) || index >= stacks->len || !take_number(&text, &gap) ||
         (*text && (*text != ' ' || !reader_parse_weight(text + 1, &sample.weight))))
         return refuse("a sample needs the number of an earlier stack, and a time", error);
     recording->seconds += (double)gap / 1e6;
-    sample.time = MIN(recording->start + recording->seconds, LONGEST_RUN);
+    sample.stack = g_array_index(stacks, StackId, index);
+    sample.time = MIN(recording->start + recording->seconds, MAX_SECONDS);
+    RawSample *raw =
+        index < recording->raw_samples->len ? recording->raw_samples->pdata[index] : NULL;
+    if (raw) {
+        raw->time = sample.time;
+        raw->weight = sample.weight;
+        raw->in_burst = in_burst;
+        sample.raw = raw;
+    }
     profile_add_sample(recording->reader->profile, sample);
     return true;
 }
@@ -166,8 +235,9 @@ static bool read_record(RecordingReader *recording, const char *line, GError **e
         const char *word;
         bool (*read)(RecordingReader *recording, const char *text, GError **error);
     } records[] = {
-        { "s", read_sample },    { "b", read_burst_sample }, { "stack", read_stack },
-        { "frame", read_frame }, { "pass", read_pass },      { "end", read_end },
+        { "s", read_sample },    { "b", read_burst_sample },    { "stack", read_stack },
+        { "frame", read_frame }, { "pass", read_pass },         { "end", read_end },
+        { "raw", read_raw },     { "firmware", read_firmware },
     };
     size_t length = strcspn(line, " ");
     for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
@@ -185,26 +255,27 @@ static bool read_line(RecordingReader *recording, char *line, GError **error)
     return (recording->expectation == EXPECT_RUN ? read_run : read_magic)(recording, line, error);
 }
 
-static void close_cut_off_run(RecordingReader *recording, const Lines *lines)
+static bool close_cut_off_run(RecordingReader *recording, const Lines *lines, GError **error)
 {
     recording->reader->warn(
         "%s:%zu: the recording is cut off here; the samples before this are used",
         lines_name(lines), lines_number(lines));
     recording->run.seconds = recording->seconds;
-    if (recording->expectation == EXPECT_RECORDS)
-        reader_end_run(recording->reader, &recording->run);
+    bool has_begun = recording->expectation == EXPECT_RECORDS;
     recording->expectation = EXPECT_MAGIC;
+    return !has_begun || end_run(recording, error);
 }
 
 /* Where `cat` has joined a recording to one that was cut off, it may begin in any column. */
-static char *skip_cut_off_run(RecordingReader *recording, const Lines *lines, char *line)
+static bool skip_cut_off_run(RecordingReader *recording, const Lines *lines, char **line,
+                             GError **error)
 {
-    char *magic = strrchr(line, *RECORDING_MAGIC);
+    char *magic = strrchr(*line, *RECORDING_MAGIC);
     if (!magic || !g_str_has_prefix(magic, RECORDING_MAGIC) || strchr(magic, '"'))
-        return line;
-    if (magic != line || recording->expectation != EXPECT_MAGIC)
-        close_cut_off_run(recording, lines);
-    return magic;
+        return true;
+    bool is_cut_off = magic != *line || recording->expectation != EXPECT_MAGIC;
+    *line = magic;
+    return !is_cut_off || close_cut_off_run(recording, lines, error);
 }
 
 static bool read_lines(RecordingReader *recording, Lines *lines, char *first, GError **error)
@@ -213,7 +284,8 @@ static bool read_lines(RecordingReader *recording, Lines *lines, char *first, GE
     char *next = NULL;
     /* A power cut can leave NUL bytes where the last writes should be. */
     for (char *line = first; kind == LINE_WHOLE; line = next) {
-        if (!read_line(recording, skip_cut_off_run(recording, lines, line), error)) {
+        if (!skip_cut_off_run(recording, lines, &line, error) ||
+            !read_line(recording, line, error)) {
             lines_locate_error(lines, error);
             return false;
         }
@@ -224,16 +296,26 @@ static bool read_lines(RecordingReader *recording, Lines *lines, char *first, GE
     /* The summary shows by its own syntax whether it is whole. */
     if (kind == LINE_UNENDED && g_str_has_prefix(next, "end ") && read_line(recording, next, NULL))
         return true;
-    if (kind != LINE_NONE || recording->expectation != EXPECT_MAGIC)
-        close_cut_off_run(recording, lines);
-    return true;
+    return (kind == LINE_NONE && recording->expectation == EXPECT_MAGIC) ||
+           close_cut_off_run(recording, lines, error);
 }
 
 bool recording_read(Reader *reader, Lines *lines, char *line, GError **error)
 {
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(FrameId));
     g_autoptr(GArray) stacks = g_array_new(FALSE, FALSE, sizeof(StackId));
-    RecordingReader recording = { .reader = reader, .frames = frames, .stacks = stacks };
+    g_autoptr(GArray) raw_stacks = g_array_new(FALSE, FALSE, sizeof(StackId));
+    g_autoptr(GPtrArray) raw_samples = g_ptr_array_new_with_free_func(g_free);
+    const Image *image = reader->image;
+    g_autoptr(Symbolizer) symbolizer = image ? symbolizer_new(image, reader->profile) : NULL;
+    g_autofree bool *matched = image ? g_new(bool, image_file_count(image)) : NULL;
+    RecordingReader recording = { .reader = reader,
+                                  .frames = frames,
+                                  .stacks = stacks,
+                                  .raw_stacks = raw_stacks,
+                                  .raw_samples = raw_samples,
+                                  .symbolizer = symbolizer,
+                                  .matched = matched };
     bool read = read_lines(&recording, lines, line, error);
     run_clear(&recording.run);
     return read;

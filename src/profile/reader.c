@@ -5,7 +5,7 @@
 #include "profile/recording.h"
 
 /* A double counts exactly up to nine times this. */
-static const double HEAVIEST_SAMPLE = 1e15;
+static const double MAX_WEIGHT = 1e15;
 
 /* The start of a recording would otherwise pass for a comment in an empty folded file. */
 static bool is_cut_first_line(LineKind kind, const char *line)
@@ -37,7 +37,17 @@ bool reader_read(Reader *reader, const char *path, GError **error)
                     lines_name(lines));
     if (line[0] == *RECORDING_MAGIC && strstr(line, RECORDING_MAGIC))
         return recording_read(reader, lines, line, error);
-    return folded_read(reader, lines, kind, line, error);
+    return reader_accept_names(reader, lines_name(lines), error) &&
+           folded_read(reader, lines, kind, line, error);
+}
+
+bool reader_accept_names(const Reader *reader, const char *what, GError **error)
+{
+    return !reader->image ||
+           fail(error, FAILURE_INPUT,
+                "%s has no addresses for --elf to name\n"
+                "hint: leave out --elf, or record the run again with `fpprof sample --save FILE`",
+                what);
 }
 
 bool reader_begin_run(Reader *reader, const Run *run, GError **error)
@@ -70,7 +80,7 @@ bool reader_parse_weight(const char *text, double *weight)
         return false;
     char *end;
     *weight = g_ascii_strtod(text, &end);
-    return end != text && *end == '\0' && *weight >= 0 && *weight <= HEAVIEST_SAMPLE;
+    return end != text && *end == '\0' && *weight >= 0 && *weight <= MAX_WEIGHT;
 }
 
 bool reader_intern_stack(Reader *reader, const GArray *frames, StackId *id, GError **error)

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "profile/raw_record.h"
 
 /* Samples that come faster than this share a write. */
 static const double FLUSH_SECONDS = 0.002;
@@ -19,7 +20,9 @@ struct Recorder {
     int failure; /* nothing is written after one, so that the file has no hole */
     FrameId frames_written;
     StackId stacks_written;
-    int64_t microseconds; /* the time of the latest sample */
+    size_t fingerprints_written;
+    GHashTable *raw_numbers; /* the key of each `raw` record, as GBytes, to its number plus 1 */
+    int64_t microseconds;    /* the time of the latest sample */
 };
 
 static void flush(Recorder *recorder)
@@ -42,6 +45,8 @@ static void add_object(Recorder *recorder, const char *word, json_t *object)
 static void add_frame(Recorder *recorder, const ProfileFrame *frame)
 {
     json_t *object = json_pack("{ss ss*}", "name", frame->name, "file", frame->file);
+    if (frame->role != ROLE_FUNCTION)
+        json_object_set_new(object, "role", json_string(ROLE_NAMES[frame->role]));
     if (frame->line)
         json_object_set_new(object, "line", json_integer(frame->line));
     if (frame->inlined)
@@ -68,10 +73,53 @@ static void catch_up(Recorder *recorder)
         g_string_append_printf(recorder->pending, RECORDING_MAGIC "%d\n", RECORDING_VERSION);
         add_object(recorder, "run", run_settings_to_json(profile_run(profile)));
     }
+    const json_t *fingerprints = profile_fingerprints(profile);
+    while (recorder->fingerprints_written < json_array_size(fingerprints))
+        add_object(recorder, "firmware",
+                   json_incref(json_array_get(fingerprints, recorder->fingerprints_written++)));
     while (recorder->frames_written < profile_frame_count(profile))
         add_frame(recorder, profile_frame(profile, recorder->frames_written++));
     while (recorder->stacks_written < profile_stack_count(profile))
         add_stack(recorder, profile_stack(profile, recorder->stacks_written++));
+}
+
+/* Equal for samples with equal `raw` records, and much quicker to make than those. The named stack
+ * stands for the task's name and for the roots. */
+static GBytes *raw_key(const ProfileSample *sample)
+{
+    enum { CONTEXT_WORDS = 6 };
+    const RawSample *raw = sample->raw;
+    if (!raw)
+        return g_bytes_new(&sample->stack, sizeof sample->stack);
+    uint32_t words[CONTEXT_WORDS + 2 * STACK_MAX_FRAMES];
+    uint32_t *word = words;
+    *word++ = sample->stack;
+    *word++ = raw->core;
+    *word++ = raw->task ? raw->task->handle : 0;
+    *word++ = raw->state;
+    *word++ = raw->exception;
+    *word++ = raw->extent;
+    for (size_t i = 0; i < raw->depth; i++) {
+        *word++ = raw->frames[i].address;
+        *word++ = raw->calls ? raw->calls[i].level : raw->frames[i].kind;
+    }
+    return g_bytes_new(words, (size_t)(word - words) * sizeof *word);
+}
+
+/* Returns the number of the sample's `raw` record, which it adds if it is new. */
+static guint add_raw(Recorder *recorder, const ProfileSample *sample)
+{
+    g_autoptr(GBytes) key = raw_key(sample);
+    guint known = GPOINTER_TO_UINT(g_hash_table_lookup(recorder->raw_numbers, key));
+    if (known)
+        return known - 1;
+    guint number = g_hash_table_size(recorder->raw_numbers);
+    g_hash_table_insert(recorder->raw_numbers, g_bytes_ref(key), GUINT_TO_POINTER(number + 1));
+    g_string_append_printf(recorder->pending, "raw %" PRIu32, sample->stack);
+    if (sample->raw)
+        raw_record_write(sample->raw, recorder->pending);
+    g_string_append_c(recorder->pending, '\n');
+    return number;
 }
 
 static void record_sample(void *data, const ProfileSample *sample)
@@ -82,8 +130,8 @@ static void record_sample(void *data, const ProfileSample *sample)
     recorder->microseconds += gap;
 
     char text[64];
-    snprintf(text, sizeof text, "%c %" PRIu32 " %" PRId64, sample->in_burst ? 'b' : 's',
-             sample->stack, gap);
+    snprintf(text, sizeof text, "%c %u %" PRId64, sample->in_burst ? 'b' : 's',
+             add_raw(recorder, sample), gap);
     g_string_append(recorder->pending, text);
     if (sample->weight != 1)
         g_string_append_printf(recorder->pending, " %.17g", sample->weight);
@@ -104,7 +152,10 @@ Recorder *recorder_new(Profile *profile, FILE *(*begin)(void *data), void *data)
 {
     Recorder *recorder = g_new(Recorder, 1);
     *recorder = (Recorder){ profile, begin, data, .pending = g_string_new(NULL) };
-    profile_listen(profile, (ProfileListener){ record_sample, record_pass, recorder });
+    recorder->raw_numbers =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    profile_listen(profile, (ProfileListener){ record_sample, record_pass, recorder,
+                                               .wants_addresses = true });
     return recorder;
 }
 
@@ -112,6 +163,7 @@ void recorder_free(Recorder *recorder)
 {
     if (!recorder)
         return;
+    g_hash_table_unref(recorder->raw_numbers);
     g_string_free(recorder->pending, TRUE);
     g_free(recorder);
 }

@@ -56,7 +56,7 @@ static const char *const MODE_NAMES[] = { "unknown", "halt", "pc", "stub", "trac
 static const char *const UNIT_NAMES[] = { "unknown", "cycles", "instructions", NULL };
 
 /* Beyond any real run, and low enough that no sum of them is infinite. */
-static const double LARGEST_REAL = 1e15;
+static const double MAX_REAL = 1e15;
 
 static void *place_of(Run *run, const Member *member)
 {
@@ -91,25 +91,16 @@ static json_t *get_member(const Run *run, const Member *member)
     return text_to_json(*(char *const *)place);
 }
 
-/* The first name stands for every one that is not listed. */
-static int index_of_name(const char *const *names, const json_t *value)
-{
-    for (int i = 0; names[i]; i++)
-        if (g_strcmp0(names[i], json_string_value(value)) == 0)
-            return i;
-    return 0;
-}
-
 /* A `value` that is NULL or of the wrong type clears the member. */
 static void set_member(Run *run, const Member *member, const json_t *value)
 {
     void *place = place_of(run, member);
     switch (member->type) {
     case TYPE_MODE:
-        run->mode = index_of_name(MODE_NAMES, value);
+        run->mode = text_index(MODE_NAMES, json_string_value(value));
         break;
     case TYPE_UNIT:
-        run->unit = index_of_name(UNIT_NAMES, value);
+        run->unit = text_index(UNIT_NAMES, json_string_value(value));
         break;
     case TYPE_FLAG:
         *(bool *)place = json_is_true(value);
@@ -118,7 +109,7 @@ static void set_member(Run *run, const Member *member, const json_t *value)
         *(uint64_t *)place = MAX(json_integer_value(value), 0);
         break;
     case TYPE_REAL:
-        *(double *)place = CLAMP(json_number_value(value), 0, LARGEST_REAL);
+        *(double *)place = CLAMP(json_number_value(value), 0, MAX_REAL);
         break;
     case TYPE_TEXT:
         g_free(*(char **)place);

@@ -4,8 +4,9 @@
 
 #include "os/temp_file.h"
 
-/* A sample is one word: its stack above this flag. A weight other than 1 follows as a double. */
-enum { WEIGHTED = 1, FLAG_BITS = 1 };
+/* A sample is one word, its stack above these flags, and then as doubles its time and any weight
+ * other than 1. */
+enum { WEIGHTED = 1, IN_BURST = 2, FLAG_BITS = 2 };
 
 struct Timeline {
     FILE *file;
@@ -22,9 +23,11 @@ static void keep_sample(void *data, const ProfileSample *sample)
 {
     Timeline *timeline = data;
     bool weighted = sample->weight != 1;
-    uint32_t word = sample->stack << FLAG_BITS | (weighted ? WEIGHTED : 0);
+    uint32_t word =
+        sample->stack << FLAG_BITS | (weighted ? WEIGHTED : 0) | (sample->in_burst ? IN_BURST : 0);
+    double values[] = { sample->time, sample->weight };
     if (timeline->failure || !fwrite(&word, sizeof word, 1, timeline->file) ||
-        (weighted && !fwrite(&sample->weight, sizeof sample->weight, 1, timeline->file)))
+        !fwrite(values, sizeof *values * (1 + weighted), 1, timeline->file))
         note_failure(timeline);
 }
 
@@ -56,14 +59,14 @@ void timeline_rewind(Timeline *timeline)
 bool timeline_next(Timeline *timeline, ProfileSample *sample)
 {
     uint32_t word;
-    double weight = 1;
+    double values[] = { 0, 1 };
     if (timeline->failure || !fread(&word, sizeof word, 1, timeline->file) ||
-        (word & WEIGHTED && !fread(&weight, sizeof weight, 1, timeline->file))) {
+        !fread(values, sizeof *values * (1 + (word & WEIGHTED)), 1, timeline->file)) {
         if (ferror(timeline->file))
             note_failure(timeline);
         return false;
     }
-    *sample = (ProfileSample){ word >> FLAG_BITS, .weight = weight };
+    *sample = (ProfileSample){ word >> FLAG_BITS, values[0], values[1], word & IN_BURST, NULL };
     return true;
 }
 

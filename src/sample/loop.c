@@ -15,7 +15,7 @@ typedef struct {
     double start;
     double end;
     size_t burst;
-    uint64_t failed_at_last_sample;
+    uint64_t failures_in_a_row;
     double halted_at_start;
 } Progress;
 
@@ -33,11 +33,15 @@ static void update_summary(const Progress *progress)
     const Cores *cores = progress->loop->cores;
     Run *run = profile_edit_run(progress->loop->profile);
     run->seconds = cores_now(cores) - progress->start;
-    run->faults = run->resets = 0;
+    run->failed = run->faults = run->resets = 0;
+    run->sleep_visible = cores->core[0].target->sees_sleep;
     run->halted_seconds = halted_seconds(cores) - progress->halted_at_start;
     run->halts_timed = !progress->loop->passes;
     for (size_t i = 0; i < cores->count; i++) {
         const TargetCounts *counts = &cores->core[i].target->counts;
+        const Collector *collector = progress->loop->collectors[i];
+        run->failed += collector->failed;
+        run->sleep_visible &= !collector->misses_sleep;
         run->faults += counts->faults;
         run->resets = MAX(run->resets, counts->resets);
         run->halts_timed &= counts->halts_timed;
@@ -45,9 +49,17 @@ static void update_summary(const Progress *progress)
     run->start_to_exit = cores->core[0].target->exited;
 }
 
+static uint64_t samples_taken(const Loop *loop)
+{
+    uint64_t sum = 0;
+    for (size_t i = 0; i < loop->cores->count; i++)
+        sum += loop->collectors[i]->samples;
+    return sum;
+}
+
 static uint64_t samples_left(const Loop *loop)
 {
-    return loop->limits.samples - profile_run(loop->profile)->samples;
+    return loop->limits.samples - samples_taken(loop);
 }
 
 static bool must_stop(const Loop *loop)
@@ -64,7 +76,7 @@ static bool is_over(const Loop *loop)
 static void note_activity(const Loop *loop)
 {
     if (loop->passes)
-        passes_note_activity(loop->passes, loop->limits.samples != UINT64_MAX);
+        passes_note_activity(loop->passes, samples_taken(loop), loop->limits.samples != UINT64_MAX);
     /* Outside passes a sample is sure to come, however low the rate. */
     for (size_t i = 0; i < loop->cores->count && !loop->passes; i++)
         loop->cores->core[i].activity->signs_of_life++;
@@ -115,9 +127,8 @@ static bool wait_for_sample(const Progress *progress, Schedule *schedule, bool *
 static bool visit(Progress *progress, Schedule *schedule, size_t index, GError **error)
 {
     const Loop *loop = progress->loop;
-    const Run *run = profile_run(loop->profile);
     Collector *collector = loop->collectors[index];
-    uint64_t samples_before = run->samples;
+    uint64_t samples_before = collector->samples, failed_before = collector->failed;
     /* Passes keep their own halts in check. Any others since the last sample count as its cost. */
     double halted_before =
         loop->passes ? halted_seconds(loop->cores) : progress->halted_at_start + schedule->halted;
@@ -126,9 +137,10 @@ static bool visit(Progress *progress, Schedule *schedule, size_t index, GError *
                                  MIN(progress->burst, samples_left(loop)), &found, error))
         return false;
     schedule_add_halt(schedule, halted_seconds(loop->cores) - halted_before);
-    if (run->samples > samples_before)
-        progress->failed_at_last_sample = run->failed;
-    if (run->failed - progress->failed_at_last_sample >= MAX_FAILURES_IN_A_ROW)
+    progress->failures_in_a_row += collector->failed - failed_before;
+    if (collector->samples > samples_before)
+        progress->failures_in_a_row = 0;
+    if (progress->failures_in_a_row >= MAX_FAILURES_IN_A_ROW)
         return fail(error, FAILURE_TARGET,
                     "%d samples in a row failed\n"
                     "hint: check the wiring and the power, or try a lower --speed",

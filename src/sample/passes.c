@@ -267,15 +267,15 @@ double passes_open_since(const Passes *passes)
                                                                              : INFINITY;
 }
 
-void passes_note_activity(Passes *passes, bool needs_samples)
+void passes_note_activity(Passes *passes, uint64_t samples, bool needs_samples)
 {
     const Run *run = profile_run(passes->profile);
     Activity *activity = passes->cores->core[0].activity;
     uint64_t stops = passes->findings.begun + run->passes;
-    if (run->samples != passes->samples_seen)
+    if (samples != passes->samples_seen)
         passes->passes_at_last_sample = run->passes;
-    passes->samples_seen = run->samples;
-    activity->signs_of_life = stops + run->samples;
+    passes->samples_seen = samples;
+    activity->signs_of_life = stops + samples;
     if (!needs_samples || passes->options->limit != UINT64_MAX ||
         run->passes - passes->passes_at_last_sample < MAX_PASSES_WITHOUT_SAMPLE)
         activity->progress = stops;

@@ -100,12 +100,11 @@ static bool find_holder(Tasks *tasks, uint32_t sp, const Task **task, GError **e
     return true;
 }
 
-const StackFrame *stack_interrupted_process(const Stack *stack)
+const StackFrame *stack_interrupted_process(const StackFrame *frames, size_t depth)
 {
-    for (size_t i = 0; i < stack->depth; i++)
-        if (stack->frames[i].kind == FRAME_INTERRUPTED &&
-            exc_return_uses_psp(stack->frames[i].exc_return))
-            return &stack->frames[i];
+    for (size_t i = 0; i < depth; i++)
+        if (frames[i].kind == FRAME_INTERRUPTED && exc_return_uses_psp(frames[i].exc_return))
+            return &frames[i];
     return NULL;
 }
 
@@ -131,7 +130,7 @@ bool tasks_find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t
     if (stack->depth == 0 || starts_at_reset(tasks->image, stack))
         return true;
     /* In the midst of a switch the kernel names one task while the PSP is still another's. */
-    const StackFrame *process = stack_interrupted_process(stack);
+    const StackFrame *process = stack_interrupted_process(stack->frames, stack->depth);
     if (process)
         return tasks_look_up(tasks, current, task, error) &&
                find_holder(tasks, process->sp, task, error);

@@ -17,6 +17,12 @@ void cores_add_poller(Cores *cores, Poller poller)
     cores->pollers[cores->poller_count++] = poller;
 }
 
+void cores_add_sink(Cores *cores, SampleSink sink)
+{
+    g_assert(cores->sink_count < SINKS_MAX);
+    cores->sinks[cores->sink_count++] = sink;
+}
+
 bool cores_poll(const Cores *cores, GError **error)
 {
     for (size_t i = 0; i < cores->poller_count; i++)

@@ -60,7 +60,9 @@ static void add_stack(Profile *profile, GArray *limits, const char *path, double
     FrameId frames[8];
     size_t depth = 0;
     for (; names[depth]; depth++)
-        frames[depth] = profile_intern_frame(profile, (ProfileFrame){ .name = names[depth] });
+        frames[depth] = profile_intern_frame(
+            profile,
+            (ProfileFrame){ .name = names[depth], .role = frame_role_of_name(names[depth]) });
     profile_intern_stack(profile, frames, depth);
     cost += limits->len ? g_array_index(limits, double, limits->len - 1) : 0;
     g_array_append_val(limits, cost);

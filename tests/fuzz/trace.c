@@ -24,9 +24,11 @@ static DecoderSetup firmware(void)
     return made;
 }
 
-static bool find_odd_task(void *profile, uint32_t task, const TracedFunction *entry, TaskRoot *root)
+static bool find_odd_task(void *data G_GNUC_UNUSED, uint32_t task, const TracedFunction *entry,
+                          TaskRoot *root)
 {
-    *root = (TaskRoot){ profile_task_frame(profile, entry ? "task" : "?", false), entry != NULL };
+    *root = (TaskRoot){ .generation = entry != NULL };
+    g_strlcpy(root->task.name, entry ? "task" : "?", TASK_NAME_BYTES);
     return task % 2;
 }
 
@@ -49,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     g_autoptr(Calls) calls = calls_new();
     g_assert(calls_keep_marks(calls, NULL));
     DecoderSetup setup = firmware();
-    setup.profile = setup.data = profile;
+    setup.profile = profile;
     setup.calls = calls;
     setup.find_task = size % 2 ? find_odd_task : NULL;
 

@@ -15,6 +15,7 @@ from harness.run import fpprof, parse_folded
 
 RECORDINGS = ROOT / "tests/recordings"
 V1 = RECORDINGS / "v1.fpprof"
+V2 = RECORDINGS / "v2.fpprof"
 V1_FOLDED = """\
 [core 0];[interrupt];SysTick_Handler 1
 [core 0];[task net];send 1
@@ -36,21 +37,24 @@ def stats_of(folder, *paths):
     return json.loads((folder / "stats.json").read_text())
 
 
-def test_version_1_opens(tmp_path):
-    result = fpprof("report", V1)
+@pytest.mark.parametrize("path", [V1, V2], ids=["v1", "v2"])
+def test_every_version_opens(tmp_path, path):
+    result = fpprof("report", path)
     assert (result.stdout, result.stderr) == (V1_FOLDED, "")
-    summary = json.loads(V1.read_text().splitlines()[-1].removeprefix("end "))
+    summary = json.loads(path.read_text().splitlines()[-1].removeprefix("end "))
     derived = {"pass_cost": 1100, "cpu_load_percent": 75}
-    assert stats_of(tmp_path, V1).items() >= {**summary, **derived}.items()
+    assert stats_of(tmp_path, path).items() >= {**summary, **derived}.items()
 
 
 def test_saving_loses_nothing_and_the_version_written_is_kept_as_a_test(tmp_path):
+    fpprof("report", V2, "--save", tmp_path / "copy")
+    copy, original = (path.read_text().splitlines() for path in (tmp_path / "copy", V2))
+    assert (copy[0], copy[2:-1]) == (original[0], original[2:-1])
+    assert stats_of(tmp_path, tmp_path / "copy") == stats_of(tmp_path, V2)
     fpprof("report", V1, "--save", tmp_path / "copy")
-    lines = (tmp_path / "copy").read_text().splitlines()
-    original = V1.read_text().splitlines()
-    assert lines[2:-1] == original[2:-1]
-    assert stats_of(tmp_path, tmp_path / "copy") == stats_of(tmp_path, V1)
-    assert (RECORDINGS / f"{lines[0].split()[-1]}.fpprof").exists()
+    for form in "json", "speedscope":
+        old, new = (fpprof("report", path, "--format", form) for path in (V1, tmp_path / "copy"))
+        assert old.stdout == new.stdout
 
 
 @pytest.mark.parametrize("options", [[], ["--no-inline"]])
@@ -82,7 +86,7 @@ def test_a_cut_off_recording_opens_up_to_its_last_whole_sample(tail):
 
 @pytest.mark.parametrize("form", ["plain", "gzipped", "joined"])
 def test_a_recording_opens_wherever_it_is_cut(form, tmp_path):
-    whole = V1.read_bytes()
+    whole = V2.read_bytes()
     content = gzip.compress(whole) if form == "gzipped" else whole
     samples = 0
     # It takes two bytes to tell gzip.
@@ -162,6 +166,10 @@ def test_names_cannot_break_a_folded_line():
         (b"#fpprof recording v99\n", "use a newer fpprof"),
         (V1.read_bytes().replace(b"s 1 1", b"s 9 1"), "in:12: the recording is damaged"),
         (V1.read_bytes().replace(b"stack 0 1 4", b"stack 0 99"), "in:11: the recording is damaged"),
+        *[
+            (V2.read_bytes().replace(b"0 p8000214", raw), "in:10: the recording is damaged")
+            for raw in (b"9 p0", b"0 x0", b"0 p", b"0 p100000000", b"0 t0", b"0" + b" p0" * 513)
+        ],
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,6 +1,8 @@
 """How `fpprof report` copes with ten million samples, and whether a long run takes more memory."""
 
+import itertools
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -46,8 +48,21 @@ def draw_samples() -> list[str]:
     return draw.choices(stacks, k=SAMPLES)
 
 
+def add_addresses(path: Path) -> Path:
+    """Turns a recording of version 1 into version 2, with an address for each frame."""
+
+    def with_raw(stack: re.Match[str]) -> str:
+        addresses = (f"r{0x8000000 + 64 * int(frame):x}" for frame in reversed(stack[1].split()))
+        return f"{stack[0]}\nraw {next(numbers)} {' '.join(addresses)}"
+
+    numbers = itertools.count()
+    text = path.read_text().replace("recording v1", "recording v2", 1)
+    path.write_text(re.sub(r"\nstack (.*)", with_raw, text))
+    return path
+
+
 def report_is_fast(folder: Path) -> bool:
-    size = write_recording(folder / "long.fpprof", draw_samples()).stat().st_size
+    size = add_addresses(write_recording(folder / "long.fpprof", draw_samples())).stat().st_size
     cost = min(measure(folder, ["report", "long.fpprof", "-o", "out.folded"]) for _ in range(3))
     check_count(folder, SAMPLES)
     print(

@@ -23,6 +23,9 @@ typedef struct CrashMonitor CrashMonitor;
 CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectation expectation);
 void crash_monitor_free(CrashMonitor *monitor);
 
+/* A SampleSink's function: keeps the core's latest stack as evidence. */
+void crash_monitor_add_sample(void *monitor, const RawSample *sample);
+
 /* A Poller's function. Fails with FAILURE_TARGET for a crash, and FAILURE_NO_DATA for a hang. */
 bool crash_monitor_poll(void *monitor, GError **error);
 

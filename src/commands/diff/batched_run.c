@@ -55,7 +55,7 @@ BatchedRun *batched_run_new(const char *name)
         .pass_ends = g_array_new(FALSE, FALSE, sizeof(guint)),
         .costs = g_array_new(FALSE, FALSE, sizeof(double)),
     };
-    profile_listen(trial->profile, (ProfileListener){ keep_sample, keep_pass, trial });
+    profile_listen(trial->profile, (ProfileListener){ keep_sample, keep_pass, .data = trial });
     return trial;
 }
 

@@ -11,7 +11,7 @@
 #include "fpprof.h"
 #include "os/signals.h"
 #include "output/number.h"
-#include "sample/collectors.h"
+#include "sample/collector.h"
 #include "sample/loop.h"
 
 static const double DEFAULT_DURATION = 10, DEFAULT_RATE = 100;
@@ -141,19 +141,17 @@ static void keep_up(void *data)
 static bool sample(StackRun *run, GError **error)
 {
     const Cores *cores = run->setup.cores;
-    g_autoptr(Symbolizer) symbolizer = symbolizer_new(run->setup.image, run->profile);
+    profile_listen(run->profile,
+                   (ProfileListener){ stack_monitor_add_sample, .data = run->monitor });
     CollectorSetup setup = { .image = run->setup.image,
                              .unwinder = run->unwinder,
                              .unwind = run->unwind,
-                             .symbolizer = symbolizer,
-                             .profile = run->profile,
-                             .rtos = run->setup.rtos,
-                             .observe = stack_monitor_observe,
-                             .observer_data = run->monitor };
+                             .rtos = run->setup.rtos };
     Collectors collectors = { 0 };
     Loop loop = { cores, collectors.of_core, run->profile, run->length, keep_up, run, NULL };
-    bool done = collectors_start(&collectors, cores, setup, halt_collector_new, error) &&
-                loop_run(&loop, error);
+    bool done =
+        collectors_start(&collectors, cores, setup, run->profile, halt_collector_new, error) &&
+        loop_run(&loop, error);
     error_add(error, run->failure);
     return collectors_close(&collectors, error) && done && !run->failure;
 }

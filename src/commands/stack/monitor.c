@@ -344,10 +344,10 @@ static void note_sp(StackUsage *usage, uint32_t sp, StackId path)
 }
 
 /* An sp that has left its stack is known by the outermost frame, which has not. */
-static StackUsage *fixed_holder(const StackMonitor *monitor, const Stack *stack, size_t depth)
+static StackUsage *fixed_holder(const StackMonitor *monitor, const RawSample *sample, size_t depth)
 {
     const uint32_t near_top = 64;
-    const uint32_t sps[] = { stack->frames[depth - 1].sp, stack->frames[0].sp };
+    const uint32_t sps[] = { sample->frames[depth - 1].sp, sample->frames[0].sp };
     for (size_t i = 0; i < G_N_ELEMENTS(sps); i++) {
         for (guint j = 0; j < monitor->fixed->len && sps[i]; j++) {
             StackUsage *usage = monitor->fixed->pdata[j];
@@ -376,12 +376,12 @@ static void note_if_stray(StackMonitor *monitor, uint32_t sp)
 
 /* Whether sp got below the stack in one step of no fixed size: a switch to another stack, or else
  * an alloca that overflowed. */
-static bool leaps_out(const StackMonitor *monitor, const StackUsage *usage, const Stack *stack,
+static bool leaps_out(const StackMonitor *monitor, const StackUsage *usage, const RawSample *sample,
                       size_t depth)
 {
     uint32_t size;
     for (size_t i = 1; i < depth; i++) {
-        const StackFrame *inner = &stack->frames[i - 1], *outer = &stack->frames[i];
+        const StackFrame *inner = &sample->frames[i - 1], *outer = &sample->frames[i];
         if (inner->sp && inner->sp < usage->low && outer->sp >= usage->low)
             return outer->kind == FRAME_CALLER &&
                    !unwinder_frame_size(monitor->setup.unwinder, inner, &size);
@@ -389,27 +389,31 @@ static bool leaps_out(const StackMonitor *monitor, const StackUsage *usage, cons
     return false;
 }
 
-void stack_monitor_observe(void *data, const Stack *stack, StackId named, const Task *task)
+void stack_monitor_add_sample(void *data, const ProfileSample *named)
 {
     StackMonitor *monitor = data;
-    const StackFrame *process = stack_interrupted_process(stack);
-    size_t depth = process ? (size_t)(process - stack->frames) : stack->depth;
+    const RawSample *sample = named->raw;
+    const Task *task = sample->task;
+    if (sample->depth == 0)
+        return;
+    const StackFrame *process = stack_interrupted_process(sample->frames, sample->depth);
+    size_t depth = process ? (size_t)(process - sample->frames) : sample->depth;
     StackUsage *usage = NULL;
     if (process || !task || monitor->setup.regions->len) {
-        usage = fixed_holder(monitor, stack, depth);
+        usage = fixed_holder(monitor, sample, depth);
     } else if (task->state != TASK_DELETED) {
         guint known = monitor->task_stacks.usages->len;
         usage = task_stacks_enter(&monitor->task_stacks, task);
         if (monitor->task_stacks.usages->len > known)
             monitor->next_look = 0;
     }
-    if (usage && leaps_out(monitor, usage, stack, depth))
+    if (usage && leaps_out(monitor, usage, sample, depth))
         stack_usage_doubt(usage, usage->low,
                           "its sp leapt out of it, to another stack or by an overflow");
     else if (usage)
-        note_sp(usage, stack->frames[0].sp, named);
+        note_sp(usage, sample->frames[0].sp, named->stack);
     else if (process || !task)
-        note_if_stray(monitor, stack->frames[0].sp);
+        note_if_stray(monitor, sample->frames[0].sp);
     if (process && !task)
         note_if_stray(monitor, process->sp);
 }

@@ -30,8 +30,8 @@ bool stack_monitor_begin(StackMonitor *monitor, GError **error);
 /* Call it often while the firmware runs. Now and then it looks after new and short-lived tasks. */
 bool stack_monitor_keep_up(StackMonitor *monitor, GError **error);
 
-/* A CollectorSetup's observer, for a StackMonitor. The walk must go through interrupts. */
-void stack_monitor_observe(void *data, const Stack *stack, StackId named, const Task *task);
+/* A ProfileListener's function, for a StackMonitor. The walk must go through interrupts. */
+void stack_monitor_add_sample(void *monitor, const ProfileSample *sample);
 
 /* Reads the marks for the last time. */
 bool stack_monitor_end(StackMonitor *monitor, GError **error);

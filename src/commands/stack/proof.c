@@ -199,7 +199,8 @@ bool prover_check(Prover *prover, const HaltedCores *halted, StackUsage *usage, 
         bool is_boot_stack = stack_usage_holds(usage, prover->initial_sp) && sp->source != CPU_PSP;
         if (!walk_from(prover, target, usage, registers, true, error))
             return false;
-        is_idle_msp = is_msp && stack_interrupted_process(&prover->stack);
+        is_idle_msp =
+            is_msp && stack_interrupted_process(prover->stack.frames, prover->stack.depth);
         if (!is_idle_msp && !fills_stack(prover, target, usage, is_boot_stack, &proven, error))
             return false;
     }

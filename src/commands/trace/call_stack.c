@@ -15,9 +15,10 @@ typedef struct {
     bool is_timed;    /* so far */
     bool will_return; /* its exit is among the events to come */
     bool may_jump;
-    bool lost_callee; /* to a jump, which may have left this call too */
-    StackId path;
-    uint64_t cycles; /* its own, and those of its callees that have ended */
+    bool lost_callee;  /* to a jump, which may have left this call too */
+    size_t first;      /* the index of the call with which its samples' stacks begin */
+    bool is_truncated; /* that call has callers that are not known */
+    uint64_t cycles;   /* its own, and those of its callees that have ended */
 } OpenCall;
 
 static OpenCall *call_at(const CallStack *stack, size_t index)
@@ -30,12 +31,12 @@ static OpenCall *innermost(const CallStack *stack)
     return stack->open->len ? call_at(stack, stack->open->len - 1) : NULL;
 }
 
-void call_stack_init(CallStack *stack, TraceLog *log, uint32_t track, const FrameId *root)
+void call_stack_init(CallStack *stack, TraceLog *log, uint32_t track, const Task *task)
 {
     *stack = (CallStack){ .log = log,
                           .track = track,
-                          .has_root = root,
-                          .root = root ? *root : 0,
+                          .has_task = task,
+                          .task = task ? *task : (Task){ 0 },
                           .open = g_array_new(false, false, sizeof(OpenCall)) };
 }
 
@@ -46,33 +47,56 @@ static void mark(const CallStack *stack, CallMarkKind kind, const OpenCall *call
                                is_partial, stack->log->now, 0 });
 }
 
-static StackId make_path(const CallStack *stack, const OpenCall *call, bool is_truncated)
+typedef struct {
+    RawSample sample;
+    StackFrame frames[STACK_MAX_FRAMES];
+    TracedCall calls[STACK_MAX_FRAMES];
+} SampleBuffer;
+
+/* A sample, with no weight, that has the call at `index` as its leaf. */
+static RawSample *sample_at(const CallStack *stack, size_t index, SampleBuffer *buffer)
 {
-    Profile *profile = stack->log->profile;
-    FrameId frames[STACK_MAX_FRAMES];
-    size_t depth = 0;
-    const ProfileStack *outer =
-        call->is_root ? NULL : profile_stack(profile, innermost(stack)->path);
-    if (outer && outer->depth < STACK_MAX_FRAMES) {
-        depth = outer->depth;
-        memcpy(frames, outer->frames, depth * sizeof *frames);
-    } else {
-        if (stack->has_root)
-            frames[depth++] = stack->root;
-        if (is_truncated || outer)
-            frames[depth++] = profile_marker_frame(profile, ROLE_TRUNCATED);
+    const OpenCall *leaf = call_at(stack, index);
+    buffer->sample = (RawSample){
+        .time = stack->log->seconds,
+        .core = stack->log->core,
+        .task = stack->has_task ? &stack->task : NULL,
+        .exception = leaf->exception == EXCEPTION_UNKNOWN ? 0 : leaf->exception,
+        .is_handler_root = stack->is_handlers,
+        .extent = leaf->is_truncated ? EXTENT_TRUNCATED : EXTENT_WHOLE,
+        .depth = index - leaf->first + 1,
+        .frames = buffer->frames,
+        .calls = buffer->calls,
+    };
+    for (size_t i = 0; i < buffer->sample.depth; i++) {
+        const OpenCall *call = call_at(stack, index - i);
+        buffer->frames[i] = (StackFrame){ .address = call->function->address, .sp = call->sp };
+        buffer->calls[i] =
+            (TracedCall){ call->function->level, call->is_inlined && !call->is_root };
     }
-    frames[depth++] = call->function->frames[call->is_inlined && !call->is_root];
-    return profile_intern_stack(profile, frames, depth);
+    return &buffer->sample;
+}
+
+/* The profile has the stack of every call, even of one that takes no time. */
+static void begin(const CallStack *stack, size_t index, bool is_partial)
+{
+    SampleBuffer buffer;
+    symbolizer_stack(stack->log->symbolizer, sample_at(stack, index, &buffer));
+    mark(stack, CALL_MARK_BEGIN, call_at(stack, index), is_partial);
 }
 
 /* `is_truncated`: a root has callers that are not known. */
 static void push(CallStack *stack, OpenCall call, bool is_truncated)
 {
-    call.is_root |= stack->open->len == 0;
-    call.path = make_path(stack, &call, is_truncated);
-    mark(stack, CALL_MARK_BEGIN, &call, !call.hook && !call.is_timed);
+    const OpenCall *outer = call.is_root ? NULL : innermost(stack);
+    size_t index = stack->open->len;
+    size_t roots = stack->is_handlers || stack->has_task;
+    bool fits = outer && roots + outer->is_truncated + index - outer->first < STACK_MAX_FRAMES;
+    call.is_root = !outer;
+    call.first = fits ? outer->first : index;
+    call.is_truncated = fits ? outer->is_truncated : is_truncated || outer;
     g_array_append_val(stack->open, call);
+    begin(stack, index, !call.hook && !call.is_timed);
 }
 
 static void count_return(CallCounts *counts, uint64_t cycles)
@@ -114,21 +138,14 @@ void call_stack_clear(CallStack *stack)
     abandon_down_to(stack, 0);
 }
 
-void call_stack_move(CallStack *stack, uint32_t track, FrameId root)
+void call_stack_move(CallStack *stack, uint32_t track, const Task *task)
 {
     for (size_t i = stack->open->len; i-- > 0;)
         mark(stack, CALL_MARK_END, call_at(stack, i), true);
     stack->track = track;
-    stack->root = root;
-    for (size_t i = 0; i < stack->open->len; i++) {
-        OpenCall *call = call_at(stack, i);
-        const ProfileStack *path = profile_stack(stack->log->profile, call->path);
-        FrameId frames[STACK_MAX_FRAMES];
-        memcpy(frames, path->frames, path->depth * sizeof *frames);
-        frames[0] = root;
-        call->path = profile_intern_stack(stack->log->profile, frames, path->depth);
-        mark(stack, CALL_MARK_BEGIN, call, true);
-    }
+    stack->task = *task;
+    for (size_t i = 0; i < stack->open->len; i++)
+        begin(stack, i, true);
 }
 
 void call_stack_inherit(CallStack *stack, FoundFrame frame)
@@ -337,9 +354,10 @@ bool call_stack_charge(CallStack *stack, uint64_t cycles)
     OpenCall *call = innermost(stack);
     if (call && cycles > 0) {
         call->cycles += cycles;
-        profile_add_sample(
-            stack->log->profile,
-            (ProfileSample){ .stack = call->path, .time = stack->log->seconds, .weight = cycles });
+        SampleBuffer buffer;
+        RawSample *sample = sample_at(stack, stack->open->len - 1, &buffer);
+        sample->weight = (double)cycles;
+        symbolizer_add_sample(stack->log->symbolizer, sample);
     }
     return call != NULL;
 }

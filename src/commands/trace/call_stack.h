@@ -25,6 +25,8 @@ typedef struct {
 /* What all the stacks of a trace share. */
 typedef struct {
     Profile *profile;
+    Symbolizer *symbolizer;
+    unsigned core;
     Calls *calls;
     bool can_jump;
     uint64_t now;   /* for marks */
@@ -34,16 +36,18 @@ typedef struct {
 typedef struct {
     TraceLog *log;
     uint32_t track;
-    bool has_root;
-    FrameId root;     /* [interrupt] or [task NAME] */
+    bool is_handlers;
+    bool has_task;
+    Task task;
     bool is_complete; /* no call is open but those in `open` */
     GArray *open;     /* outermost first */
 } CallStack;
 
-void call_stack_init(CallStack *stack, TraceLog *log, uint32_t track, const FrameId *root);
+/* `task` may be NULL. */
+void call_stack_init(CallStack *stack, TraceLog *log, uint32_t track, const Task *task);
 
-/* Moves the open calls under another root, and to another track. */
-void call_stack_move(CallStack *stack, uint32_t track, FrameId root);
+/* Moves the open calls to another task, and to another track. */
+void call_stack_move(CallStack *stack, uint32_t track, const Task *task);
 
 /* Ends the open calls, which will not be seen to return. */
 void call_stack_clear(CallStack *stack);

@@ -35,9 +35,12 @@ struct TraceDecoder {
 TraceDecoder *trace_decoder_new(const DecoderSetup *setup)
 {
     TraceDecoder *decoder = g_new0(TraceDecoder, 1);
-    TraceSites *sites = trace_sites_new(setup->image, setup->unwinder, setup->profile);
+    Symbolizer *symbolizer = symbolizer_new(setup->image, setup->profile);
+    TraceSites *sites = trace_sites_new(setup->image, setup->unwinder, symbolizer);
     decoder->setup = *setup;
     decoder->log = (TraceLog){ .profile = setup->profile,
+                               .symbolizer = symbolizer,
+                               .core = setup->core,
                                .calls = setup->calls,
                                .can_jump = trace_sites_can_jump(sites) };
     decoder->threads = (TraceThreads){
@@ -53,6 +56,7 @@ void trace_decoder_free(TraceDecoder *decoder)
         return;
     trace_threads_clear(&decoder->threads);
     trace_sites_free(decoder->threads.sites);
+    symbolizer_free(decoder->log.symbolizer);
     g_free(decoder);
 }
 

@@ -14,6 +14,7 @@ typedef struct {
     const TraceClock *clock;
     Profile *profile;
     Calls *calls;
+    unsigned core;
     /* NULL if there is no task variable, and stacks are then told apart only by where they lie. */
     FindTask find_task;
     void *data;

@@ -19,7 +19,7 @@ typedef struct {
 struct TraceSites {
     const Image *image;
     const Unwinder *unwinder;
-    Profile *profile;
+    Symbolizer *symbolizer;
     GHashTable *functions;    /* a name to a TracedFunction */
     GHashTable *functions_at; /* an address to one of those */
     GHashTable *sites;        /* an address, odd if it is the last byte of a call, to a Site */
@@ -43,12 +43,12 @@ static void survey_free(void *data)
     g_free(data);
 }
 
-TraceSites *trace_sites_new(const Image *image, const Unwinder *unwinder, Profile *profile)
+TraceSites *trace_sites_new(const Image *image, const Unwinder *unwinder, Symbolizer *symbolizer)
 {
     TraceSites *sites = g_new0(TraceSites, 1);
     sites->image = image;
     sites->unwinder = unwinder;
-    sites->profile = profile;
+    sites->symbolizer = symbolizer;
     sites->functions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     sites->functions_at = g_hash_table_new(NULL, NULL);
     sites->sites = g_hash_table_new_full(NULL, NULL, NULL, site_free);
@@ -74,18 +74,19 @@ bool trace_sites_can_jump(const TraceSites *sites)
     return sites->can_jump;
 }
 
-static const TracedFunction *intern(TraceSites *sites, const SourceFrame *source)
+/* `source` is the function that is inlined `level` deep at `address`. */
+static const TracedFunction *intern(TraceSites *sites, const SourceFrame *source, uint32_t address,
+                                    size_t level)
 {
     const char *name = source->function ? source->function : "[unknown]";
     TracedFunction *function = g_hash_table_lookup(sites->functions, name);
     if (function)
         return function;
     function = g_new(TracedFunction, 1);
-    function->name = name;
+    *function = (TracedFunction){ name, address, .level = level };
     for (int inlined = false; inlined <= true; inlined++)
-        function->frames[inlined] = profile_intern_frame(
-            sites->profile,
-            (ProfileFrame){ .name = name, .file = source->file, .inlined = inlined });
+        function->frames[inlined] =
+            symbolizer_call(sites->symbolizer, address, (TracedCall){ level, inlined });
     g_hash_table_insert(sites->functions, (void *)(uintptr_t)name, function);
     return function;
 }
@@ -97,7 +98,7 @@ const TracedFunction *trace_sites_function(TraceSites *sites, uint32_t address)
     if (!function) {
         SourceFrame sources[SOURCE_MAX_FRAMES];
         size_t depth = image_source_at(sites->image, address & ~1u, sources);
-        function = intern(sites, &sources[depth - 1]);
+        function = intern(sites, &sources[depth - 1], address & ~1u, 0);
         g_hash_table_insert(sites->functions_at, key, (void *)(uintptr_t)function);
     }
     return function;
@@ -155,8 +156,9 @@ static void find_hooks(TraceSites *sites, const GArray *calls, Site *site)
 {
     for (size_t i = 0; i < calls->len; i++) {
         SourceFrame sources[SOURCE_MAX_FRAMES];
-        image_source_at(sites->image, g_array_index(calls, uint32_t, i) - 1, sources);
-        const TracedFunction *hooked = intern(sites, &sources[0]);
+        uint32_t address = g_array_index(calls, uint32_t, i) - 1;
+        size_t depth = image_source_at(sites->image, address, sources);
+        const TracedFunction *hooked = intern(sites, &sources[0], address, depth - 1);
         for (size_t level = 0; level < site->depth; level++)
             site->has_hooks[level] |= site->functions[level] == hooked;
     }
@@ -206,7 +208,7 @@ static const Site *site_at(TraceSites *sites, uint32_t inside, uint32_t pc)
     site->depth = image_source_at(sites->image, inside, sources);
     site->functions = g_new(const TracedFunction *, site->depth);
     for (size_t i = 0; i < site->depth; i++)
-        site->functions[i] = intern(sites, &sources[i]);
+        site->functions[i] = intern(sites, &sources[i], inside, site->depth - 1 - i);
     site->has_hooks = g_new0(bool, site->depth);
     find_hooks(sites, hook_calls, site);
     site->has_source = image_producer_at(sites->image, inside) != NULL;

@@ -1,14 +1,15 @@
 /* What the code says about the places from which hooks and traced functions are called. */
 #pragma once
 
-#include "profile/profile.h"
-#include "unwind/unwind.h"
+#include "profile/symbolizer.h"
 
 typedef struct TraceSites TraceSites;
 
 /* There is one for each name, so they are compared as pointers. */
 typedef struct {
     const char *name;
+    uint32_t address;  /* where it was first seen, */
+    uint8_t level;     /* and how deeply it is inlined there */
     FrameId frames[2]; /* by whether it is inlined */
 } TracedFunction;
 
@@ -27,7 +28,7 @@ typedef struct {
     uint32_t frame_size;
 } Site;
 
-TraceSites *trace_sites_new(const Image *image, const Unwinder *unwinder, Profile *profile);
+TraceSites *trace_sites_new(const Image *image, const Unwinder *unwinder, Symbolizer *symbolizer);
 void trace_sites_free(TraceSites *sites);
 
 /* The function that a hook was told of. */

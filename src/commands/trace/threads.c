@@ -29,7 +29,9 @@ void trace_threads_init(TraceThreads *threads)
 {
     TraceLog *log = threads->log;
     FrameId root = profile_marker_frame(log->profile, ROLE_INTERRUPT);
-    call_stack_init(&threads->handlers, log, calls_track(log->calls, "[interrupt]"), &root);
+    const char *name = profile_frame(log->profile, root)->name;
+    call_stack_init(&threads->handlers, log, calls_track(log->calls, name), NULL);
+    threads->handlers.is_handlers = true;
     threads->handlers.is_complete = true;
     threads->threads = g_ptr_array_new_with_free_func(thread_free);
 }
@@ -78,6 +80,12 @@ static uint32_t find_track(const TraceThreads *threads, const char *name)
     return track;
 }
 
+static const char *track_name(const TraceThreads *threads, const Task *task)
+{
+    Profile *profile = threads->log->profile;
+    return profile_frame(profile, profile_task_frame(profile, task->name, task->is_idle))->name;
+}
+
 static void remove_thread(TraceThreads *threads, size_t index)
 {
     if (threads->current == thread_at(threads, index))
@@ -92,11 +100,11 @@ static Thread *add_thread(TraceThreads *threads, ThreadKey key, const TracedFunc
     TaskRoot root = { 0 };
     bool is_task = key.on_psp && threads->find_task &&
                    threads->find_task(threads->data, key.task, entry, &root);
-    const char *name = is_task ? profile_frame(threads->log->profile, root.frame)->name : "thread";
+    const char *name = is_task ? track_name(threads, &root.task) : "thread";
     Thread *thread = g_new(Thread, 1);
     *thread = (Thread){ key, .generation = root.generation, .named_in = threads->batch };
     call_stack_init(&thread->stack, threads->log, find_track(threads, name),
-                    is_task ? &root.frame : NULL);
+                    is_task ? &root.task : NULL);
     g_ptr_array_add(threads->threads, thread);
     return thread;
 }
@@ -112,7 +120,7 @@ static const TracedFunction *started_function(const TraceEvent *event)
 static void rename_thread(TraceThreads *threads, Thread *thread, const TracedFunction *entry)
 {
     TaskRoot root;
-    if (!thread->stack.has_root || (thread->named_in == threads->batch && !entry) ||
+    if (!thread->stack.has_task || (thread->named_in == threads->batch && !entry) ||
         !threads->find_task(threads->data, thread->key.task, entry, &root))
         return;
     if (root.generation != thread->generation) {
@@ -121,9 +129,9 @@ static void rename_thread(TraceThreads *threads, Thread *thread, const TracedFun
     }
     thread->generation = root.generation;
     thread->named_in = threads->batch;
-    const char *name = profile_frame(threads->log->profile, root.frame)->name;
-    if (root.frame != thread->stack.root)
-        call_stack_move(&thread->stack, find_track(threads, name), root.frame);
+    if (!g_str_equal(root.task.name, thread->stack.task.name))
+        call_stack_move(&thread->stack, find_track(threads, track_name(threads, &root.task)),
+                        &root.task);
 }
 
 /* Where the key alone names a stack, an event is on it unless that is impossible. The tasks of an

@@ -11,7 +11,7 @@ typedef struct {
 } ThreadKey;
 
 typedef struct {
-    FrameId frame;       /* [task NAME] */
+    Task task;
     uint32_t generation; /* tells apart the tasks that have had the same value, one after another */
 } TaskRoot;
 

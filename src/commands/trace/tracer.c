@@ -34,10 +34,8 @@ static bool find_kernel_task(void *data, uint32_t handle, const TracedFunction *
     TaskOwner owner;
     if (!task_names_find(tracer->tasks, handle, entry, &owner))
         return false;
-    const Task *task = owner.task;
-    root->frame =
-        profile_task_frame(tracer->setup->profile, task ? task->name : "?", task && task->is_idle);
-    root->generation = owner.generation;
+    *root = (TaskRoot){ owner.task ? *owner.task : (Task){ .handle = handle, .name = "?" },
+                        owner.generation };
     return true;
 }
 
@@ -47,14 +45,14 @@ static bool find_nameless_task(void *data, uint32_t handle, const TracedFunction
 {
     (void)entry;
     const TracerSetup *setup = ((Tracer *)data)->setup;
-    g_autofree char *number = g_strdup_printf("0x%08x", handle);
-    const char *name = number;
+    const char *name = "";
     size_t count;
     const Symbol *symbols = image_symbols(setup->image, &count);
     for (size_t i = 0; i < count; i++)
         if (symbols[i].range.address == handle && symbols[i].range.size && !symbols[i].is_function)
             name = symbol_name(setup->image, &symbols[i]);
-    *root = (TaskRoot){ .frame = profile_task_frame(setup->profile, name, false) };
+    *root = (TaskRoot){ .task.handle = handle };
+    task_set_name(&root->task, name, strlen(name));
     return true;
 }
 
@@ -62,15 +60,19 @@ static void prepare(Tracer *tracer)
 {
     const TracerSetup *setup = tracer->setup;
     FpprofTrace *settings = &tracer->ring.settings;
-    DecoderSetup decoding = { setup->image,           setup->unwinder, &setup->info,
-                              &tracer->result->clock, setup->profile,  setup->calls,
+    DecoderSetup decoding = { setup->image,
+                              setup->unwinder,
+                              &setup->info,
+                              &tracer->result->clock,
+                              setup->profile,
+                              setup->calls,
+                              .core = setup->cores->core[0].number,
                               .data = tracer };
     if (setup->task_variable) {
         settings->task_variable = setup->task_variable;
         decoding.find_task = find_nameless_task;
     } else if (setup->rtos) {
-        unsigned core = setup->cores->core[0].number;
-        settings->task_variable = rtos_current_word(setup->rtos, core);
+        settings->task_variable = rtos_current_word(setup->rtos, decoding.core);
         tracer->tasks = task_names_new(setup->rtos, tracer->target);
         decoding.find_task = find_kernel_task;
     }

@@ -38,7 +38,15 @@ typedef struct {
     guint hashes[MAX_REGISTER_HASHES];
 } Suspicion;
 
+typedef struct {
+    uint64_t count; /* of the samples so far */
+    bool is_thread; /* the stack is whole, and is not known to be a handler's */
+    size_t depth;
+    StackFrame frames[STACK_MAX_FRAMES];
+} LatestSample;
+
 struct CrashMonitor {
+    unsigned core;
     Target *target;
     HaltHandler *halt_handler;
     const Activity *activity;
@@ -50,6 +58,7 @@ struct CrashMonitor {
     double next_poll;
     double next_routine_look;
     LastRise life, progress, stack;
+    LatestSample sample;
     double host_time_of_life;
     double longest_wait;
 
@@ -66,7 +75,8 @@ CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectatio
 {
     double now = target_now(core->target);
     CrashMonitor *monitor = g_new(CrashMonitor, 1);
-    *monitor = (CrashMonitor){ .target = core->target,
+    *monitor = (CrashMonitor){ .core = core->number,
+                               .target = core->target,
                                .halt_handler = core->halt_handler,
                                .activity = core->activity,
                                .image = image,
@@ -102,7 +112,7 @@ static void catch_up(CrashMonitor *monitor)
 {
     const Activity *activity = monitor->activity;
     double now = monitor->now = target_now(monitor->target);
-    note_rise(&monitor->stack, activity->stacks, now);
+    note_rise(&monitor->stack, monitor->sample.count, now);
     if (note_rise(&monitor->life, activity->signs_of_life, now) > 0)
         monitor->host_time_of_life = clock_now();
     double wait = note_rise(&monitor->progress, activity->progress, now);
@@ -127,27 +137,32 @@ static bool find_evidence(CrashMonitor *monitor, const StackFrame *frames, size_
     return true;
 }
 
-static bool has_thread_stack(const Activity *activity)
+void crash_monitor_add_sample(void *data, const RawSample *sample)
 {
-    return !activity->in_handler && activity->stack.end == END_ROOT;
+    CrashMonitor *monitor = data;
+    LatestSample *latest = &monitor->sample;
+    if (sample->core != monitor->core || sample->extent == EXTENT_LEAF || sample->depth == 0)
+        return;
+    latest->count++;
+    latest->is_thread =
+        sample->extent == EXTENT_WHOLE && !sample->is_handler_root && !sample->exception;
+    latest->depth = sample->depth;
+    memcpy(latest->frames, sample->frames, sample->depth * sizeof *sample->frames);
 }
 
 /* Sets `evidence` from the latest sample if that is recent, and from a glance. */
 static bool glance(CrashMonitor *monitor, double max_age, CrashEvidence *evidence, GError **error)
 {
-    const Activity *activity = monitor->activity;
-    const Stack *stack = &activity->stack;
+    const LatestSample *sample = &monitor->sample;
     bool has_sample = monitor->now - monitor->stack.time <= max_age;
     bool no_pcs = false;
     Glance glance = { 0 };
-    if (!(has_sample && has_thread_stack(activity)) &&
+    if (!(has_sample && sample->is_thread) &&
         !glance_take(monitor->target, has_sample ? &no_pcs : &monitor->reads_pcs, &glance, error))
         return false;
-    if (has_sample) {
-        bool is_same_mode = activity->in_handler || stack->end != END_ROOT;
-        return find_evidence(monitor, stack->frames, stack->depth,
-                             is_same_mode ? glance.exception : 0, evidence, error);
-    }
+    if (has_sample)
+        return find_evidence(monitor, sample->frames, sample->depth, glance.exception, evidence,
+                             error);
     *evidence = crash_find(monitor->image, NULL, 0, glance.exception);
     for (size_t i = 0; i < glance.count && !evidence->level; i++) {
         StackFrame frame = { .kind = FRAME_HALTED, .address = glance.pcs[i] };

@@ -30,7 +30,7 @@ static bool find_task(HaltCollector *collector, const Sample *sample, const Task
 {
     const CollectorSetup *setup = &collector->base.setup;
     uint32_t current = 0;
-    snapshot_word(&sample->snapshot, rtos_current_word(setup->rtos, setup->core_number), &current);
+    snapshot_word(&sample->snapshot, rtos_current_word(setup->rtos, setup->core), &current);
     bool in_handler =
         sample->stack.end == END_INTERRUPT || registers_in_handler(&sample->snapshot.registers);
     *task = NULL;
@@ -82,23 +82,13 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
         !registers_has(registers, CPU_XPSR))
         return true;
 
-    static const Stack nowhere = { .end = END_ROOT };
-    const Stack *stack = &nowhere;
-    StackContext context = { .core = setup->core, .asleep = sample->found == CORE_SLEEPING };
-    if (!context.asleep || was_asleep(setup, sample)) {
-        stack = whole;
-        context.in_handler =
-            !setup->unwind.through_interrupts && registers_in_handler(&sample->snapshot.registers);
-        context_set_task(&context, task);
+    RawSample raw = { 0 };
+    if (sample->found != CORE_SLEEPING || was_asleep(setup, sample)) {
+        raw = collector_sample_of(&collector->base, whole, registers);
+        raw.task = task;
     }
-    activity_note_stack(setup->activity, &sample->stack,
-                        registers_in_handler(&sample->snapshot.registers));
-    StackId named = symbolizer_stack(setup->symbolizer, stack, context);
-    profile_add_sample(setup->profile,
-                       (ProfileSample){ .stack = named, .time = time, .weight = 1 });
-    if (setup->observe && stack->depth > 0)
-        setup->observe(setup->observer_data, &sample->stack, named, task);
-    return true;
+    raw.state = sample->found == CORE_SLEEPING ? STATE_ASLEEP : STATE_RUNNING;
+    return collector_emit(&collector->base, raw, time, error);
 }
 
 /* A core can stop by itself between our look at it and our halt, and then seems to have been
@@ -124,7 +114,7 @@ static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, Co
         return false;
     *found = sample->spoiled ? CORE_RUNNING : sample->found;
     if (sample->spoiled)
-        profile_edit_run(setup->profile)->failed += !setup->target->ended;
+        base->failed += !setup->target->ended;
     else if (sample_is_usable(sample) &&
              !is_at_breakpoint(setup, sample->snapshot.registers.value[CPU_PC]))
         return add_sample(collector, sample, task, time, error);
@@ -144,7 +134,7 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
 {
     static const CollectorOps ops = { collect, close_collector };
     HaltCollector *collector = g_new0(HaltCollector, 1);
-    collector->base = (Collector){ &ops, *setup, 1 };
+    collector->base = (Collector){ &ops, *setup, .burst = 1 };
     collector->sampler = sampler_new(setup->target, setup->image, setup->unwinder, setup->unwind);
     collector->handlers = handlers_new(setup->image, setup->target);
     bool reads_while_running = setup->target->ops->sample_pcs;
@@ -155,9 +145,9 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     if (!setup->rtos)
         return &collector->base;
 
-    uint32_t current = rtos_current_word(setup->rtos, setup->core_number);
+    uint32_t current = rtos_current_word(setup->rtos, setup->core);
     sampler_also_read(collector->sampler, (Span){ current, 1 });
-    collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core_number);
+    collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
     bool changed;
     if (tasks_refresh(collector->tasks, &changed, error))
         return &collector->base;

@@ -1,7 +1,6 @@
-#include "sample/modes/stub.h"
-
 #include "elf/code.h"
 #include "os/signals.h"
+#include "sample/collector.h"
 #include "sample/handlers.h"
 #include "sample/modes/stub_copy.h"
 #include "sample/modes/stub_vector.h"
@@ -47,14 +46,14 @@ static bool set_up(StubCollector *stub, GError **error)
                                        .both_stacks = setup->unwind.through_interrupts };
     stub_fill_ranges(setup->image, settings.ranges);
     if (setup->rtos) {
-        settings.task_variable = rtos_current_word(setup->rtos, setup->core_number);
+        settings.task_variable = rtos_current_word(setup->rtos, setup->core);
         settings.name_offset = setup->rtos->task_name.address & ~3u;
     }
     if (setup->rtos && !stub->tasks_have_changed &&
         !stub_add_task_ranges(setup->rtos, setup->target, settings.ranges, error))
         return false;
     /* Several cores share the settings, and each has its own. */
-    stub->is_set_up = setup->core < 0;
+    stub->is_set_up = setup->cores->count == 1;
     return stub_write(setup->target, stub->info.state, &settings, sizeof settings, error) &&
            stub_vector_enable(&stub->vector, error);
 }
@@ -149,31 +148,25 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
     StubSample *sample = &stub->sample;
     if (!stub_sample_unwind(sample, setup->target, &stub->info, setup->unwinder, error))
         return false;
-    StackContext context = { .core = setup->core };
+    const Registers *registers = &sample->snapshot.registers;
+    bool has_frames = sample->stack.depth > 0;
     Task task = { 0 };
-    if (sample->stack.depth > 0) {
-        context.asleep = was_asleep(setup->image, sample->snapshot.registers.value[CPU_PC]);
-        context.in_handler =
-            !setup->unwind.through_interrupts && registers_in_handler(&sample->snapshot.registers);
-        if (stub->tasks && !find_task(stub, &task, error))
-            return false;
-        context_set_task(&context, task.handle ? &task : NULL);
-    }
-    activity_note_stack(setup->activity, &sample->stack,
-                        registers_in_handler(&sample->snapshot.registers));
-    const Stack *whole =
-        handlers_restore(stub->handlers, &sample->stack, &sample->snapshot.registers, error);
+    if (has_frames && stub->tasks && !find_task(stub, &task, error))
+        return false;
+    const Stack *whole = handlers_restore(stub->handlers, &sample->stack, registers, error);
     if (!whole)
         return false;
-    StackId stack = symbolizer_stack(setup->symbolizer, whole, context);
-    profile_add_sample(setup->profile,
-                       (ProfileSample){ .stack = stack, .time = time, .weight = 1 });
-    return true;
+    RawSample raw = collector_sample_of(&stub->base, whole, registers);
+    raw.is_handler_root &= has_frames;
+    raw.task = task.handle ? &task : NULL;
+    if (has_frames && was_asleep(setup->image, registers->value[CPU_PC]))
+        raw.state = STATE_ASLEEP;
+    return collector_emit(&stub->base, raw, time, error);
 }
 
 static bool give_up_sample(StubCollector *stub, GError **error)
 {
-    profile_edit_run(stub->base.setup.profile)->failed++;
+    stub->base.failed++;
     if (++stub->unanswered < MAX_UNANSWERED_IN_A_ROW)
         return true;
     return fail(error, FAILURE_TARGET,
@@ -222,7 +215,7 @@ Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
     }
     g_autofree StubCollector *stub = g_new0(StubCollector, 1);
     FpprofSamplerInfo *info = &stub->info;
-    stub->base = (Collector){ &ops, *setup, 1 };
+    stub->base = (Collector){ &ops, *setup, .burst = 1 };
     if (!stub_find(setup->image, &SAMPLER, info, sizeof *info, error) ||
         !stub_check_ram(setup->image, &SAMPLER, info->state, sizeof(FpprofSampler), error) ||
         !stub_check_ram(setup->image, &SAMPLER, info->copy, 4 * (uint64_t)info->capacity, error) ||
@@ -230,7 +223,7 @@ Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
         return NULL;
     bool changed;
     if (setup->rtos) {
-        stub->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core_number);
+        stub->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
         if (!tasks_refresh(stub->tasks, &changed, error)) {
             tasks_free(stub->tasks);
             return NULL;

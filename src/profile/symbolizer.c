@@ -1,12 +1,14 @@
-#include "sample/symbolizer.h"
+#include "profile/symbolizer.h"
 
 #include "elf/code.h"
 #include "elf/source.h"
+#include "profile/fingerprint.h"
 
 struct Symbolizer {
     const Image *image;
     Profile *profile;
     GHashTable *frames_at; /* an address to a GArray of FrameId, outermost first */
+    GHashTable *calls_at;  /* an address and a TracedCall, in 64 bits, to a FrameId */
     GArray *frames;        /* of the stack being named */
 };
 
@@ -17,8 +19,11 @@ Symbolizer *symbolizer_new(const Image *image, Profile *profile)
         .image = image,
         .profile = profile,
         .frames_at = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .calls_at = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .frames = g_array_new(false, false, sizeof(FrameId)),
     };
+    if (image)
+        fingerprint_add_image(profile, image);
     return symbolizer;
 }
 
@@ -27,6 +32,7 @@ void symbolizer_free(Symbolizer *symbolizer)
     if (!symbolizer)
         return;
     g_hash_table_unref(symbolizer->frames_at);
+    g_hash_table_unref(symbolizer->calls_at);
     g_array_unref(symbolizer->frames);
     g_free(symbolizer);
 }
@@ -70,37 +76,67 @@ static void add_code(Symbolizer *symbolizer, const StackFrame *frame, bool after
     g_array_append_vals(symbolizer->frames, frames->data, frames->len);
 }
 
+FrameId symbolizer_call(Symbolizer *symbolizer, uint32_t address, TracedCall call)
+{
+    uint64_t key = (uint64_t)(call.level << 1 | call.is_inlined) << 32 | address;
+    void *known;
+    if (g_hash_table_lookup_extended(symbolizer->calls_at, &key, NULL, &known))
+        return GPOINTER_TO_UINT(known);
+    SourceFrame sources[SOURCE_MAX_FRAMES];
+    size_t count = image_source_at(symbolizer->image, address, sources);
+    SourceFrame source = call.level < count ? sources[count - 1 - call.level] : (SourceFrame){ 0 };
+    FrameId id = profile_intern_frame(
+        symbolizer->profile, (ProfileFrame){ .name = source.function ? source.function : "",
+                                             .file = source.file,
+                                             .inlined = call.is_inlined });
+    g_hash_table_insert(symbolizer->calls_at, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(id));
+    return id;
+}
+
 static void add_marker(Symbolizer *symbolizer, FrameRole role)
 {
     append(symbolizer->frames, profile_marker_frame(symbolizer->profile, role));
 }
 
-static void add_roots(Symbolizer *symbolizer, const Stack *stack, StackContext context)
+static void add_roots(Symbolizer *symbolizer, const RawSample *sample)
 {
     Profile *profile = symbolizer->profile;
-    if (context.core >= 0)
-        append(symbolizer->frames, profile_core_frame(profile, context.core));
-    if (context.in_handler || stack->end == END_INTERRUPT)
+    const Task *task = sample->task;
+    if (sample->is_multicore)
+        append(symbolizer->frames, profile_core_frame(profile, sample->core));
+    if (sample->is_handler_root)
         add_marker(symbolizer, ROLE_INTERRUPT);
-    else if (context.task)
-        append(symbolizer->frames, profile_task_frame(profile, context.task, context.task_is_idle));
-    if (!stack_is_complete(stack))
+    else if (task)
+        append(symbolizer->frames, profile_task_frame(profile, task->name, task->is_idle));
+    if (sample->extent == EXTENT_TRUNCATED)
         add_marker(symbolizer, ROLE_TRUNCATED);
 }
 
-StackId symbolizer_stack(Symbolizer *symbolizer, const Stack *stack, StackContext context)
+StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample)
 {
-    g_array_set_size(symbolizer->frames, 0);
-    add_roots(symbolizer, stack, context);
-    for (size_t i = stack->depth; i-- > 0;) {
-        const StackFrame *frame = &stack->frames[i];
-        add_code(symbolizer, frame,
-                 i == 0 && context.asleep && sleep_ends_at(symbolizer->image, frame->address));
+    GArray *frames = symbolizer->frames;
+    bool is_asleep = sample->state == STATE_ASLEEP;
+    g_array_set_size(frames, 0);
+    add_roots(symbolizer, sample);
+    for (size_t i = sample->depth; i-- > 0;) {
+        const StackFrame *frame = &sample->frames[i];
+        if (sample->calls)
+            append(frames, symbolizer_call(symbolizer, frame->address, sample->calls[i]));
+        else
+            add_code(symbolizer, frame,
+                     i == 0 && is_asleep && sleep_ends_at(symbolizer->image, frame->address));
         if (frame->kind == FRAME_INTERRUPTED && i > 0)
             add_marker(symbolizer, ROLE_INTERRUPT);
     }
-    if (context.asleep)
-        add_marker(symbolizer, ROLE_SLEEP);
-    return profile_intern_stack(symbolizer->profile, (FrameId *)symbolizer->frames->data,
-                                symbolizer->frames->len);
+    if (is_asleep || frames->len == 0)
+        add_marker(symbolizer, is_asleep ? ROLE_SLEEP : ROLE_UNKNOWN);
+    return profile_intern_stack(symbolizer->profile, (FrameId *)frames->data, frames->len);
+}
+
+void symbolizer_add_sample(void *data, const RawSample *sample)
+{
+    Symbolizer *symbolizer = data;
+    profile_add_sample(symbolizer->profile,
+                       (ProfileSample){ symbolizer_stack(symbolizer, sample), sample->time,
+                                        sample->weight, sample->in_burst, sample });
 }

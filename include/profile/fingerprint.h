@@ -1,0 +1,18 @@
+/* What tells the build that a run's addresses belong to: the identity of each ELF file or, for a
+ * run with none, checksums of the target's code. Each is a JSON object of a recording. */
+#pragma once
+
+#include "base/error.h"
+#include "elf/image.h"
+#include "profile/profile.h"
+
+enum { FINGERPRINT_BYTES = 32 };
+
+void fingerprint_add_image(Profile *profile, const Image *image);
+
+/* `code` holds the FINGERPRINT_BYTES at `address`. */
+void fingerprint_add_code(Profile *profile, uint32_t address, const void *code);
+
+/* Fails if `image` is of another build. Sets `matched[i]` if the fingerprint is that of file i. */
+bool fingerprint_check(const json_t *fingerprint, const Image *image, bool *matched,
+                       GError **error);

@@ -1,0 +1,20 @@
+/* The last step of a sample: turns its addresses into a profile's frames. It may parse DWARF, so
+ * use it only while the core runs. */
+#pragma once
+
+#include "profile/profile.h"
+#include "profile/raw_sample.h"
+
+typedef struct Symbolizer Symbolizer;
+
+/* `image` may be NULL, and frames are then addresses. Otherwise `profile` gets its fingerprints. */
+Symbolizer *symbolizer_new(const Image *image, Profile *profile);
+void symbolizer_free(Symbolizer *symbolizer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+
+/* A SampleSink's function: names the sample and adds it to the profile. */
+void symbolizer_add_sample(void *symbolizer, const RawSample *sample);
+
+/* These only name: a sample's stack, or one frame of a trace's. */
+StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample);
+FrameId symbolizer_call(Symbolizer *symbolizer, uint32_t address, TracedCall call);

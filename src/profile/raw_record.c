@@ -1,0 +1,132 @@
+#include "profile/raw_record.h"
+
+#include <jansson.h>
+
+#include "base/text.h"
+
+/* An address follows one of these letters: by FrameKind, or in a trace by whether it is inlined. */
+static const char KIND_LETTERS[] = "pri";
+static const char CALL_LETTERS[] = "tn";
+
+static const char *const STATE_NAMES[] = { "running", "asleep", "ready", "waiting", NULL };
+static const char *const EXTENT_NAMES[] = { "whole", "truncated", "leaf", NULL };
+
+static json_t *context_to_json(const RawSample *sample)
+{
+    json_t *object = json_object();
+    const Task *task = sample->task;
+    if (sample->core)
+        json_object_set_new(object, "core", json_integer(sample->core));
+    if (sample->is_multicore)
+        json_object_set_new(object, "multicore", json_true());
+    if (task)
+        json_object_set_new(object, "task",
+                            json_pack("{ss sI sb}", "name", task->name, "handle",
+                                      (json_int_t)task->handle, "idle", task->is_idle));
+    if (sample->state)
+        json_object_set_new(object, "state", json_string(STATE_NAMES[sample->state]));
+    if (sample->exception)
+        json_object_set_new(object, "exception", json_integer(sample->exception));
+    if (sample->is_handler_root)
+        json_object_set_new(object, "handler_root", json_true());
+    if (sample->extent)
+        json_object_set_new(object, "extent", json_string(EXTENT_NAMES[sample->extent]));
+    return object;
+}
+
+void raw_record_write(const RawSample *sample, GString *text)
+{
+    for (size_t i = 0; i < sample->depth; i++) {
+        const StackFrame *frame = &sample->frames[i];
+        if (sample->calls)
+            g_string_append_printf(text, " %c%x/%u", CALL_LETTERS[sample->calls[i].is_inlined],
+                                   frame->address, sample->calls[i].level);
+        else
+            g_string_append_printf(text, " %c%x", KIND_LETTERS[frame->kind], frame->address);
+    }
+    json_auto_t *context = context_to_json(sample);
+    char *json = json_object_size(context) ? json_dumps(context, JSON_COMPACT) : NULL;
+    if (json)
+        g_string_append_printf(text, " %s", json);
+    free(json);
+}
+
+/* Takes `prefix`, which is one character, and a number off the front of `text`. */
+static bool take_number(const char **text, char prefix, unsigned base, uint32_t max,
+                        uint32_t *number)
+{
+    if (**text != prefix || !g_ascii_isxdigit((*text)[1]))
+        return false;
+    char *end;
+    uint64_t value = g_ascii_strtoull(*text + 1, &end, base);
+    *number = (uint32_t)value;
+    *text = end;
+    return value <= max;
+}
+
+/* `call` is NULL unless the frames are a trace's. */
+static bool take_frame(const char **text, StackFrame *frame, TracedCall *call)
+{
+    const char *letters = call ? CALL_LETTERS : KIND_LETTERS;
+    const char *letter = **text ? strchr(letters, **text) : NULL;
+    uint32_t level;
+    if (!letter || !take_number(text, *letter, 16, UINT32_MAX, &frame->address) ||
+        (call && !take_number(text, '/', 10, UINT8_MAX, &level)))
+        return false;
+    if (call)
+        *call = (TracedCall){ level, letter != letters };
+    else
+        frame->kind = (FrameKind)(letter - letters);
+    return true;
+}
+
+static bool parse_context(const char *text, RawSample *sample, Task *task)
+{
+    json_auto_t *object = json_loads(text, 0, NULL);
+    int core = 0, multicore = false, exception = 0, handler_root = false, idle = false;
+    const char *state = NULL, *extent = NULL, *name = NULL;
+    json_int_t handle = 0;
+    if (json_unpack(object, "{s?i s?b s?{ss sI sb} s?s s?i s?b s?s}", "core", &core, "multicore",
+                    &multicore, "task", "name", &name, "handle", &handle, "idle", &idle, "state",
+                    &state, "exception", &exception, "handler_root", &handler_root, "extent",
+                    &extent) != 0)
+        return false;
+    if (name) {
+        *task = (Task){ .handle = (uint32_t)handle, .is_idle = idle };
+        task_set_name(task, name, strlen(name));
+        sample->task = task;
+    }
+    sample->core = core;
+    sample->is_multicore = multicore;
+    sample->state = text_index(STATE_NAMES, state);
+    sample->exception = exception;
+    sample->is_handler_root = handler_root;
+    sample->extent = text_index(EXTENT_NAMES, extent);
+    return true;
+}
+
+RawSample *raw_record_parse(const char *text)
+{
+    typedef struct {
+        RawSample sample;
+        Task task;
+        StackFrame frames[]; /* and then the calls */
+    } Block;
+
+    size_t depth = 0;
+    for (const char *rest = text; *rest && rest[1] != '{'; rest++)
+        depth += *rest == ' ';
+    if (depth > STACK_MAX_FRAMES)
+        return NULL;
+    g_autofree Block *block =
+        g_malloc0(sizeof *block + depth * (sizeof(StackFrame) + sizeof(TracedCall)));
+    bool is_trace = depth > 0 && strchr(CALL_LETTERS, text[1]);
+    TracedCall *calls = is_trace ? (TracedCall *)&block->frames[depth] : NULL;
+    block->sample = (RawSample){ .depth = depth, .frames = block->frames, .calls = calls };
+    for (size_t i = 0; i < depth; i++)
+        if (*text++ != ' ' || !take_frame(&text, &block->frames[i], calls ? &calls[i] : NULL))
+            return NULL;
+    if (*text && !parse_context(text, &block->sample, &block->task))
+        return NULL;
+    return (RawSample *)g_steal_pointer(&block);
+}
