@@ -9,5 +9,5 @@
 /* `name` must be safe to put in a script. The caller fills in the bus's link. */
 Bus *openocd_bus_new(OpenocdServer *server, const char *name);
 
-/* Puts OpenOCD's view of the core right, and frees the bus. */
+/* Refreshes OpenOCD's view of the core, and frees the bus. */
 void openocd_bus_close(Bus *base);

@@ -6,12 +6,12 @@
 #include "os/child.h"
 #include "os/signals.h"
 
-enum { TERMINATOR = 0x1A, LONGEST_REPLY = 4 << 20 };
+enum { TERMINATOR = 0x1A, MAX_REPLY_BYTES = 4 << 20 };
 
 static const double CONNECT_TIMEOUT = 5;
 static const double START_TIMEOUT = 60;
 static const double REPLY_TIMEOUT = 30;
-static const double START_POLL = 0.01;
+static const double POLL_INTERVAL = 0.01;
 
 struct OpenocdServer {
     Child *child; /* NULL if it is not ours */
@@ -51,7 +51,8 @@ const char *openocd_server_try(OpenocdServer *server, const char *script, bool *
     g_autoptr(GError) cause = NULL;
     GString *reply = server->reply;
     if (socket_send(server->socket, server->request->str, server->request->len, deadline, &cause) &&
-        socket_receive_until(server->socket, TERMINATOR, LONGEST_REPLY, deadline, reply, &cause) &&
+        socket_receive_until(server->socket, TERMINATOR, MAX_REPLY_BYTES, deadline, reply,
+                             &cause) &&
         (reply->str[0] == '0' || reply->str[0] == '1' ||
          fail(&cause, FAILURE_TARGET, "its reply is not Tcl's"))) {
         *succeeded = reply->str[0] == '0';
@@ -111,12 +112,12 @@ static bool start(OpenocdServer *server, const char *const *arguments, GError **
     do {
         g_clear_error(&cause);
         server->socket = socket_connect(&endpoint, CONNECT_TIMEOUT, &cause);
-    } while (!server->socket && !child_wait(server->child, START_POLL) && !stop_requested() &&
+    } while (!server->socket && !child_wait(server->child, POLL_INTERVAL) && !stop_requested() &&
              clock_now() < deadline);
     return server->socket || fail_server(server, "OpenOCD did not open its Tcl port", cause, error);
 }
 
-static bool join(OpenocdServer *server, const Endpoint *endpoint, GError **error)
+static bool connect_to(OpenocdServer *server, const Endpoint *endpoint, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     g_autofree char *what =
@@ -130,7 +131,7 @@ OpenocdServer *openocd_server_open(const OpenocdOptions *options, GError **error
     OpenocdServer *server = g_new(OpenocdServer, 1);
     *server = (OpenocdServer){ .request = g_string_new(NULL), .reply = g_string_new(NULL) };
     if (options->arguments ? start(server, options->arguments, error)
-                           : join(server, &options->endpoint, error))
+                           : connect_to(server, &options->endpoint, error))
         return server;
     openocd_server_close(server);
     return NULL;
