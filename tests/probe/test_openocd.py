@@ -3,6 +3,7 @@
 import contextlib
 import socket
 import statistics
+import subprocess
 import threading
 
 import pytest
@@ -15,6 +16,7 @@ from harness.board import (
     sample,
     untrue,
 )
+from harness.paths import FPPROF
 from harness.run import ENVIRONMENT, fpprof, parse_folded
 
 END = b"\x1a"
@@ -86,6 +88,22 @@ def test_openocd_is_left_as_it_was_found(elf, polling):
         assert tcl(openocd.port, "halt; chip.core0 curstate") == "halted"
         tcl(openocd.port, "resume")
     assert f"polling: {polling}" in before[0]
+
+
+def test_the_settings_of_a_killed_run_are_restored_by_the_next(elf):
+    settings = "list [regexp -inline {polling: \\w+} [poll]] [adapter speed] [chip.dap apcsw]"
+    with Board(elf) as board, board.openocd() as openocd:
+        before = tcl(openocd.port, settings)
+        target = ["--elf", elf, "--openocd", openocd.port, "--speed"]
+        command = [FPPROF, "sample", "--mode", "pc", "--duration", "inf", *target, 2000]
+        csw = tcl(openocd.port, "chip.dap apcsw")
+        with subprocess.Popen(list(map(str, command)), env=ENVIRONMENT) as killed:
+            while tcl(openocd.port, "chip.dap apcsw") == csw:
+                assert killed.poll() is None
+            killed.kill()
+        assert "polling: off" in tcl(openocd.port, settings)
+        board.fpprof(*SAMPLE, *target, 1000)
+        assert tcl(openocd.port, settings) == before and "polling: on" in before
 
 
 def before_each(port, command, script):

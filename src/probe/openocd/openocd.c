@@ -1,4 +1,7 @@
-/* Changes OpenOCD's settings to suit sampling, and restores them. */
+/* Changes OpenOCD's settings to suit sampling, and restores them.
+ *
+ * Each change adds the script that undoes it to the Tcl list ::fpprof_undo. That list lives in
+ * OpenOCD, so the next run inherits it from one that was killed. */
 #include <string.h>
 
 #include "arm/debug_registers.h"
@@ -9,8 +12,7 @@ enum { CSW_CACHEABLE = 1 << 27 };
 typedef struct {
     Link link;
     OpenocdServer *server;
-    GString *undo; /* a script that puts OpenOCD's settings back */
-    char **names;  /* of its Cortex-M targets */
+    char **names; /* of its Cortex-M targets */
     size_t next_name;
 } OpenocdLink;
 
@@ -23,13 +25,10 @@ static bool is_plain(const char *name)
 /* In an SMP group, seeing one core halted makes OpenOCD halt the others. */
 static bool leave_group(OpenocdLink *openocd, const char *name, GError **error)
 {
-    const char *grouped = openocd_server_run(
-        openocd->server, error, "expr {![catch {%s cortex_m smp} smp] && [string match on* $smp]}",
-        name);
-    if (!grouped || !g_str_equal(grouped, "1"))
-        return grouped;
-    g_string_append_printf(openocd->undo, "%s cortex_m smp on;", name);
-    return openocd_server_run(openocd->server, error, "%s cortex_m smp off", name);
+    return openocd_server_run(openocd->server, error,
+                              "if {![catch {%s cortex_m smp} smp] && [string match on* $smp]} {"
+                              "lappend ::fpprof_undo {%s cortex_m smp on}; %s cortex_m smp off}",
+                              name, name, name);
 }
 
 /* 0 if the debug port is too old to have one, or if the adapter hides the port. */
@@ -66,23 +65,18 @@ static bool check_cache_is_off(OpenocdServer *server, const char *target, GError
 }
 
 /* Unless told otherwise, OpenOCD reads past a core's data cache, and so gets a stale stack. */
-static bool read_through_cache(OpenocdServer *server, const char *target, GString *undo,
-                               GError **error)
+static bool read_through_cache(OpenocdServer *server, const char *target, GError **error)
 {
-    g_autofree char *set_bit = g_strdup_printf(
-        "set before [$dap apcsw]; $dap apcsw %#x %#x; string equal $before [$dap apcsw]",
-        CSW_CACHEABLE, CSW_CACHEABLE);
+    g_autofree char *clear_bit = g_strdup_printf("$dap apcsw 0 %#x", CSW_CACHEABLE);
+    g_autofree char *undo = on_port_of(target, clear_bit);
+    g_autofree char *set_bit =
+        g_strdup_printf("set before [$dap apcsw]; $dap apcsw %#x %#x;"
+                        "if {$before ne [$dap apcsw]} {lappend ::fpprof_undo {%s}}",
+                        CSW_CACHEABLE, CSW_CACHEABLE, undo);
     g_autofree char *script = on_port_of(target, set_bit);
     bool has_dap;
-    const char *was_set = openocd_server_try(server, script, &has_dap, error);
-    if (!was_set || !has_dap)
-        return was_set && check_cache_is_off(server, target, error);
-    if (!g_str_equal(was_set, "1")) {
-        g_autofree char *clear_bit = g_strdup_printf("$dap apcsw 0 %#x", CSW_CACHEABLE);
-        g_autofree char *way_back = on_port_of(target, clear_bit);
-        g_string_append(undo, way_back);
-    }
-    return true;
+    return openocd_server_try(server, script, &has_dap, error) &&
+           (has_dap || check_cache_is_off(server, target, error));
 }
 
 static bool next_bus(Link *link, Bus **bus, GError **error)
@@ -99,7 +93,7 @@ static bool next_bus(Link *link, Bus **bus, GError **error)
                     name);
     uint32_t target_id;
     if (!leave_group(openocd, name, error) || !read_target_id(openocd, name, &target_id, error) ||
-        !read_through_cache(openocd->server, name, openocd->undo, error))
+        !read_through_cache(openocd->server, name, error))
         return false;
     openocd->next_name++;
     *bus = openocd_bus_new(openocd->server, name);
@@ -113,9 +107,10 @@ static void close_link(Link *link)
 {
     OpenocdLink *openocd = (OpenocdLink *)link;
     g_ptr_array_unref(link->buses);
-    openocd_server_run(openocd->server, NULL, "%s", openocd->undo->str);
+    openocd_server_run(
+        openocd->server, NULL,
+        "foreach step [lreverse [lappend ::fpprof_undo]] {catch $step}; unset ::fpprof_undo");
     openocd_server_close(openocd->server);
-    g_string_free(openocd->undo, true);
     g_strfreev(openocd->names);
     g_free(link->description);
     g_free(openocd);
@@ -157,25 +152,23 @@ static bool stop_polling(OpenocdLink *openocd, bool is_shared, GError **error)
     const char *found =
         openocd_server_run(openocd->server, error,
                            "%s if {$waits} {list gdb} else "
-                           "{catch poll state; poll off; string match {*polling: off*} $state}",
+                           "{catch poll state; if {![string match {*polling: off*} $state]} "
+                           "{lappend ::fpprof_undo {poll on}}; poll off}",
                            is_shared ? GDB_WAITS : "set waits 0;");
     if (found && g_str_equal(found, "gdb"))
         return fail(error, FAILURE_TARGET,
                     "a GDB is running the firmware through this OpenOCD, and would take fpprof's "
                     "halts for stops\nhint: type Ctrl-C, `monitor resume` and `disconnect` in GDB");
-    if (found && !g_str_equal(found, "1"))
-        g_string_append(openocd->undo, "poll on;");
     return found;
 }
 
 static bool set_speed(OpenocdLink *openocd, unsigned khz, GError **error)
 {
-    const char *before =
-        openocd_server_run(openocd->server, error, "regexp -inline {[0-9]+} [adapter speed]");
-    if (before && g_ascii_strtoull(before, NULL, 10))
-        g_string_append_printf(openocd->undo, "adapter speed %" G_GUINT64_FORMAT ";",
-                               g_ascii_strtoull(before, NULL, 10));
-    return before && openocd_server_run(openocd->server, error, "adapter speed %u", khz);
+    return openocd_server_run(
+        openocd->server, error,
+        "if {[regexp {[1-9][0-9]*} [adapter speed] before]} "
+        "{lappend ::fpprof_undo [list adapter speed $before]}; adapter speed %u",
+        khz);
 }
 
 Link *openocd_link_open(const OpenocdOptions *options, GError **error)
@@ -190,7 +183,6 @@ Link *openocd_link_open(const OpenocdOptions *options, GError **error)
                   .buses = g_ptr_array_new_with_free_func((GDestroyNotify)openocd_bus_close),
                   .description = g_strdup("OpenOCD") },
         .server = server,
-        .undo = g_string_new(NULL),
     };
     if (check_version(openocd, error) && list_targets(openocd, error) &&
         stop_polling(openocd, !options->arguments, error) &&
