@@ -1,7 +1,8 @@
 /* What the reader and the writer of dumps agree on. Like the target, the host is little-endian. */
 #pragma once
 
-#include <elf.h>
+/* Only for ELF's record types and constants, since macOS and Windows have no <elf.h>. */
+#include <libelf.h>
 
 #include "target/target.h"
 
