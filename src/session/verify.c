@@ -1,5 +1,6 @@
 #include "session/verify.h"
 
+#include "arm/debug_registers.h"
 #include "elf/symbols.h"
 #include "os/signals.h"
 #include "target/memory.h"
@@ -30,6 +31,24 @@ static bool is_asleep(Target *target)
 {
     CoreState state;
     return target->ops->state(target, &state, NULL) && state == CORE_SLEEPING;
+}
+
+/* OpenOCD reports a read that stalls in sleep as it reports one of missing memory. The core's own
+ * vector table is surely there, so a read of it tells the two apart. */
+static bool reads_stall_in_sleep(Target *target)
+{
+    uint32_t vectors;
+    uint8_t bytes[BLOCK_BYTES];
+    bool readable, has_stalled = false, has_slept = false;
+    if (!target_read_word(target, VTOR, &vectors, &readable, NULL) || !readable)
+        return false;
+    for (int i = 0; i < MAX_LOOKS && !(has_stalled && has_slept); i++) {
+        if (!target_read_bytes(target, vectors, bytes, sizeof bytes, &readable, NULL))
+            return false;
+        has_stalled |= !readable;
+        has_slept |= is_asleep(target);
+    }
+    return has_stalled && has_slept;
 }
 
 /* Adds to `bytes` the bits that earlier looks may have missed. */
@@ -73,7 +92,7 @@ static bool verify_block(Target *target, const Image *image, const Segment *segm
         }
         /* A ROM or a secure image may well be closed to the debugger. */
         if (!readable)
-            return segment->file > 0 ||
+            return segment->file > 0 || reads_stall_in_sleep(target) ||
                    fail_different(image, segment, offset, "cannot be read", error);
         differs_at = first_difference(image, segment, offset, bytes, size, false);
         has_slept |= differs_at < size && is_asleep(target);

@@ -4,7 +4,7 @@ import pytest
 from harness.board import (
     Board, assert_share, assert_unharmed, on_board, sample, true_stacks, untrue,
 )
-from harness.firmware import build, source_file
+from harness.firmware import build, build_for_qemu, source_file
 from harness.run import parse_folded, share
 
 BOTH_WAYS = pytest.mark.parametrize("via", ["usb", "openocd"])
@@ -83,6 +83,18 @@ def test_firmware_that_never_wakes_is_verified_and_sampled(trouble):
     result = sample(build(source_file(program)), 10, board=[trouble])
     assert result.stacks == {("Reset_Handler", "main", "[sleep]"): 10}
     assert_unharmed(result.report)
+
+
+def test_reads_that_stall_behind_openocd_do_not_refuse_the_right_elf():
+    result = sample(build("sleepy.c"), 5, via="openocd", board=["--sleep-stalls"])
+    assert result.stacks.total() == 5 and not untrue(result.stacks, result.report)
+
+
+def test_sleep_does_not_excuse_code_where_the_chip_has_no_memory():
+    with Board(build("sleepy.c")) as board, board.reach("openocd") as target:
+        other = build_for_qemu("sleepy.c", "mps2-an505")
+        refusal = board.fpprof("sample", *target, "--elf", other, status=2)
+    assert "cannot be read" in refusal.stderr
 
 
 def test_sleep_does_not_excuse_the_wrong_elf():
