@@ -95,7 +95,7 @@ def test_the_settings_of_a_killed_run_are_restored_by_the_next(elf):
     with Board(elf) as board, board.openocd() as openocd:
         before = tcl(openocd.port, settings)
         target = ["--elf", elf, "--openocd", openocd.port, "--speed"]
-        command = [FPPROF, "sample", "--mode", "pc", "--duration", "inf", *target, 2000]
+        command = [FPPROF, "sample", "--mode", "pc", "--duration", 120, *target, 2000]
         csw = tcl(openocd.port, "chip.dap apcsw")
         with subprocess.Popen(list(map(str, command)), env=ENVIRONMENT) as killed:
             while tcl(openocd.port, "chip.dap apcsw") == csw:
@@ -151,6 +151,11 @@ def test_an_openocd_that_gives_up_is_quoted(elf):
     with Board(elf) as board:
         result = board.fpprof(*SAMPLE, "--elf", elf, "--openocd-config", "no-such.cfg", status=3)
     assert "Can't find no-such.cfg" in result.stderr and "hint:" in result.stderr
+
+
+def test_openocd_is_quoted_with_its_tabs(elf):
+    command = ["--openocd-command", 'echo "one\\ttwo\\033"; error stop']
+    assert "one\ttwo\ufffd" in fpprof(*SAMPLE, "--elf", elf, *command, status=3).stderr
 
 
 def test_a_missing_openocd_is_named(elf, tmp_path):

@@ -127,6 +127,7 @@ def describing(xml):
         (lambda request: None, "closed"),
         (lambda request: b"+$OK#00" * 3, "garbled"),
         (lambda request: frame(b"W00"), "no core"),
+        (lambda request: frame(b"E\ttab"), "'E\ttab'"),
         (describing(b"<target><reg name='rax' bitsize='64'/></target>"), "not have the registers"),
         (describing(b"<target><xi:include href='target.xml'/></target>"), "too many files"),
         (describing(b"<target\x1b[2J"), "cannot be read"),

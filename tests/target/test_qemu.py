@@ -111,7 +111,7 @@ def test_ctrl_c_writes_the_samples_so_far():
 def test_mistakes_name_their_cause(tmp_path):
     elf = qemu_firmware("thirds.c")
     assert "-M help" in on_qemu("sample", elf, machine="mps2-an999", status=3).stderr
-    assert "-wrong" in on_qemu("sample", elf, "--qemu-arg", "-wrong", status=3).stderr
+    assert "-wr\tong" in on_qemu("sample", elf, "--qemu-arg", "-wr\tong", status=3).stderr
     assert "no core 1" in on_qemu("sample", elf, "--core", 1, status=2).stderr
     assert "link the firmware for" in on_qemu("sample", build("thirds.c"), status=3).stderr
     no_qemu = {**ENVIRONMENT, "PATH": str(tmp_path)}
