@@ -1,4 +1,4 @@
-/* All that fpprof knows of particular chips. One that is not listed works too, with no tweaks. */
+/* All that fpprof knows of particular chips. One that is not listed works too, with no bits set. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,16 +9,16 @@
 typedef struct {
     uint32_t address;
     uint32_t bits;
-} Tweak;
+} RegisterBits;
 
-enum { CHIP_MAX_PARTS = 12, CHIP_MAX_TWEAKS = 5 };
+enum { CHIP_MAX_PARTS = 12, CHIP_MAX_DEBUG_BITS = 5 };
 
 typedef struct {
     const char *name;
     uint16_t designer;              /* JEP106: continuation count in 10:7, code in 6:0 */
     uint16_t parts[CHIP_MAX_PARTS]; /* end with 0; none stands for all */
-    Tweak tweaks[CHIP_MAX_TWEAKS];  /* in order; end with no bits */
-    bool resets_cores_apart;        /* SYSRESETREQ resets only the core that asks */
+    RegisterBits debug_bits[CHIP_MAX_DEBUG_BITS]; /* in order; end with no bits */
+    bool resets_cores_apart;                      /* SYSRESETREQ resets only the core that asks */
 } Chip;
 
 /* By the identity in a ROM table or a TARGETID. NULL if it is not listed. */

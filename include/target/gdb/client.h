@@ -1,4 +1,4 @@
-/* A conversation with a GDB server about one core. Replies are untrusted. A failure gives only
+/* A connection to a GDB server about one core. Replies are untrusted. A failure gives only
  * its cause, and leaves the client good for nothing but freeing. */
 #pragma once
 

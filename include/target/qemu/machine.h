@@ -13,7 +13,7 @@ static const double QEMU_INSTRUCTIONS_PER_SECOND = 1e9 / (1 << QEMU_ICOUNT_SHIFT
 typedef enum { QEMU_RECORD, QEMU_REPLAY } QemuMode;
 
 /* The last two end the process. */
-typedef enum { QEMU_ALIVE, QEMU_EXITED, QEMU_LOCKED_UP } QemuFate;
+typedef enum { QEMU_ALIVE, QEMU_EXITED, QEMU_LOCKED_UP } QemuState;
 
 typedef struct QemuMachine QemuMachine;
 
@@ -25,7 +25,7 @@ void qemu_machine_free(QemuMachine *machine);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(QemuMachine, qemu_machine_free)
 
 GdbClient *qemu_machine_client(QemuMachine *machine);
-QemuFate qemu_machine_fate(const QemuMachine *machine);
+QemuState qemu_machine_state(const QemuMachine *machine);
 
 /* The instructions executed when it was last seen alive. */
 uint64_t qemu_machine_count(const QemuMachine *machine);

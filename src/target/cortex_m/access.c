@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "target/cortex_m/internal.h"
 
-enum { MAX_REFUSALS = 3, MAX_UPSETS = 32 };
+enum { MAX_BUS_ERRORS = 3, MAX_LINK_ERRORS = 32 };
 
 bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *outcome,
                   GError **error)
@@ -21,19 +21,20 @@ bool cortex_m_run_with_retry(CortexM *core, const Access *batch, size_t count, b
                              GError **error)
 {
     BusOutcome outcome;
-    unsigned refusals = 0, upsets = 0;
+    unsigned bus_errors = 0, link_errors = 0;
     do {
         if (!cortex_m_try(core, batch, count, &outcome, error))
             return false;
-        refusals += outcome.result == BUS_ERROR;
-        upsets += outcome.result == BUS_LINK_ERROR;
-    } while (outcome.result != BUS_DONE && refusals < MAX_REFUSALS && upsets < MAX_UPSETS);
+        bus_errors += outcome.result == BUS_ERROR;
+        link_errors += outcome.result == BUS_LINK_ERROR;
+    } while (outcome.result != BUS_DONE && bus_errors < MAX_BUS_ERRORS &&
+             link_errors < MAX_LINK_ERRORS);
 
     bool done = outcome.result == BUS_DONE;
-    core->target.counts.faults += done ? refusals : 0;
+    core->target.counts.faults += done ? bus_errors : 0;
     if (accepted)
         *accepted = done;
-    if (done || (accepted && upsets < MAX_UPSETS))
+    if (done || (accepted && link_errors < MAX_LINK_ERRORS))
         return true;
     return fail(error, FAILURE_TARGET,
                 "every access to the target at 0x%08x fails\n"
@@ -57,47 +58,48 @@ CoreState cortex_m_note_status(CortexM *core, uint32_t dhcsr)
 }
 
 /* Leaves the other bits as they are now, since the firmware may have changed them. */
-static bool change_bits(CortexM *core, Tweak tweak, bool set, uint32_t *changed, GError **error)
+static bool change_bits(CortexM *core, RegisterBits field, bool set, uint32_t *changed,
+                        GError **error)
 {
     uint32_t value;
     bool accepted;
-    Access access = access_read(tweak.address, 1, &value);
+    Access access = access_read(field.address, 1, &value);
     if (!cortex_m_run_with_retry(core, &access, 1, &accepted, error))
         return false;
-    uint32_t differing = accepted ? tweak.bits & (set ? ~value : value) : 0;
+    uint32_t differing = accepted ? field.bits & (set ? ~value : value) : 0;
     *changed |= differing;
     if (!differing)
         return true;
-    access = access_write(tweak.address, value ^ differing);
+    access = access_write(field.address, value ^ differing);
     return cortex_m_run_with_retry(core, &access, 1, &accepted, error);
 }
 
-bool cortex_m_tweak(CortexM *core, Tweak tweak, GError **error)
+bool cortex_m_set_bits(CortexM *core, RegisterBits field, GError **error)
 {
-    for (size_t i = 0; i < core->tweak_count; i++)
-        if (core->tweaks[i].tweak.address == tweak.address &&
-            core->tweaks[i].tweak.bits == tweak.bits)
+    for (size_t i = 0; i < core->override_count; i++)
+        if (core->overrides[i].field.address == field.address &&
+            core->overrides[i].field.bits == field.bits)
             return true;
-    g_assert(core->tweak_count < MAX_TWEAKS);
-    AppliedTweak *applied = &core->tweaks[core->tweak_count++];
-    *applied = (AppliedTweak){ tweak, 0 };
-    return change_bits(core, tweak, true, &applied->changed, error);
+    g_assert(core->override_count < MAX_OVERRIDES);
+    Override *applied = &core->overrides[core->override_count++];
+    *applied = (Override){ field, 0 };
+    return change_bits(core, field, true, &applied->changed, error);
 }
 
-bool cortex_m_renew_tweaks(CortexM *core, GError **error)
+bool cortex_m_reapply_bits(CortexM *core, GError **error)
 {
-    for (size_t i = 0; i < core->tweak_count && core->was_reset; i++)
-        if (!change_bits(core, core->tweaks[i].tweak, true, &core->tweaks[i].changed, error))
+    for (size_t i = 0; i < core->override_count && core->was_reset; i++)
+        if (!change_bits(core, core->overrides[i].field, true, &core->overrides[i].changed, error))
             return false;
     core->was_reset = false;
     return true;
 }
 
-bool cortex_m_undo_tweaks(CortexM *core, GError **error)
+bool cortex_m_restore_bits(CortexM *core, GError **error)
 {
-    while (core->tweak_count > 0) {
-        AppliedTweak *applied = &core->tweaks[--core->tweak_count];
-        Tweak undoing = { applied->tweak.address, applied->changed };
+    while (core->override_count > 0) {
+        Override *applied = &core->overrides[--core->override_count];
+        RegisterBits undoing = { applied->field.address, applied->changed };
         if (undoing.bits && !change_bits(core, undoing, false, &applied->changed, error))
             return false;
     }

@@ -52,7 +52,7 @@ static bool clear_comparator(CortexM *core, size_t index, GError **error)
     return cortex_m_run_with_retry(core, &access, 1, NULL, error);
 }
 
-static bool survey(CortexM *core, GError **error)
+static bool save_unit(CortexM *core, GError **error)
 {
     Breakpoints *unit = &core->breakpoints;
     uint32_t control;
@@ -91,13 +91,13 @@ static bool allow_halting(CortexM *core, GError **error)
 {
     uint32_t status;
     Access access = access_read(DHCSR, 1, &status);
-    if (core->hold != HOLD_NONE)
+    if (core->halted_by != HALTED_BY_NONE)
         return true;
     if (!cortex_m_run_with_retry(core, &access, 1, NULL, error))
         return false;
     cortex_m_note_status(core, status);
     access = access_write(DHCSR, DHCSR_RESUME);
-    core->disturbed = true;
+    core->needs_restore = true;
     return status & DHCSR_C_DEBUGEN || cortex_m_run_with_retry(core, &access, 1, NULL, error);
 }
 
@@ -136,8 +136,8 @@ bool cortex_m_breakpoint(Target *target, uint32_t address, bool set, GError **er
     CortexM *core = (CortexM *)target;
     Breakpoints *unit = &core->breakpoints;
     uint32_t value;
-    if ((!unit->found_control && !survey(core, error)) || !encode(unit, address, &value, error) ||
-        (set && !allow_halting(core, error)))
+    if ((!unit->found_control && !save_unit(core, error)) ||
+        !encode(unit, address, &value, error) || (set && !allow_halting(core, error)))
         return false;
     size_t index = choose_comparator(unit, value);
     if (index == MAX_COMPARATORS)
@@ -251,7 +251,7 @@ bool cortex_m_step(Target *target, GError **error)
     const Access step[] = { halt_masked,
                             access_write(DHCSR, DHCSR_RESUME | DHCSR_C_MASKINTS | DHCSR_C_STEP),
                             access_read(DHCSR, 1, &status) };
-    core->disturbed = true;
+    core->needs_restore = true;
     bool halted = false;
     for (int i = 0; i < MAX_POLLS && !halted; i++) {
         size_t first = i == 0 ? 0 : G_N_ELEMENTS(step) - 1;

@@ -51,14 +51,14 @@ static void add_guarded_resume(Burst *burst, const Plan *plan)
 {
     for (size_t i = 0; i < plan->guard_count; i++)
         add(burst, access_match(plan->guards[i].address, UINT32_MAX, plan->guards[i].value));
-    /* It follows the guards, which read the stack too, and so is judged only if they hold. */
+    /* It follows the guards, which read the stack too, and so is checked only if they hold. */
     add_check(burst, DHCSR_S_HALT);
     if (plan->sp_guard.mask)
         add(burst, access_match(DCRDR, plan->sp_guard.mask, plan->sp_guard.value));
     add_timed_write(burst, DHCSR_RESUME, &burst->resume_timestamp);
 }
 
-/* Where each access is a round trip, a look for a reset can wait until the core runs again. */
+/* Where each access is a round trip, the check for a reset can wait until the core runs again. */
 static void add_plain_resume(Burst *burst)
 {
     add_timed_write(burst, DHCSR_RESUME, &burst->resume_timestamp);
@@ -71,9 +71,9 @@ void burst_build(Burst *burst, CortexM *core, const Plan *plan, Snapshot *snapsh
     burst->count = burst->check_count = 0;
     burst->check_length = core->padding + 1;
     burst->registers.known = 0;
-    burst->halts = core->hold == HOLD_NONE;
-    burst->resumes =
-        plan->resume && core->hold != HOLD_THEIRS && (core->bus->traits.matches || !has_guards);
+    burst->halts = core->halted_by == HALTED_BY_NONE;
+    burst->resumes = plan->resume && core->halted_by != HALTED_BY_OTHER &&
+                     (core->bus->traits.matches || !has_guards);
 
     if (burst->halts) {
         /* Halting wakes the core and ends a lockup, so both are looked for first. */
@@ -95,9 +95,9 @@ void burst_build(Burst *burst, CortexM *core, const Plan *plan, Snapshot *snapsh
         add_check(burst, DHCSR_S_HALT);
 }
 
-BurstVerdict burst_judge(const Burst *burst, size_t done, CortexM *core)
+BurstValidity burst_check(const Burst *burst, size_t done, CortexM *core)
 {
-    BurstVerdict verdict = BURST_SOUND;
+    BurstValidity validity = BURST_VALID;
     const uint32_t *expected = burst->expected;
     for (const Access *access = burst->accesses; access < burst->accesses + done; access++) {
         if (access->kind != ACCESS_POLL)
@@ -108,15 +108,15 @@ BurstVerdict burst_judge(const Burst *burst, size_t done, CortexM *core)
             /* With C_HALT set, a core that still runs is only slow to stop. */
             if (status & DHCSR_S_RESET_ST ||
                 (*expected && !(status & (DHCSR_S_HALT | DHCSR_C_HALT))))
-                verdict = BURST_LOST;
+                validity = BURST_HALT_LOST;
         }
         if (*expected++ & ~access->into[access->count - 1])
-            verdict = MAX(verdict, BURST_HASTY);
+            validity = MAX(validity, BURST_NOT_READY);
     }
-    return verdict;
+    return validity;
 }
 
-void burst_harvest(const Burst *burst, const Plan *plan, size_t done, Snapshot *snapshot)
+void burst_collect(const Burst *burst, const Plan *plan, size_t done, Snapshot *snapshot)
 {
     for (unsigned number = 0; number < CPU_REGISTER_COUNT; number++)
         if (registers_has(&burst->registers, number))

@@ -1,4 +1,4 @@
-/* A plan, spelt out as one batch of accesses to the debug registers and the stack. */
+/* A plan, translated into one batch of accesses to the debug registers and the stack. */
 #pragma once
 
 #include "target/cortex_m/internal.h"
@@ -18,7 +18,7 @@ typedef struct {
     uint32_t resume_timestamp;
     Registers registers;
 
-    /* Reads of DHCSR that show whether the rest can be believed: each padded to `check_length`. */
+    /* Reads of DHCSR that show whether the rest is valid: each padded to `check_length`. */
     size_t check_count;
     size_t check_length;
     uint32_t checks[BURST_MAX_CHECKS][MAX_PADDING + 1];
@@ -29,13 +29,13 @@ typedef struct {
 void burst_build(Burst *burst, CortexM *core, const Plan *plan, Snapshot *snapshot);
 
 typedef enum {
-    BURST_SOUND,
-    BURST_HASTY, /* the core had not halted yet, or had not fetched a register */
-    BURST_LOST   /* a reset, or someone else, set the core going */
-} BurstVerdict;
+    BURST_VALID,
+    BURST_NOT_READY, /* the core had not halted yet, or had not fetched a register */
+    BURST_HALT_LOST  /* a reset, or someone else, resumed the core */
+} BurstValidity;
 
 /* After a run in which `done` accesses took place. */
-BurstVerdict burst_judge(const Burst *burst, size_t done, CortexM *core);
+BurstValidity burst_check(const Burst *burst, size_t done, CortexM *core);
 
-/* After a sound run that reached the guards: adds the registers and guarded words. */
-void burst_harvest(const Burst *burst, const Plan *plan, size_t done, Snapshot *snapshot);
+/* After a valid run that reached the guards: adds the registers and guarded words. */
+void burst_collect(const Burst *burst, const Plan *plan, size_t done, Snapshot *snapshot);

@@ -29,36 +29,36 @@ static bool read_state(Target *target, CoreState *state, GError **error)
     if (!read_memory(target, (Span){ DHCSR, 1 }, &status, NULL, error))
         return false;
     *state = cortex_m_note_status(core, status);
-    if (core->hold != HOLD_OURS)
-        core->hold = *state == CORE_HALTED ? HOLD_THEIRS : HOLD_NONE;
-    return cortex_m_renew_tweaks(core, error);
+    if (core->halted_by != HALTED_BY_US)
+        core->halted_by = *state == CORE_HALTED ? HALTED_BY_OTHER : HALTED_BY_NONE;
+    return cortex_m_reapply_bits(core, error);
 }
 
 /* With C_DEBUGEN left on, a BKPT would halt the firmware for good instead of faulting. */
 static bool restore_debug_registers(CortexM *core, GError **error)
 {
     const Access batch[] = {
-        access_write(DCRDR, core->found.dcrdr),
-        access_write(DFSR, DFSR_ALL & ~core->found.dfsr),
-        access_write(DHCSR, DHCSR_KEY | (core->found.dhcsr & DHCSR_C_DEBUGEN)),
+        access_write(DCRDR, core->saved.dcrdr),
+        access_write(DFSR, DFSR_ALL & ~core->saved.dfsr),
+        access_write(DHCSR, DHCSR_KEY | (core->saved.dhcsr & DHCSR_C_DEBUGEN)),
     };
-    size_t count = core->hold == HOLD_THEIRS ? 1 : G_N_ELEMENTS(batch);
-    return !core->disturbed || cortex_m_run_with_retry(core, batch, count, NULL, error);
+    size_t count = core->halted_by == HALTED_BY_OTHER ? 1 : G_N_ELEMENTS(batch);
+    return !core->needs_restore || cortex_m_run_with_retry(core, batch, count, NULL, error);
 }
 
 static bool close_target(Target *target, GError **error)
 {
     CortexM *core = (CortexM *)target;
     g_autoptr(GError) cause = NULL;
-    bool closed = (core->hold != HOLD_OURS || cortex_m_resume(target, &cause)) &&
+    bool closed = (core->halted_by != HALTED_BY_US || cortex_m_resume(target, &cause)) &&
                   cortex_m_restore_breakpoints(core, &cause) &&
-                  restore_debug_registers(core, &cause) && cortex_m_undo_tweaks(core, &cause);
+                  restore_debug_registers(core, &cause) && cortex_m_restore_bits(core, &cause);
     if (!closed)
         error_set(error, FAILURE_TARGET, "%s\nhint: reset the board, or run again with --resume",
-                  core->hold == HOLD_OURS
+                  core->halted_by == HALTED_BY_US
                       ? "warning: the core may be halted, since the link failed during a sample"
                       : "the core is running, but its debug registers could not be put back");
-    core->bus->link->holds_halted_core |= core->hold == HOLD_THEIRS;
+    core->bus->link->holds_halted_core |= core->halted_by == HALTED_BY_OTHER;
     g_free(target->description);
     g_free(core);
     return closed;
@@ -149,20 +149,20 @@ static bool attach(CortexM *core, GError **error)
     const char *name;
     if (!cortex_m_name(core, &name, error) || !identify_chip(core, &chip, error))
         return false;
-    for (size_t i = 0; chip && i < CHIP_MAX_TWEAKS && chip->tweaks[i].bits; i++)
-        if (!cortex_m_tweak(core, chip->tweaks[i], error))
+    for (size_t i = 0; chip && i < CHIP_MAX_DEBUG_BITS && chip->debug_bits[i].bits; i++)
+        if (!cortex_m_set_bits(core, chip->debug_bits[i], error))
             return false;
     core->resets_alone = chip && chip->resets_cores_apart;
 
-    Found *found = &core->found;
-    const Access batch[] = { access_read(DHCSR, 1, &found->dhcsr),
-                             access_read(DCRDR, 1, &found->dcrdr),
-                             access_read(DFSR, 1, &found->dfsr) };
+    SavedRegisters *saved = &core->saved;
+    const Access batch[] = { access_read(DHCSR, 1, &saved->dhcsr),
+                             access_read(DCRDR, 1, &saved->dcrdr),
+                             access_read(DFSR, 1, &saved->dfsr) };
     if (!cortex_m_run_with_retry(core, batch, G_N_ELEMENTS(batch), NULL, error) ||
         !cortex_m_clear_stale_breakpoints(core, error))
         return false;
-    core->hold = found->dhcsr & DHCSR_S_HALT ? HOLD_THEIRS : HOLD_NONE;
-    core->registers = found->dhcsr & DHCSR_S_SDE ? registers_named() : EVERY_CORES_REGISTERS;
+    core->halted_by = saved->dhcsr & DHCSR_S_HALT ? HALTED_BY_OTHER : HALTED_BY_NONE;
+    core->registers = saved->dhcsr & DHCSR_S_SDE ? registers_named() : EVERY_CORES_REGISTERS;
     core->target.description =
         g_strdup_printf("%s%s%s through %s", chip ? chip->name : "", chip ? " " : "",
                         name ? name : "core", core->bus->link->description);

@@ -1,4 +1,4 @@
-/* Halting a core and setting it going again, whatever goes wrong in between. */
+/* Halting a core and resuming it, whatever goes wrong in between. */
 #include <math.h>
 
 #include "base/clock.h"
@@ -22,7 +22,7 @@ static void end_halt(CortexM *core, uint32_t timestamp)
     else if (core->halt_began)
         counts->halted_seconds += fmax(clock_now() - core->halt_began - core->latency, 0);
     core->halt_began = 0;
-    core->hold = HOLD_NONE;
+    core->halted_by = HALTED_BY_NONE;
 }
 
 bool cortex_m_resume(Target *target, GError **error)
@@ -32,16 +32,17 @@ bool cortex_m_resume(Target *target, GError **error)
     Access halt = access_write(DHCSR, DHCSR_HALT);
     Access resume = access_write(DHCSR, DHCSR_RESUME);
     resume.into = &timestamp;
-    core->disturbed = true;
+    core->needs_restore = true;
     /* Another debugger may have left interrupts masked, which can change only during a halt. */
-    if (core->hold == HOLD_THEIRS && !(cortex_m_run_with_retry(core, &halt, 1, NULL, error) &&
-                                       cortex_m_clear_blocking_breakpoint(core, error)))
+    if (core->halted_by == HALTED_BY_OTHER &&
+        !(cortex_m_run_with_retry(core, &halt, 1, NULL, error) &&
+          cortex_m_clear_blocking_breakpoint(core, error)))
         return false;
-    core->hold = HOLD_OURS;
+    core->halted_by = HALTED_BY_US;
     if (!cortex_m_run_with_retry(core, &resume, 1, NULL, error))
         return false;
     end_halt(core, timestamp);
-    return cortex_m_renew_tweaks(core, error);
+    return cortex_m_reapply_bits(core, error);
 }
 
 static bool add_padding(CortexM *core, GError **error)
@@ -57,7 +58,7 @@ static bool add_padding(CortexM *core, GError **error)
     return true;
 }
 
-static void relax_padding(CortexM *core)
+static void reduce_padding(CortexM *core)
 {
     if (++core->plans_in_time % PLANS_BEFORE_LESS_PADDING == 0)
         core->padding /= 2;
@@ -67,7 +68,7 @@ static void relax_padding(CortexM *core)
 typedef struct {
     Burst burst;
     BusOutcome bus;
-    BurstVerdict verdict;
+    BurstValidity validity;
 } Attempt;
 
 static void note_halting(CortexM *core, const Attempt *attempt, Outcome *outcome)
@@ -77,10 +78,10 @@ static void note_halting(CortexM *core, const Attempt *attempt, Outcome *outcome
         outcome->found =
             attempt->bus.done > 0 ? cortex_m_note_status(core, burst->status_before) : CORE_RUNNING;
     if (burst->halts && outcome->found == CORE_HALTED) {
-        core->hold = HOLD_THEIRS;
+        core->halted_by = HALTED_BY_OTHER;
         core->halt_began = 0;
     }
-    if (core->hold == HOLD_THEIRS)
+    if (core->halted_by == HALTED_BY_OTHER)
         outcome->found = CORE_HALTED;
     if (burst->resumes && attempt->bus.result == BUS_DONE)
         end_halt(core, burst->resume_timestamp);
@@ -94,16 +95,16 @@ static void note_register_reads(CortexM *core, const Attempt *attempt)
             core->register_fails = i == attempt->bus.done ? core->register_fails + 1 : 0;
 }
 
-/* Keeps what it read only if that can be believed. */
+/* Keeps what it read only if that is valid. */
 static bool attempt_plan(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
                          Outcome *outcome, GError **error)
 {
     Burst *burst = &attempt->burst;
     size_t spans_before = snapshot->span_count;
     burst_build(burst, core, plan, snapshot);
-    core->disturbed = true;
+    core->needs_restore = true;
     if (burst->halts) {
-        core->hold = HOLD_OURS;
+        core->halted_by = HALTED_BY_US;
         core->halt_began = clock_now();
         core->halt_timestamp = 0;
     }
@@ -111,11 +112,11 @@ static bool attempt_plan(CortexM *core, const Plan *plan, Snapshot *snapshot, At
         return false;
     note_halting(core, attempt, outcome);
     note_register_reads(core, attempt);
-    attempt->verdict = burst_judge(burst, attempt->bus.done, core);
+    attempt->validity = burst_check(burst, attempt->bus.done, core);
     bool ran = attempt->bus.result == BUS_DONE || attempt->bus.result == BUS_MISMATCH;
-    outcome->result = ran && attempt->verdict == BURST_SOUND ? PLAN_DONE : PLAN_FAILED;
+    outcome->result = ran && attempt->validity == BURST_VALID ? PLAN_DONE : PLAN_FAILED;
     if (outcome->result == PLAN_DONE)
-        burst_harvest(burst, plan, attempt->bus.done, snapshot);
+        burst_collect(burst, plan, attempt->bus.done, snapshot);
     else
         snapshot_truncate(snapshot, spans_before);
     return true;
@@ -127,31 +128,31 @@ static bool is_still_halted(const Attempt *attempt)
     const Burst *burst = &attempt->burst;
     bool has_halted = !burst->halts || attempt->bus.done >= 2;
     bool may_have_resumed = burst->resumes && attempt->bus.result != BUS_MISMATCH;
-    return has_halted && !may_have_resumed && attempt->verdict != BURST_LOST;
+    return has_halted && !may_have_resumed && attempt->validity != BURST_HALT_LOST;
 }
 
-static bool run_patiently(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
-                          Outcome *outcome, GError **error)
+static bool run_until_ready(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
+                            Outcome *outcome, GError **error)
 {
     do {
         if (!attempt_plan(core, plan, snapshot, attempt, outcome, error) ||
-            (attempt->verdict == BURST_HASTY && !add_padding(core, error)))
+            (attempt->validity == BURST_NOT_READY && !add_padding(core, error)))
             return false;
-    } while (attempt->verdict == BURST_HASTY && is_still_halted(attempt));
+    } while (attempt->validity == BURST_NOT_READY && is_still_halted(attempt));
     return true;
 }
 
-/* After a bus error: finds out which spans are to blame, if any. */
-static bool read_piecemeal(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
-                           Outcome *outcome, GError **error)
+/* After a bus error: finds out which spans cannot be read, if any. */
+static bool read_span_by_span(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
+                              Outcome *outcome, GError **error)
 {
     Plan spans = *plan;
     Plan registers = { .registers = plan->registers };
     Outcome reading;
     spans.resume = false;
-    /* The registers come last, with the check that the core has stood still all along. */
+    /* The registers come last, with the check that the core has stayed halted all along. */
     if (!target_read_plan(&core->target, &spans, snapshot, &reading, error) ||
-        !run_patiently(core, &registers, snapshot, attempt, outcome, error))
+        !run_until_ready(core, &registers, snapshot, attempt, outcome, error))
         return false;
     core->target.counts.faults += reading.result == PLAN_DONE;
     if (outcome->result == PLAN_DONE)
@@ -164,22 +165,22 @@ bool cortex_m_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, Out
 {
     CortexM *core = (CortexM *)target;
     Attempt attempt;
-    if (!run_patiently(core, plan, snapshot, &attempt, outcome, error))
+    if (!run_until_ready(core, plan, snapshot, &attempt, outcome, error))
         return false;
     if (attempt.bus.result == BUS_ERROR && !is_still_halted(&attempt))
         target->counts.faults++;
     else if (attempt.bus.result == BUS_ERROR &&
-             !read_piecemeal(core, plan, snapshot, &attempt, outcome, error))
+             !read_span_by_span(core, plan, snapshot, &attempt, outcome, error))
         return false;
 
-    if (attempt.verdict == BURST_LOST && core->hold == HOLD_THEIRS)
-        core->hold = HOLD_NONE;
+    if (attempt.validity == BURST_HALT_LOST && core->halted_by == HALTED_BY_OTHER)
+        core->halted_by = HALTED_BY_NONE;
     if (outcome->result != PLAN_FAILED)
-        relax_padding(core);
-    else if (core->hold == HOLD_OURS && !cortex_m_resume(target, error))
+        reduce_padding(core);
+    else if (core->halted_by == HALTED_BY_US && !cortex_m_resume(target, error))
         return false;
-    outcome->halted = core->hold != HOLD_NONE;
-    return outcome->halted || cortex_m_renew_tweaks(core, error);
+    outcome->halted = core->halted_by != HALTED_BY_NONE;
+    return outcome->halted || cortex_m_reapply_bits(core, error);
 }
 
 bool cortex_m_write_register(Target *target, CpuRegister number, uint32_t value, GError **error)
@@ -188,12 +189,12 @@ bool cortex_m_write_register(Target *target, CpuRegister number, uint32_t value,
     uint32_t status = 0;
     const Access batch[] = { access_write(DCRDR, value), access_write(DCRSR, DCRSR_REGWNR | number),
                              access_read(DHCSR, 1, &status) };
-    core->disturbed = true;
+    core->needs_restore = true;
     for (int i = 0; i < MAX_POLLS; i++) {
         size_t first = i == 0 ? 0 : G_N_ELEMENTS(batch) - 1;
         if (!cortex_m_run_with_retry(core, batch + first, G_N_ELEMENTS(batch) - first, NULL, error))
             return false;
-        /* A core that a reset has set going has no more use for the value. */
+        /* A core that a reset has restarted has no more use for the value. */
         if (cortex_m_note_status(core, status) != CORE_HALTED || status & DHCSR_S_REGRDY)
             return true;
     }

@@ -5,25 +5,25 @@
 #include "target/cortex_m/chips.h"
 #include "target/cortex_m/cortex_m.h"
 
-enum { MAX_TWEAKS = 16, MAX_PADDING = 255, MAX_COMPARATORS = 16 };
+enum { MAX_OVERRIDES = 16, MAX_PADDING = 255, MAX_COMPARATORS = 16 };
 
 typedef enum {
-    HOLD_NONE,  /* as far as we know, the core runs */
-    HOLD_OURS,  /* we have halted it, or may have */
-    HOLD_THEIRS /* a breakpoint or another debugger has */
-} Hold;
+    HALTED_BY_NONE, /* as far as we know, the core runs */
+    HALTED_BY_US,   /* we have halted it, or may have */
+    HALTED_BY_OTHER /* a breakpoint or another debugger has */
+} HaltedBy;
 
 /* The debug registers as we found them. */
 typedef struct {
     uint32_t dhcsr;
     uint32_t dcrdr;
     uint32_t dfsr;
-} Found;
+} SavedRegisters;
 
 typedef struct {
-    Tweak tweak;
+    RegisterBits field;
     uint32_t changed; /* those of its bits that were clear before */
-} AppliedTweak;
+} Override;
 
 /* The FPB's control register and code comparators. */
 typedef struct {
@@ -37,10 +37,10 @@ typedef struct {
 typedef struct {
     Target target;
     Bus *bus;
-    Hold hold;
-    Found found;
-    bool disturbed;          /* the registers of `found` have been written */
-    bool was_reset;          /* since the tweaks were applied */
+    HaltedBy halted_by;
+    SavedRegisters saved;
+    bool needs_restore;      /* the registers of `saved` have been written */
+    bool was_reset;          /* since the overrides were applied */
     RegisterSet registers;   /* that this core has */
     unsigned register_fails; /* in a row, of the bus's own way to read them */
     uint32_t padding;        /* more reads of DHCSR, to give a slowly clocked core time */
@@ -52,8 +52,8 @@ typedef struct {
     uint32_t halt_timestamp; /* on the probe's */
     double latency;          /* the shortest round trip so far */
 
-    size_t tweak_count;
-    AppliedTweak tweaks[MAX_TWEAKS];
+    size_t override_count;
+    Override overrides[MAX_OVERRIDES];
     Breakpoints breakpoints;
 } CortexM;
 
@@ -65,26 +65,26 @@ CortexM cortex_m_on(Bus *bus);
 /* `name` comes out NULL if no core is there. */
 bool cortex_m_name(CortexM *core, const char **name, GError **error);
 
-/* cortex_m_access.c */
+/* access.c */
 
-/* One try, which counts an upset as a fault. */
+/* One try, which counts link errors. */
 bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *outcome,
                   GError **error);
 
-/* For a batch that may be repeated: gets it through passing faults. If the target keeps refusing
- * it, `accepted` comes out false; or, if that is NULL, it fails. */
+/* For a batch that may be repeated: retries after errors. If the bus error persists,
+ * `accepted` comes out false; or, if that is NULL, it fails. */
 bool cortex_m_run_with_retry(CortexM *core, const Access *batch, size_t count, bool *accepted,
                              GError **error);
 
-/* Every value read from DHCSR must come through here, since reading it clears the news. */
+/* Every value read from DHCSR must come through here, since S_RESET_ST is clear-on-read. */
 CoreState cortex_m_note_status(CortexM *core, uint32_t dhcsr);
 
-/* Sets bits until the target is closed, and again after each reset. A refusal is no failure. */
-bool cortex_m_tweak(CortexM *core, Tweak tweak, GError **error);
-bool cortex_m_renew_tweaks(CortexM *core, GError **error);
-bool cortex_m_undo_tweaks(CortexM *core, GError **error);
+/* Sets bits until the target is closed, and again after each reset. A bus error is no failure. */
+bool cortex_m_set_bits(CortexM *core, RegisterBits field, GError **error);
+bool cortex_m_reapply_bits(CortexM *core, GError **error);
+bool cortex_m_restore_bits(CortexM *core, GError **error);
 
-/* cortex_m_breakpoints.c */
+/* breakpoints.c */
 
 bool cortex_m_breakpoint(Target *target, uint32_t address, bool set, GError **error);
 bool cortex_m_restore_breakpoints(CortexM *core, GError **error);
@@ -98,14 +98,14 @@ bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error);
 
 bool cortex_m_step(Target *target, GError **error);
 
-/* cortex_m_halt.c */
+/* halt.c */
 
 bool cortex_m_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, Outcome *outcome,
                        GError **error);
 bool cortex_m_resume(Target *target, GError **error);
 bool cortex_m_write_register(Target *target, CpuRegister number, uint32_t value, GError **error);
 
-/* cortex_m_pcsr.c */
+/* pcsr.c */
 
 bool cortex_m_sample_pcs_in_context(Target *target, uint32_t address, uint32_t *pcs,
                                     PcContext *contexts, size_t count, CoreState *state,
@@ -113,6 +113,6 @@ bool cortex_m_sample_pcs_in_context(Target *target, uint32_t address, uint32_t *
 bool cortex_m_sample_pcs(Target *target, uint32_t *pcs, size_t count, CoreState *state,
                          GError **error);
 
-/* cortex_m_reset.c */
+/* reset.c */
 
 bool cortex_m_reset(Target *target, GError **error);

@@ -2,7 +2,7 @@
 #include "target/cortex_m/internal.h"
 
 /* A PCSR that is not there reads 0, but so does the whole bus of some chips while they sleep. */
-enum { BURSTS_TO_BE_SURE = 8 };
+enum { MAX_BURSTS = 8 };
 
 /* `batch` leaves its first access, and one after its `length`, to be filled in. */
 static bool read_burst(CortexM *core, Access *batch, size_t length, bool *accepted,
@@ -11,7 +11,7 @@ static bool read_burst(CortexM *core, Access *batch, size_t length, bool *accept
     uint32_t before, after;
     batch[0] = access_read(DHCSR, 1, &before);
     batch[length] = access_read(DHCSR, 1, &after);
-    if (!cortex_m_tweak(core, (Tweak){ DEMCR, DEMCR_TRCENA }, error) ||
+    if (!cortex_m_set_bits(core, (RegisterBits){ DEMCR, DEMCR_TRCENA }, error) ||
         !cortex_m_run_with_retry(core, batch, length + 1, accepted, error))
         return false;
     if (!*accepted)
@@ -37,7 +37,7 @@ static bool read_pcs(CortexM *core, Access *batch, size_t length, uint32_t *pcs,
                      CoreState *state, GError **error)
 {
     bool was_refused = false;
-    for (int burst = 1; burst <= BURSTS_TO_BE_SURE; burst++) {
+    for (int burst = 1; burst <= MAX_BURSTS; burst++) {
         bool accepted;
         if (!read_burst(core, batch, length, &accepted, state, error))
             return false;
@@ -49,8 +49,8 @@ static bool read_pcs(CortexM *core, Access *batch, size_t length, uint32_t *pcs,
             pcs[i] = pcs[i] ? pcs[i] : UINT32_MAX;
         }
         /* A reset may have turned the DWT off, and its zeros would pass for sleep. */
-        bool is_suspect = core->was_reset && burst < BURSTS_TO_BE_SURE;
-        if (!cortex_m_renew_tweaks(core, error))
+        bool is_suspect = core->was_reset && burst < MAX_BURSTS;
+        if (!cortex_m_reapply_bits(core, error))
             return false;
         if ((core->pcsr_works && !is_suspect) || *state != CORE_RUNNING) {
             /* The bursts that were refused met sleep, which these pcs do not show. */

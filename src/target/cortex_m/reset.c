@@ -2,12 +2,12 @@
 #include "base/clock.h"
 #include "target/cortex_m/internal.h"
 
-static const double LONGEST_RESET = 2;
+static const double RESET_TIMEOUT = 2;
 
 static bool await_reset(CortexM *core, GError **error)
 {
     bool has_begun = false;
-    for (double deadline = clock_now() + LONGEST_RESET; clock_now() < deadline;) {
+    for (double deadline = clock_now() + RESET_TIMEOUT; clock_now() < deadline;) {
         uint32_t status;
         bool readable;
         Access access = access_read(DHCSR, 1, &status);
@@ -25,8 +25,8 @@ static bool await_reset(CortexM *core, GError **error)
 
 static bool reset_core(CortexM *core, GError **error)
 {
-    uint32_t old_news;
-    const Access batch[] = { access_read(DHCSR, 1, &old_news),
+    uint32_t stale_status;
+    const Access batch[] = { access_read(DHCSR, 1, &stale_status),
                              access_write(AIRCR, AIRCR_KEY | AIRCR_SYSRESETREQ) };
     BusOutcome outcome = { 0 };
     /* The reset may well cut off the answer to the write. */
@@ -35,7 +35,7 @@ static bool reset_core(CortexM *core, GError **error)
             return false;
     Target *target = &core->target;
     CoreState state;
-    core->hold = HOLD_NONE;
+    core->halted_by = HALTED_BY_NONE;
     core->was_reset = true;
     return await_reset(core, error) && target->ops->state(target, &state, error) &&
            (state != CORE_HALTED || cortex_m_resume(target, error));
@@ -62,12 +62,13 @@ bool cortex_m_reset(Target *target, GError **error)
 {
     CortexM *core = (CortexM *)target;
     /* This sets C_DEBUGEN, without which a semihosting call early in the start-up would fault. */
-    if (core->hold == HOLD_NONE && !cortex_m_resume(target, error))
+    if (core->halted_by == HALTED_BY_NONE && !cortex_m_resume(target, error))
         return false;
     /* A step that was cut short leaves interrupts masked, and a reset does not change that. */
     Access unmask = access_write(DHCSR, DHCSR_HALT);
-    if (core->hold == HOLD_THEIRS && !(cortex_m_run_with_retry(core, &unmask, 1, NULL, error) &&
-                                       cortex_m_clear_blocking_breakpoint(core, error)))
+    if (core->halted_by == HALTED_BY_OTHER &&
+        !(cortex_m_run_with_retry(core, &unmask, 1, NULL, error) &&
+          cortex_m_clear_blocking_breakpoint(core, error)))
         return false;
     return core->resets_alone ? reset_each_core(core, error) : reset_core(core, error);
 }

@@ -13,7 +13,7 @@ static bool read_one(GdbClient *client, const char *all, const GdbRegister *sour
         *known = gdb_hex_decode(all + 2 * source->offset, value, source->size);
         return true;
     }
-    if (!gdb_ask(client, error, "p%x", source->number))
+    if (!gdb_request(client, error, "p%x", source->number))
         return false;
     *known = client->reply->len % 2 == 0 && gdb_hex_decode(client->reply->str, value, source->size);
     return true;
@@ -42,7 +42,7 @@ bool gdb_client_read_registers(GdbClient *client, RegisterSet wanted, Registers 
 {
     if (!wanted)
         return true;
-    if (!gdb_ask(client, error, "g"))
+    if (!gdb_request(client, error, "g"))
         return false;
     g_autofree char *all = g_strdup(client->reply->str);
     wanted |= REGISTER_BIT(CPU_SP) | REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_XPSR);
@@ -68,7 +68,7 @@ bool gdb_client_write_register(GdbClient *client, CpuRegister number, uint32_t v
         return fail(error, FAILURE_TARGET, "it cannot write %s", register_name(number));
     g_autoptr(GString) hex = g_string_new(NULL);
     gdb_hex_append(hex, &value, parts[0].source->size);
-    return gdb_ask(client, error, "P%x=%s", parts[0].source->number, hex->str) &&
+    return gdb_request(client, error, "P%x=%s", parts[0].source->number, hex->str) &&
            gdb_expect_ok(client, "write a register", error);
 }
 
@@ -78,7 +78,7 @@ static bool read_memory(GdbClient *client, uint32_t address, void *bytes, size_t
     *readable = true;
     for (size_t done = 0; done < size && *readable;) {
         size_t wanted = MIN(size - done, client->max_transfer);
-        if (!gdb_ask(client, error, "m%x,%zx", (uint32_t)(address + done), wanted))
+        if (!gdb_request(client, error, "m%x,%zx", (uint32_t)(address + done), wanted))
             return false;
         /* A server may give less than was asked for. Its errors, such as E14, have odd lengths. */
         size_t given = client->reply->len / 2;
@@ -97,7 +97,7 @@ static bool write_memory(GdbClient *client, uint32_t address, const void *bytes,
         size_t part = MIN(size - done, client->max_transfer);
         g_autoptr(GString) hex = g_string_new(NULL);
         gdb_hex_append(hex, (const char *)bytes + done, part);
-        if (!gdb_ask(client, error, "M%x,%zx:%s", (uint32_t)(address + done), part, hex->str))
+        if (!gdb_request(client, error, "M%x,%zx:%s", (uint32_t)(address + done), part, hex->str))
             return false;
         *written = g_str_equal(client->reply->str, "OK");
     }
@@ -106,7 +106,7 @@ static bool write_memory(GdbClient *client, uint32_t address, const void *bytes,
 
 static bool use_physical_addresses(GdbClient *client, bool physical, GError **error)
 {
-    return gdb_ask(client, error, "Qqemu.PhyMemMode:%d", physical);
+    return gdb_request(client, error, "Qqemu.PhyMemMode:%d", physical);
 }
 
 /* Unlike a probe, QEMU obeys the MPU, and refuses a whole page if its first byte is guarded. Its

@@ -6,7 +6,7 @@
 enum { SIGNAL_TRAP = 5, GDB_EACCES = 13, LAST_CONSOLE_DESCRIPTOR = 2 };
 enum { DEFAULT_PACKET_BYTES = 256, MAX_PACKET_BYTES = 16384, PACKET_OVERHEAD = 32 };
 enum { MAX_DOCUMENT_BYTES = 1 << 20, MAX_PRINT_BYTES = 1 << 16, MAX_CORES = 64 };
-static const double REPLY_SECONDS = 10;
+static const double REPLY_TIMEOUT = 10;
 static const double FIRST_RETRY_SECONDS = 0.5;
 static const double MIN_RETRY_SECONDS = 0.02;
 
@@ -17,7 +17,7 @@ static bool is_coded(const GString *packet, const char *letters, uint8_t *code)
 }
 
 /* Servers log in O packets, and some announce a stop that nobody is waiting for. */
-static bool is_aside(const GString *packet)
+static bool is_unsolicited(const GString *packet)
 {
     uint8_t code;
     return g_str_equal(packet->str, "O") || is_coded(packet, "OST", &code);
@@ -25,17 +25,17 @@ static bool is_aside(const GString *packet)
 
 static bool receive_reply(GdbClient *client, GError **error)
 {
-    double deadline = clock_now() + REPLY_SECONDS;
+    double deadline = clock_now() + REPLY_TIMEOUT;
     do {
         if (!gdb_link_receive(client->link, deadline, client->reply, error))
             return false;
-        if (!is_aside(client->reply))
+        if (!is_unsolicited(client->reply))
             return true;
     } while (clock_now() < deadline);
     return fail(error, FAILURE_TARGET, "no reply came in time");
 }
 
-bool gdb_ask(GdbClient *client, GError **error, const char *format, ...)
+bool gdb_request(GdbClient *client, GError **error, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -93,26 +93,26 @@ static bool serve_call(GdbClient *client, bool then_stop, GError **error)
 
 static bool select_core(GdbClient *client, GError **error)
 {
-    return !client->names_core || (gdb_ask(client, error, "Hg%x", client->options.core + 1) &&
+    return !client->names_core || (gdb_request(client, error, "Hg%x", client->options.core + 1) &&
                                    gdb_expect_ok(client, "select the core", error));
 }
 
 static double retry_seconds(const GdbClient *client)
 {
-    double usual = MIN_RETRY_SECONDS + 4 * client->stop_seconds;
-    return client->stop_seconds ? MIN(usual, REPLY_SECONDS / 4) : FIRST_RETRY_SECONDS;
+    double expected = MIN_RETRY_SECONDS + 4 * client->stop_seconds;
+    return client->stop_seconds ? MIN(expected, REPLY_TIMEOUT / 4) : FIRST_RETRY_SECONDS;
 }
 
 static bool take_event(GdbClient *client, bool stopping, GError **error)
 {
     GString *event = client->reply;
-    if (!gdb_link_receive(client->link, clock_now() + REPLY_SECONDS, event, error))
+    if (!gdb_link_receive(client->link, clock_now() + REPLY_TIMEOUT, event, error))
         return false;
     uint8_t code;
     if (is_coded(event, "ST", &code)) {
-        if (code != SIGNAL_TRAP && !stopping && client->spare_interrupt) {
-            /* The server was slow, not deaf. */
-            client->spare_interrupt = false;
+        if (code != SIGNAL_TRAP && !stopping && client->duplicate_interrupt) {
+            /* The server was slow, and had not dropped the first. */
+            client->duplicate_interrupt = false;
             client->stop_seconds = retry_seconds(client);
             return gdb_client_continue(client, error);
         }
@@ -149,7 +149,7 @@ bool gdb_client_wait(GdbClient *client, double deadline, GError **error)
 
 static bool expect_stop(GdbClient *client, GError **error)
 {
-    return wait_for_stop(client, clock_now() + REPLY_SECONDS, true, error) &&
+    return wait_for_stop(client, clock_now() + REPLY_TIMEOUT, true, error) &&
            (client->state != GDB_RUNNING || fail(error, FAILURE_TARGET, "the core does not stop"));
 }
 
@@ -157,7 +157,7 @@ static bool expect_stop(GdbClient *client, GError **error)
  */
 static bool interrupt(GdbClient *client, GError **error)
 {
-    double deadline = clock_now() + REPLY_SECONDS;
+    double deadline = clock_now() + REPLY_TIMEOUT;
     for (double timeout = retry_seconds(client); clock_now() < deadline; timeout *= 2) {
         double sent = clock_now();
         /* If the server has just exited this fails, and its last packet says why. */
@@ -169,7 +169,7 @@ static bool interrupt(GdbClient *client, GError **error)
             return true;
         }
         /* OpenOCD, if it was only slow, acts on the second at the next `c`. QEMU forgets it. */
-        client->spare_interrupt = !client->is_qemu;
+        client->duplicate_interrupt = !client->is_qemu;
     }
     return fail(error, FAILURE_TARGET, "the core does not stop");
 }
@@ -194,10 +194,10 @@ bool gdb_client_continue(GdbClient *client, GError **error)
 
 bool gdb_client_step(GdbClient *client, GError **error)
 {
-    if (client->names_core && !gdb_ask(client, error, "Hc%x", client->options.core + 1))
+    if (client->names_core && !gdb_request(client, error, "Hc%x", client->options.core + 1))
         return false;
     return start(client, "s", error) && expect_stop(client, error) &&
-           (!client->names_core || gdb_ask(client, error, "Hc-1"));
+           (!client->names_core || gdb_request(client, error, "Hc-1"));
 }
 
 bool gdb_client_is_qemu(const GdbClient *client)
@@ -213,7 +213,7 @@ bool gdb_client_release(GdbClient *client, GError **error)
     client->state = GDB_RUNNING;
     /* Once a GDB has been attached, QEMU wants the number of the process. It ignores it otherwise.
      */
-    return gdb_ask(client, error, "D;1") && gdb_expect_ok(client, "detach", error);
+    return gdb_request(client, error, "D;1") && gdb_expect_ok(client, "detach", error);
 }
 
 bool gdb_client_reset(GdbClient *client, GError **error)
@@ -222,7 +222,7 @@ bool gdb_client_reset(GdbClient *client, GError **error)
     g_autoptr(GString) hex = g_string_new(NULL);
     gdb_hex_append(hex, command, strlen(command));
     /* Some servers answer with the command's output in place of "OK". */
-    return gdb_ask(client, error, "qRcmd,%s", hex->str) &&
+    return gdb_request(client, error, "qRcmd,%s", hex->str) &&
            ((client->reply->len && client->reply->len % 2 == 0) ||
             gdb_expect_ok(client, "reset the target", error));
 }
@@ -230,7 +230,7 @@ bool gdb_client_reset(GdbClient *client, GError **error)
 bool gdb_client_breakpoint(GdbClient *client, uint32_t address, bool set, GError **error)
 {
     /* Type 1 is a hardware breakpoint, which works in flash and changes no code. */
-    return gdb_ask(client, error, "%c1,%x,2", set ? 'Z' : 'z', address) &&
+    return gdb_request(client, error, "%c1,%x,2", set ? 'Z' : 'z', address) &&
            gdb_expect_ok(client, set ? "set a breakpoint" : "remove a breakpoint", error);
 }
 
@@ -239,7 +239,7 @@ bool gdb_client_is_asleep(GdbClient *client, bool *asleep, GError **error)
     *asleep = false;
     if (!client->is_qemu)
         return true;
-    if (!gdb_ask(client, error, "qThreadExtraInfo,%x", client->options.core + 1))
+    if (!gdb_request(client, error, "qThreadExtraInfo,%x", client->options.core + 1))
         return false;
     char text[128] = "";
     gdb_hex_decode(client->reply->str, text, sizeof text - 1);
@@ -252,8 +252,8 @@ static bool fetch_document(void *data, const char *name, GString *xml, GError **
     GdbClient *client = data;
     const GString *reply = client->reply;
     do {
-        if (!gdb_ask(client, error, "qXfer:features:read:%s:%zx,%zx", name, xml->len,
-                     client->max_transfer))
+        if (!gdb_request(client, error, "qXfer:features:read:%s:%zx,%zx", name, xml->len,
+                         client->max_transfer))
             return false;
         if (reply->str[0] != 'l' && (reply->str[0] != 'm' || reply->len == 1))
             return fail(error, FAILURE_TARGET, "the reply for %.40s is '%.20s'", name, reply->str);
@@ -264,9 +264,9 @@ static bool fetch_document(void *data, const char *name, GString *xml, GError **
     return true;
 }
 
-static bool agree_on_features(GdbClient *client, bool *has_description, GError **error)
+static bool negotiate_features(GdbClient *client, bool *has_description, GError **error)
 {
-    if (!gdb_ask(client, error, "qSupported:xmlRegisters=arm"))
+    if (!gdb_request(client, error, "qSupported:xmlRegisters=arm"))
         return false;
     const char *features = client->reply->str;
     const char *stated = strstr(features, "PacketSize=");
@@ -276,18 +276,18 @@ static bool agree_on_features(GdbClient *client, bool *has_description, GError *
     *has_description = strstr(features, "qXfer:features:read+");
     if (!strstr(features, "QStartNoAckMode+"))
         return true;
-    if (!gdb_ask(client, error, "QStartNoAckMode"))
+    if (!gdb_request(client, error, "QStartNoAckMode"))
         return false;
     if (g_str_equal(client->reply->str, "OK"))
         gdb_link_stop_acknowledging(client->link);
     return true;
 }
 
-static bool learn_layout(GdbClient *client, bool has_description, GError **error)
+static bool read_layout(GdbClient *client, bool has_description, GError **error)
 {
     if (has_description)
         client->layout = gdb_layout_fetch(fetch_document, client, error);
-    else if (gdb_ask(client, error, "g"))
+    else if (gdb_request(client, error, "g"))
         client->layout = gdb_layout_guess(client->reply->len / 2);
     return client->layout;
 }
@@ -298,7 +298,7 @@ static bool count_cores(GdbClient *client, unsigned *count, GError **error)
     *count = 0;
     bool in_order = true;
     for (const char *request = "qfThreadInfo"; in_order; request = "qsThreadInfo") {
-        if (!gdb_ask(client, error, "%s", request))
+        if (!gdb_request(client, error, "%s", request))
             return false;
         if (client->reply->str[0] != 'm' || client->reply->len == 1)
             break;
@@ -324,11 +324,11 @@ static bool find_core(GdbClient *client, GError **error)
     return select_core(client, error);
 }
 
-static bool greet(GdbClient *client, GError **error)
+static bool handshake(GdbClient *client, GError **error)
 {
     bool has_description;
-    if (!agree_on_features(client, &has_description, error) ||
-        !gdb_ask(client, error, "qqemu.sstepbits"))
+    if (!negotiate_features(client, &has_description, error) ||
+        !gdb_request(client, error, "qqemu.sstepbits"))
         return false;
     client->is_qemu = g_str_has_prefix(client->reply->str, "ENABLE=");
     if (!start(client, "?", error) || !expect_stop(client, error))
@@ -336,7 +336,7 @@ static bool greet(GdbClient *client, GError **error)
     if (client->state == GDB_EXITED)
         return fail(error, FAILURE_TARGET, "it has no core to debug");
     client->state = GDB_STOPPED;
-    return learn_layout(client, has_description, error) && find_core(client, error);
+    return read_layout(client, has_description, error) && find_core(client, error);
 }
 
 GdbClient *gdb_client_new(Socket *socket, GdbClientOptions options, GError **error)
@@ -349,7 +349,7 @@ GdbClient *gdb_client_new(Socket *socket, GdbClientOptions options, GError **err
         .max_transfer = 4,
         .state = GDB_RUNNING,
     };
-    if (greet(client, error))
+    if (handshake(client, error))
         return client;
     if (client->state == GDB_STOPPED)
         gdb_client_release(client, NULL);
@@ -361,8 +361,8 @@ void gdb_client_free(GdbClient *client)
 {
     if (!client)
         return;
-    /* A spare interrupt must not stop the core after we have left. */
-    if (client->spare_interrupt)
+    /* A duplicate interrupt must not stop the core after we have left. */
+    if (client->duplicate_interrupt)
         gdb_client_wait(client, clock_now() + MAX(FIRST_RETRY_SECONDS, retry_seconds(client)),
                         NULL);
     gdb_link_free(client->link);

@@ -5,9 +5,9 @@
 #include "os/signals.h"
 #include "target/gdb/client.h"
 
-static const double CONNECT_SECONDS = 5;
-static const double LINGERING_SECONDS = 1;
-static const double LONGEST_WAIT = 0.05; /* between looks at the signals */
+static const double CONNECT_TIMEOUT = 5;
+static const double PENDING_INTERRUPT_TIMEOUT = 1;
+static const double MAX_WAIT = 0.05; /* between checks for signals */
 
 typedef struct {
     Target target;
@@ -18,7 +18,7 @@ typedef struct {
     bool held; /* since a plan, which has reported how it found the core */
     bool lost;
     /* Our interrupt crossed a breakpoint's stop. OpenOCD then keeps it for the next resume. */
-    bool interrupt_lingers;
+    bool interrupt_pending;
     double halted_at; /* 0 unless the present halt is one that counts */
 } Gdb;
 
@@ -73,7 +73,7 @@ static bool explain_stop(Gdb *gdb, GError **error)
     gdb->halted_itself = readable && code[1] == THUMB_BKPT_HIGH_BYTE;
     for (size_t i = 0; i < gdb->breakpoints->len; i++)
         gdb->halted_itself |= g_array_index(gdb->breakpoints, uint32_t, i) == pc;
-    gdb->interrupt_lingers =
+    gdb->interrupt_pending =
         gdb->halted_itself && state == GDB_TRAPPED && !gdb_client_is_qemu(gdb->client);
     return true;
 }
@@ -88,12 +88,12 @@ static bool halt(Gdb *gdb, GError **error)
     return checked(gdb, gdb_client_stop(gdb->client, error) && explain_stop(gdb, error), error);
 }
 
-static bool use_up_interrupt(Gdb *gdb, GError **error)
+static bool consume_interrupt(Gdb *gdb, GError **error)
 {
-    if (!gdb->interrupt_lingers)
+    if (!gdb->interrupt_pending)
         return true;
-    gdb->interrupt_lingers = false;
-    bool watched = watch(gdb, clock_now() + LINGERING_SECONDS, error);
+    gdb->interrupt_pending = false;
+    bool watched = watch(gdb, clock_now() + PENDING_INTERRUPT_TIMEOUT, error);
     gdb->halted_itself = gdb_client_state(gdb->client) == GDB_TRAPPED;
     return watched;
 }
@@ -108,7 +108,7 @@ static bool gdb_resume(Target *target, GError **error)
     if (is_running(gdb) || target->ended)
         return true;
     if (!checked(gdb, gdb_client_continue(gdb->client, error), error) ||
-        !use_up_interrupt(gdb, error))
+        !consume_interrupt(gdb, error))
         return false;
     return is_running(gdb) || gdb->halted_itself || target->ended ||
            checked(gdb, gdb_client_continue(gdb->client, error), error);
@@ -214,7 +214,7 @@ static bool gdb_run_until(Target *target, double seconds, GError **error)
     if (!gdb->halted_itself && !gdb_resume(target, error))
         return false;
     while (is_running(gdb) && !stop_requested() && target_now(target) < seconds)
-        if (!watch(gdb, clock_now() + MIN(seconds - target_now(target), LONGEST_WAIT), error))
+        if (!watch(gdb, clock_now() + MIN(seconds - target_now(target), MAX_WAIT), error))
             return false;
     return true;
 }
@@ -240,13 +240,13 @@ static bool gdb_step(Target *target, GError **error)
 {
     Gdb *gdb = gdb_of(target);
     bool stepped = checked(gdb, gdb_client_step(gdb->client, error), error);
-    gdb->interrupt_lingers &= gdb_client_state(gdb->client) == GDB_TRAPPED;
+    gdb->interrupt_pending &= gdb_client_state(gdb->client) == GDB_TRAPPED;
     return stepped;
 }
 
 static bool release(Gdb *gdb, GError **error)
 {
-    if (gdb->interrupt_lingers && !gdb->lost && !gdb_resume(&gdb->target, error))
+    if (gdb->interrupt_pending && !gdb->lost && !gdb_resume(&gdb->target, error))
         return false;
     /* Only QEMU must be told that its client is gone. */
     if (is_running(gdb) && (gdb->lost || !gdb_client_is_qemu(gdb->client)))
@@ -290,7 +290,7 @@ static void print(void *gdb, const char *text, size_t size)
 static bool attach(Gdb *gdb, const GdbOptions *options, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    Socket *socket = socket_connect(&options->endpoint, CONNECT_SECONDS, &cause);
+    Socket *socket = socket_connect(&options->endpoint, CONNECT_TIMEOUT, &cause);
     GdbClientOptions client_options = { .core = options->core, .print = print, .data = gdb };
     gdb->client = socket ? gdb_client_new(socket, client_options, &cause) : NULL;
     if (gdb->client)

@@ -8,7 +8,7 @@
 typedef struct {
     char name[16];
     uint32_t number;
-    uint32_t offset; /* in bytes, if the registers are laid end to end in the order of `number` */
+    uint32_t offset; /* in bytes, if the registers are packed in the order of `number` */
     uint32_t size;
 } GdbRegister;
 

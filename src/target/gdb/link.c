@@ -4,8 +4,8 @@
 
 enum { MAX_PACKET_BYTES = 1 << 20, MAX_RETRIES = 3 };
 enum { ESCAPE = '}', ESCAPE_XOR = 0x20, REPEAT = '*', REPEAT_BIAS = 29 };
-static const double SEND_SECONDS = 10;
-static const double HANG_UP_SECONDS = 1;
+static const double SEND_TIMEOUT = 10;
+static const double CLOSE_TIMEOUT = 1;
 
 struct GdbLink {
     Socket *socket;
@@ -30,7 +30,7 @@ GdbLink *gdb_link_new(Socket *socket)
 
 void gdb_link_free(GdbLink *link)
 {
-    socket_finish(link->socket, clock_now() + HANG_UP_SECONDS);
+    socket_finish(link->socket, clock_now() + CLOSE_TIMEOUT);
     socket_free(link->socket);
     g_string_free(link->sent, TRUE);
     g_string_free(link->raw, TRUE);
@@ -44,7 +44,7 @@ void gdb_link_stop_acknowledging(GdbLink *link)
 
 static bool send_text(GdbLink *link, const char *text, GError **error)
 {
-    return socket_send(link->socket, text, strlen(text), clock_now() + SEND_SECONDS, error);
+    return socket_send(link->socket, text, strlen(text), clock_now() + SEND_TIMEOUT, error);
 }
 
 static uint8_t checksum(const char *bytes, size_t size)

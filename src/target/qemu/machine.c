@@ -10,9 +10,9 @@
 
 enum { MONITOR_DESCRIPTOR, STUB_DESCRIPTOR, LOG_DESCRIPTOR, DESCRIPTOR_COUNT };
 enum { MAX_REPLY_BYTES = 1 << 20 };
-static const double REPLY_SECONDS = 60;
-static const double DYING_SECONDS = 5;
-static const double STALL_SECONDS = 5;
+static const double REPLY_TIMEOUT = 60;
+static const double EXIT_TIMEOUT = 5;
+static const double STALL_TIMEOUT = 5;
 static const double DRIFT_RESOLUTION = 0.001;
 
 struct QemuMachine {
@@ -20,7 +20,7 @@ struct QemuMachine {
     Child *child;
     Socket *monitor;
     GdbClient *client;
-    QemuFate fate;
+    QemuState state;
     uint64_t count;
     uint64_t *printed;
     uint64_t output_size;
@@ -32,11 +32,11 @@ struct QemuMachine {
 };
 
 /* Sends a QMP command, and returns the new value of its answer: JSON's null if QEMU refused. */
-static json_t *ask(QemuMachine *machine, const char *command, json_t *arguments, GError **error)
+static json_t *query(QemuMachine *machine, const char *command, json_t *arguments, GError **error)
 {
     json_auto_t *request = json_pack("{ss so*}", "execute", command, "arguments", arguments);
     g_autofree char *text = json_dumps(request, JSON_COMPACT);
-    double deadline = clock_now() + REPLY_SECONDS;
+    double deadline = clock_now() + REPLY_TIMEOUT;
     if (!socket_send(machine->monitor, text, strlen(text), deadline, error))
         return NULL;
     g_autoptr(GString) line = g_string_new(NULL);
@@ -50,22 +50,22 @@ static json_t *ask(QemuMachine *machine, const char *command, json_t *arguments,
     return NULL;
 }
 
-static bool order(QemuMachine *machine, const char *command, json_t *arguments, GError **error)
+static bool execute(QemuMachine *machine, const char *command, json_t *arguments, GError **error)
 {
-    json_auto_t *reply = ask(machine, command, arguments, error);
+    json_auto_t *reply = query(machine, command, arguments, error);
     return reply && (!json_is_null(reply) || fail(error, FAILURE_TARGET, "it refuses %s", command));
 }
 
 static bool update_count(QemuMachine *machine, GError **error)
 {
-    json_auto_t *reply = ask(machine, "query-replay", NULL, error);
+    json_auto_t *reply = query(machine, "query-replay", NULL, error);
     if (reply)
         machine->count = (uint64_t)json_integer_value(json_object_get(reply, "icount"));
     return reply;
 }
 
-/* QEMU's own words, without its warnings. */
-static char *complaint(QemuMachine *machine)
+/* QEMU's output, without its warnings. */
+static char *error_output(QemuMachine *machine)
 {
     g_autofree char *output = child_output(machine->child);
     g_auto(GStrv) lines = g_strsplit(output, "\n", -1);
@@ -76,22 +76,22 @@ static char *complaint(QemuMachine *machine)
     return g_string_free(kept, FALSE);
 }
 
-/* After a broken conversation. The end of the firmware also ends QEMU, and is no failure. */
-static bool find_fate(QemuMachine *machine, const GError *cause, GError **error)
+/* After the connection broke. The end of the firmware also ends QEMU, and is no failure. */
+static bool explain_disconnect(QemuMachine *machine, const GError *cause, GError **error)
 {
-    bool gone = child_wait(machine->child, DYING_SECONDS);
+    bool gone = child_wait(machine->child, EXIT_TIMEOUT);
     if (gone && machine->client)
         gdb_client_wait(machine->client, 0, NULL);
-    g_autofree char *words = complaint(machine);
+    g_autofree char *output = error_output(machine);
     if (machine->client && gdb_client_state(machine->client) == GDB_EXITED)
-        machine->fate = QEMU_EXITED;
-    else if (machine->client && strstr(words, "fatal: Lockup"))
-        machine->fate = QEMU_LOCKED_UP;
+        machine->state = QEMU_EXITED;
+    else if (machine->client && strstr(output, "fatal: Lockup"))
+        machine->state = QEMU_LOCKED_UP;
     else
         return fail(error, FAILURE_TARGET,
                     "QEMU failed: %s%s\nhint: check each --qemu-arg, and that `qemu-system-arm -M "
                     "help` lists '%s'; it takes QEMU 7.2 or later",
-                    gone ? "it has quit" : cause->message, words, machine->options->machine);
+                    gone ? "it has quit" : cause->message, output, machine->options->machine);
     return true;
 }
 
@@ -181,7 +181,7 @@ QemuMachine *qemu_machine_start(const QemuOptions *options, QemuMode mode, int l
     /* A break that falls on a semihosting call is lost, so each call must be a stop of its own. */
     GdbClientOptions client_options = { options->core, print, machine, .stop_after_calls = true };
     g_autoptr(GError) cause = NULL;
-    if (order(machine, "qmp_capabilities", NULL, &cause))
+    if (execute(machine, "qmp_capabilities", NULL, &cause))
         machine->client = gdb_client_new(g_steal_pointer(&stub), client_options, &cause);
     if (machine->client)
         return g_steal_pointer(&machine);
@@ -189,7 +189,7 @@ QemuMachine *qemu_machine_start(const QemuOptions *options, QemuMode mode, int l
         error_set(error, FAILURE_INPUT, "QEMU's %s has no core %u", options->machine,
                   options->core);
     else
-        find_fate(machine, cause, error);
+        explain_disconnect(machine, cause, error);
     return NULL;
 }
 
@@ -208,9 +208,9 @@ GdbClient *qemu_machine_client(QemuMachine *machine)
     return machine->client;
 }
 
-QemuFate qemu_machine_fate(const QemuMachine *machine)
+QemuState qemu_machine_state(const QemuMachine *machine)
 {
-    return machine->fate;
+    return machine->state;
 }
 
 uint64_t qemu_machine_count(const QemuMachine *machine)
@@ -231,13 +231,13 @@ static bool is_running(const QemuMachine *machine)
 /* Returns when the machine stops, or when it runs on and executes nothing. */
 static bool replay_once(QemuMachine *machine, uint64_t goal, GError **error)
 {
-    if (!order(machine, "replay-break", json_pack("{sI}", "icount", (json_int_t)goal), error) ||
+    if (!execute(machine, "replay-break", json_pack("{sI}", "icount", (json_int_t)goal), error) ||
         !gdb_client_continue(machine->client, error))
         return false;
     uint64_t before;
     do {
         before = machine->count;
-        if (!gdb_client_wait(machine->client, clock_now() + STALL_SECONDS, error) ||
+        if (!gdb_client_wait(machine->client, clock_now() + STALL_TIMEOUT, error) ||
             !update_count(machine, error))
             return false;
     } while (is_running(machine) && machine->count > before);
@@ -249,7 +249,7 @@ bool qemu_machine_advance(QemuMachine *machine, uint64_t goal, GError **error)
     g_autoptr(GError) cause = NULL;
     while (machine->count < goal) {
         if (!replay_once(machine, goal, &cause))
-            return find_fate(machine, cause, error);
+            return explain_disconnect(machine, cause, error);
         if (is_running(machine))
             return fail(error, FAILURE_TARGET,
                         "QEMU's replay left the recorded run at instruction %" PRIu64 "\n"
@@ -268,8 +268,8 @@ static bool update_seconds(QemuMachine *machine, GError **error)
 {
     static const char label[] = "Host - Guest clock";
     double asked_at = clock_now();
-    json_auto_t *report = ask(machine, "x-query-jit", NULL, error);
-    json_auto_t *status = report ? ask(machine, "query-status", NULL, error) : NULL;
+    json_auto_t *report = query(machine, "x-query-jit", NULL, error);
+    json_auto_t *status = report ? query(machine, "query-status", NULL, error) : NULL;
     if (!status)
         return false;
     if (json_is_true(json_object_get(status, "running"))) {
@@ -301,5 +301,6 @@ static bool record_until(QemuMachine *machine, double deadline, GError **error)
 bool qemu_machine_run(QemuMachine *machine, double seconds, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    return record_until(machine, clock_now() + seconds, &cause) || find_fate(machine, cause, error);
+    return record_until(machine, clock_now() + seconds, &cause) ||
+           explain_disconnect(machine, cause, error);
 }

@@ -5,7 +5,7 @@
 #include "target/qemu/recording.h"
 
 enum { DEFAULT_GAP = 5000, FIRST_RECORDING = 1 << 22, RECORDING_GROWTH = 8 };
-enum { LONGEST_STRIDE = 1 << 22 }; /* between looks at the signals */
+enum { MAX_STRIDE = 1 << 22 }; /* between checks for signals */
 static const double MAX_COUNT = 0x1p62;
 static const double FIT_TOLERANCE = 0.002;
 
@@ -41,7 +41,7 @@ static bool checked(bool succeeded, GError **error)
 static bool catch_up(Qemu *qemu, uint64_t count, GError **error)
 {
     return qemu_machine_advance(qemu->machine, count, error) &&
-           (qemu_machine_fate(qemu->machine) == QEMU_ALIVE ||
+           (qemu_machine_state(qemu->machine) == QEMU_ALIVE ||
             fail(error, FAILURE_TARGET, QEMU_NOT_REPEATABLE));
 }
 
@@ -84,7 +84,7 @@ static bool record_more(Qemu *qemu, GError **error)
 }
 
 /* An exit or a lockup takes QEMU down. This brings it back, just before that instruction. */
-static bool revive(Qemu *qemu, GError **error)
+static bool ensure_replay(Qemu *qemu, GError **error)
 {
     if (qemu->machine)
         return true;
@@ -99,18 +99,18 @@ static bool revive(Qemu *qemu, GError **error)
     return replay(qemu, error);
 }
 
-static bool meet_fate(Qemu *qemu, uint64_t goal, GError **error)
+static bool handle_firmware_end(Qemu *qemu, uint64_t goal, GError **error)
 {
-    QemuFate fate = qemu_machine_fate(qemu->machine);
+    QemuState state = qemu_machine_state(qemu->machine);
     int status = gdb_client_exit_status(client_of(qemu));
     g_clear_pointer(&qemu->machine, qemu_machine_free);
     qemu->fatal_by = goal;
-    if (fate == QEMU_EXITED) {
+    if (state == QEMU_EXITED) {
         qemu->target.exited = true;
         return target_note_exit(&qemu->target, status, error);
     }
     qemu->state = CORE_LOCKED_UP;
-    return revive(qemu, error) &&
+    return ensure_replay(qemu, error) &&
            (qemu->count > 1 || fail(error, FAILURE_TARGET,
                                     "the core locked up at its first instruction\n"
                                     "hint: link the firmware for the memory of QEMU's %s",
@@ -133,8 +133,8 @@ static bool advance(Qemu *qemu, uint64_t goal, GError **error)
     if (!qemu_machine_advance(qemu->machine, goal, error))
         return false;
     qemu->count = qemu_machine_count(qemu->machine);
-    if (qemu_machine_fate(qemu->machine) != QEMU_ALIVE)
-        return meet_fate(qemu, goal, error);
+    if (qemu_machine_state(qemu->machine) != QEMU_ALIVE)
+        return handle_firmware_end(qemu, goal, error);
     if (gdb_client_state(client_of(qemu)) == GDB_TRAPPED)
         qemu->state = CORE_HALTED;
     return true;
@@ -145,7 +145,7 @@ static bool run_to(Qemu *qemu, uint64_t goal, GError **error)
     while (qemu->count < goal && qemu->state == CORE_RUNNING && !qemu->target.ended &&
            !stop_requested()) {
         if (!stop_suspend_if_asked(error) ||
-            !advance(qemu, MIN(goal, qemu->count + LONGEST_STRIDE), error))
+            !advance(qemu, MIN(goal, qemu->count + MAX_STRIDE), error))
             return false;
     }
     return true;
@@ -194,7 +194,7 @@ static bool qemu_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, 
 {
     Qemu *qemu = qemu_of(target);
     outcome->found = qemu->state;
-    if (!revive(qemu, error) ||
+    if (!ensure_replay(qemu, error) ||
         !checked(gdb_client_read_registers(client_of(qemu), plan->registers, &snapshot->registers,
                                            error),
                  error) ||
@@ -207,9 +207,10 @@ static bool qemu_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, 
 static bool qemu_read(Target *target, Span span, uint32_t *words, bool *readable, GError **error)
 {
     Qemu *qemu = qemu_of(target);
-    return revive(qemu, error) && checked(gdb_client_read(client_of(qemu), span.address, words,
-                                                          4 * span.count, readable, error),
-                                          error);
+    return ensure_replay(qemu, error) &&
+           checked(gdb_client_read(client_of(qemu), span.address, words, 4 * span.count, readable,
+                                   error),
+                   error);
 }
 
 static bool qemu_write(Target *target, Span span, const uint32_t *words, GError **error)
@@ -218,7 +219,7 @@ static bool qemu_write(Target *target, Span span, const uint32_t *words, GError 
     /* QEMU 7.2 drops these itself. In 10.0, a timer that we start derails the replay. */
     if (is_device_address(span.address))
         return true;
-    if (!revive(qemu, error))
+    if (!ensure_replay(qemu, error))
         return false;
     QemuWrite *write = g_malloc(sizeof *write + 4 * span.count);
     *write = (QemuWrite){ qemu->count, span };
@@ -231,7 +232,7 @@ static bool qemu_record_again(Target *target, GError **error)
 {
     Qemu *qemu = qemu_of(target);
     Registers registers = { 0 };
-    if (!revive(qemu, error) ||
+    if (!ensure_replay(qemu, error) ||
         !checked(
             gdb_client_read_registers(client_of(qemu), REGISTER_BIT(CPU_PC), &registers, error),
             error))

@@ -44,8 +44,8 @@ static Progress progress_of(const QemuMachine *machine, double skipped)
     return (Progress){ qemu_machine_count(machine), MAX(seconds, awake_seconds(machine)) };
 }
 
-/* Estimates the count at which virtual time reached `seconds`, between two looks. Sleep takes no
- * time on the host, so one look can span both the start-up and hours of idling: count back from
+/* Estimates the count at which virtual time reached `seconds`, between two polls. Sleep takes no
+ * time on the host, so one poll can span both the start-up and hours of idling: count back from
  * the second, at the pace that follows it. */
 static bool find_count_at(QemuMachine *machine, double skipped, Progress before, double seconds,
                           Progress *after, GError **error)
@@ -78,7 +78,7 @@ static bool run_to_patch(QemuMachine *machine, const QemuPatch *patch, GError **
         if (!qemu_machine_run(machine, POLL_SECONDS, error))
             return false;
         uint64_t count = qemu_machine_count(machine);
-        if (qemu_machine_fate(machine) != QEMU_ALIVE || count > patch->count)
+        if (qemu_machine_state(machine) != QEMU_ALIVE || count > patch->count)
             return fail(error, FAILURE_TARGET, QEMU_NOT_REPEATABLE);
         if (gdb_client_state(client) != GDB_TRAPPED)
             continue;
@@ -122,7 +122,7 @@ bool qemu_recording_extend(QemuRecording *recording, uint64_t length, GError **e
             return false;
         Progress now = progress_of(machine, skipped);
         idle_polls = now.count == seen.count ? idle_polls + 1 : 0;
-        if (qemu_machine_fate(machine) != QEMU_ALIVE) {
+        if (qemu_machine_state(machine) != QEMU_ALIVE) {
             recording->end = RECORDING_FATAL;
         } else if (now.seconds >= options->duration) {
             recording->end = RECORDING_TIME_UP;
@@ -150,7 +150,7 @@ static bool narrow_end(QemuRecording *recording, uint64_t *limit, GError **error
         uint64_t goal = MIN(recording->length + stride, *limit);
         if (!qemu_machine_advance(machine, goal, error))
             return false;
-        if (qemu_machine_fate(machine) != QEMU_ALIVE) {
+        if (qemu_machine_state(machine) != QEMU_ALIVE) {
             *limit = goal - 1;
             break;
         }
