@@ -1,4 +1,5 @@
-#include "probe/adi/ap_scan.h"
+/* Reads only identification registers, since a vendor's own access port can erase or reset. */
+#include "probe/adi/access_port.h"
 
 enum { ADIV5_AP_COUNT = 256, ADIV5_MAX_GAP = 16, ADIV6_AP_REGISTERS = 0xD00 };
 

@@ -1,6 +1,5 @@
 /* Connects to a chip over SWD: the search for a clock, for debug ports, and for access ports. */
-#include "probe/adi/ap_scan.h"
-#include "probe/adi/mem_ap.h"
+#include "probe/adi/access_port.h"
 
 enum { MAX_PORTS = 8, DEFAULT_KHZ = 10000, MIN_KHZ = 100, TRIES_PER_CLOCK = 2 };
 

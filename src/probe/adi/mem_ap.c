@@ -1,7 +1,5 @@
-#include "probe/adi/mem_ap.h"
-
 #include "arm/debug_registers.h"
-#include "probe/adi/ap_scan.h"
+#include "probe/adi/access_port.h"
 
 enum {
     CSW_SIZE_32 = 2,

@@ -1,7 +1,10 @@
-#include "probe/openocd/bus.h"
-
+/* A bus through one of OpenOCD's targets, on which a batch is one Tcl script.
+ *
+ * OpenOCD's own `halt` reads every register, so the core is halted and resumed through DHCSR
+ * without its knowledge. That needs its polling off, and leaves it believing the core halted. */
 #include "arm/debug_registers.h"
 #include "arm/registers.h"
+#include "probe/openocd/server.h"
 
 /* Each command waits for the probe, as does every 12th word; and each script reads DHCSR. */
 static const BusTraits TRAITS = { .wait = 500, .access = 450, .word = 40, .reads_registers = true };

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "arm/debug_registers.h"
-#include "probe/openocd/bus.h"
+#include "probe/openocd/server.h"
 
 enum { CSW_CACHEABLE = 1 << 27 };
 

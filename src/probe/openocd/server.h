@@ -16,3 +16,9 @@ const char *openocd_server_try(OpenocdServer *server, const char *script, bool *
 /* The same, but an error in the script is a failure too. */
 const char *openocd_server_run(OpenocdServer *server, GError **error, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
+
+/* A bus through the target `name`, which must be safe in a script. The caller fills in its link. */
+Bus *openocd_bus_new(OpenocdServer *server, const char *name);
+
+/* Refreshes OpenOCD's view of the core, and frees the bus. */
+void openocd_bus_close(Bus *base);

@@ -1,5 +1,4 @@
-/* Finds a debug port's AHB memory access ports, which is what Cortex-M cores sit behind. It reads
- * only identification registers, since a vendor's own access port can reset or erase the chip. */
+/* A debug port's AHB memory access ports, which is what Cortex-M cores sit behind. */
 #pragma once
 
 #include "probe/adi/debug_port.h"
@@ -23,3 +22,8 @@ bool ap_scan_next(ApScan *scan, uint32_t *ap, bool *found, GError **error);
 
 /* 0 if the register at `address`, as SELECT and an offset make it, cannot be read. */
 bool ap_read(DebugPort *port, uint32_t address, uint32_t *value, GError **error);
+
+/* A bus through the port that ap_scan_next() found, in as few SWD transfers as possible. The caller
+ * fills in the bus's link. */
+Bus *mem_ap_open(DebugPort *port, uint32_t address, GError **error);
+void mem_ap_free(Bus *bus);
