@@ -1,6 +1,8 @@
 """Runs the sanitized fpprof, and reads what it prints."""
 
+import errno
 import os
+import shutil
 import subprocess
 from collections import Counter
 from typing import Any, Optional, Sequence
@@ -21,6 +23,12 @@ ENVIRONMENT = {
 TIMEOUT_SECONDS = 300
 
 
+def require_program(name: str) -> None:
+    """For one that another program will start."""
+    if not shutil.which(name):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
+
+
 def run(
     command: Sequence[Any], status: Optional[int] = 0, **options: Any
 ) -> subprocess.CompletedProcess[str]:
@@ -36,6 +44,8 @@ def run(
         "timeout": TIMEOUT_SECONDS,
     }
     words = [str(word) for word in command]
+    if "--qemu" in words:
+        require_program("qemu-system-arm")
     result = subprocess.run(words, **{**defaults, **options})
     as_expected = result.returncode != SANITIZER_STATUS and status in (None, result.returncode)
     assert as_expected, f"status {result.returncode} from {' '.join(words)}\n{result.stderr}"
