@@ -11,16 +11,16 @@ typedef struct {
     uint64_t sum, min, max;
 } CallCounts;
 
-typedef enum { CALL_MARK_BEGIN, CALL_MARK_END, CALL_MARK_GAP } CallMarkKind;
+typedef enum { CALL_BEGIN, CALL_END, CALL_GAP } CallEventKind;
 
 typedef struct {
-    CallMarkKind kind;
+    CallEventKind kind;
     uint32_t track;
     FrameId frame;
     bool is_partial; /* the call began before this, or did not return here */
     uint64_t time;   /* in cycles since the first event */
     uint64_t length; /* of a gap */
-} CallMark;
+} CallEvent;
 
 typedef struct Calls Calls;
 
@@ -28,8 +28,8 @@ Calls *calls_new(void);
 void calls_free(Calls *calls);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Calls, calls_free)
 
-/* Keeps the marks from now on, in a temporary file. */
-bool calls_keep_marks(Calls *calls, GError **error);
+/* Keeps the events from now on, in a temporary file. */
+bool calls_keep_events(Calls *calls, GError **error);
 
 /* A function that was never named has zeroes. */
 CallCounts *calls_of(Calls *calls, const char *name);
@@ -41,11 +41,11 @@ GList *calls_names(const Calls *calls);
 uint32_t calls_track(Calls *calls, const char *name);
 const GPtrArray *calls_track_names(const Calls *calls);
 
-void calls_add_mark(Calls *calls, CallMark mark);
+void calls_add_event(Calls *calls, CallEvent event);
 
-/* Goes through the marks, in order. */
+/* Goes through the events, in order. */
 void calls_rewind(Calls *calls);
-bool calls_next_mark(Calls *calls, CallMark *mark);
+bool calls_next_event(Calls *calls, CallEvent *event);
 
-/* Fails if any mark was lost. */
+/* Fails if any event was lost. */
 bool calls_check(const Calls *calls, GError **error);

@@ -45,7 +45,7 @@ typedef struct {
     /* The rest of the summary, filled in at the end. */
     uint64_t passes; /* completed, whether or not their cost is known */
     uint64_t failed;
-    uint64_t faults;
+    uint64_t link_errors; /* stored as "faults" */
     uint64_t resets;
     uint64_t crashes; /* runs in which the firmware crashed, hung or made a failing exit */
     double seconds;

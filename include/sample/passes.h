@@ -1,4 +1,4 @@
-/* Passes: the stretches from the entry of one function to the entry of another. Only they are
+/* Passes: the intervals from the entry of one function to the entry of another. Only they are
  * sampled, and what each costs goes into the profile. */
 #pragma once
 

@@ -38,9 +38,9 @@ static void print_counts(const Run *run, const Observations *observations)
             number_grouped((double)run->failed).text);
     if (observations->ended)
         fprintf(stderr, "fpprof: %s\n", observations->ended);
-    if (run->faults)
+    if (run->link_errors)
         fprintf(stderr, "fpprof: recovered from %s faults on the debug link\n",
-                number_grouped((double)run->faults).text);
+                number_grouped((double)run->link_errors).text);
 }
 
 static void print_time(const Profile *profile, const Observations *observations)

@@ -18,17 +18,17 @@ static json_t *metadata_event(const char *what, unsigned thread, const char *nam
                      name);
 }
 
-static json_t *mark_to_json(const Profile *profile, const CallMark *mark, double tick)
+static json_t *call_to_json(const Profile *profile, const CallEvent *call, double tick)
 {
-    double time = (double)mark->time * tick;
-    if (mark->kind == CALL_MARK_GAP)
+    double time = (double)call->time * tick;
+    if (call->kind == CALL_GAP)
         return json_pack("{ss ss si sf sf}", "ph", "X", "name", "[not recorded]", "tid", GAP_THREAD,
-                         "ts", time, "dur", (double)mark->length * tick);
-    bool begins = mark->kind == CALL_MARK_BEGIN;
+                         "ts", time, "dur", (double)call->length * tick);
+    bool begins = call->kind == CALL_BEGIN;
     json_t *event = json_pack("{ss ss ss si sf}", "ph", begins ? "B" : "E", "cat", "call", "name",
-                              profile_frame(profile, mark->frame)->name, "tid",
-                              FIRST_THREAD + mark->track, "ts", time);
-    if (mark->is_partial)
+                              profile_frame(profile, call->frame)->name, "tid",
+                              FIRST_THREAD + call->track, "ts", time);
+    if (call->is_partial)
         json_object_set_new(event, "args",
                             json_pack("{ss}", begins ? "entry" : "exit", "not seen"));
     return event;
@@ -47,11 +47,11 @@ void chrome_write(const Profile *profile, Calls *calls, double hz, bool inlines,
             stream);
     }
     calls_rewind(calls);
-    for (CallMark mark; calls_next_mark(calls, &mark);) {
-        if (mark.kind != CALL_MARK_GAP && !inlines && profile_frame(profile, mark.frame)->inlined)
+    for (CallEvent call; calls_next_event(calls, &call);) {
+        if (call.kind != CALL_GAP && !inlines && profile_frame(profile, call.frame)->inlined)
             continue;
         fputs(",\n", stream);
-        write_event(mark_to_json(profile, &mark, G_USEC_PER_SEC / hz), stream);
+        write_event(call_to_json(profile, &call, G_USEC_PER_SEC / hz), stream);
     }
     fputs("\n]}\n", stream);
 }

@@ -7,7 +7,7 @@
 struct Calls {
     GHashTable *counts; /* a name to its CallCounts */
     GPtrArray *tracks;  /* their names */
-    FILE *marks;        /* NULL unless they are kept */
+    FILE *events;       /* NULL unless they are kept */
     int failure;        /* the first errno */
 };
 
@@ -25,15 +25,15 @@ void calls_free(Calls *calls)
         return;
     g_hash_table_unref(calls->counts);
     g_ptr_array_unref(calls->tracks);
-    if (calls->marks)
-        fclose(calls->marks);
+    if (calls->events)
+        fclose(calls->events);
     g_free(calls);
 }
 
-bool calls_keep_marks(Calls *calls, GError **error)
+bool calls_keep_events(Calls *calls, GError **error)
 {
-    calls->marks = temp_file_open(error);
-    return calls->marks != NULL;
+    calls->events = temp_file_open(error);
+    return calls->events != NULL;
 }
 
 CallCounts *calls_of(Calls *calls, const char *name)
@@ -64,21 +64,21 @@ const GPtrArray *calls_track_names(const Calls *calls)
     return calls->tracks;
 }
 
-void calls_add_mark(Calls *calls, CallMark mark)
+void calls_add_event(Calls *calls, CallEvent event)
 {
-    if (calls->marks && !calls->failure && !fwrite(&mark, sizeof mark, 1, calls->marks))
+    if (calls->events && !calls->failure && !fwrite(&event, sizeof event, 1, calls->events))
         calls->failure = errno;
 }
 
 void calls_rewind(Calls *calls)
 {
-    if (!calls->failure && fseek(calls->marks, 0, SEEK_SET) != 0)
+    if (!calls->failure && fseek(calls->events, 0, SEEK_SET) != 0)
         calls->failure = errno;
 }
 
-bool calls_next_mark(Calls *calls, CallMark *mark)
+bool calls_next_event(Calls *calls, CallEvent *event)
 {
-    return !calls->failure && fread(mark, sizeof *mark, 1, calls->marks);
+    return !calls->failure && fread(event, sizeof *event, 1, calls->events);
 }
 
 bool calls_check(const Calls *calls, GError **error)

@@ -24,7 +24,7 @@ typedef struct {
     double seconds;         /* the time of the latest sample, in its own run */
 } RecordingReader;
 
-static bool refuse(const char *what, GError **error)
+static bool fail_damaged(const char *what, GError **error)
 {
     return fail(error, FAILURE_INPUT,
                 "the recording is damaged: %s\n"
@@ -49,7 +49,7 @@ static bool read_magic(RecordingReader *recording, const char *line, GError **er
     if (!g_str_has_prefix(line, RECORDING_MAGIC) ||
         !g_ascii_string_to_unsigned(line + strlen(RECORDING_MAGIC), 10, 1, G_MAXUINT,
                                     &recording->version, NULL))
-        return refuse("this should be the first line of a recording", error);
+        return fail_damaged("this should be the first line of a recording", error);
     if (recording->version > RECORDING_VERSION)
         return fail(error, FAILURE_INPUT,
                     "the recording is of version %u, and this fpprof reads up to version %d\n"
@@ -75,7 +75,7 @@ static bool update_run(RecordingReader *recording, const char *text, GError **er
 {
     json_auto_t *object = json_loads(text, 0, NULL);
     if (!json_is_object(object))
-        return refuse("a JSON object should follow", error);
+        return fail_damaged("a JSON object should follow", error);
     if (recording->symbolizer) {
         const ImageFile *file = image_file(recording->reader->image, 0);
         g_autofree char *path = text_printable(file->path);
@@ -88,7 +88,7 @@ static bool update_run(RecordingReader *recording, const char *text, GError **er
 static bool read_run(RecordingReader *recording, const char *line, GError **error)
 {
     if (!g_str_has_prefix(line, "run "))
-        return refuse("the run's settings should be here", error);
+        return fail_damaged("the run's settings should be here", error);
     recording->expectation = EXPECT_RECORDS;
     return update_run(recording, line + strlen("run "), error) &&
            reader_begin_run(recording->reader, &recording->run, error);
@@ -119,7 +119,7 @@ static bool read_firmware(RecordingReader *recording, const char *text, GError *
     const Reader *reader = recording->reader;
     json_auto_t *fingerprint = json_loads(text, 0, NULL);
     if (!json_is_object(fingerprint))
-        return refuse("a JSON object should follow", error);
+        return fail_damaged("a JSON object should follow", error);
     if (reader->image)
         return fingerprint_check(fingerprint, reader->image, recording->matched, error);
     if (profile_wants_addresses(reader->profile))
@@ -141,7 +141,7 @@ static bool read_frame(RecordingReader *recording, const char *text, GError **er
         .role = text_index(ROLE_NAMES, json_string_value(json_object_get(object, "role"))),
     };
     if (!frame.name)
-        return refuse("a frame needs a JSON object with a name", error);
+        return fail_damaged("a frame needs a JSON object with a name", error);
     if (recording->version == 1)
         frame.role = frame_role_of_name(frame.name);
     FrameId id = profile_intern_frame(recording->reader->profile, frame);
@@ -157,7 +157,7 @@ static bool read_stack(RecordingReader *recording, const char *text, GError **er
     do {
         uint64_t index;
         if (!take_number(&text, &index) || index >= recording->frames->len)
-            return refuse("a stack needs the numbers of earlier frames", error);
+            return fail_damaged("a stack needs the numbers of earlier frames", error);
         g_array_append_val(frames, g_array_index(recording->frames, FrameId, index));
     } while (*text);
     StackId id;
@@ -171,10 +171,11 @@ static bool read_raw(RecordingReader *recording, const char *text, GError **erro
 {
     uint64_t index;
     if (!take_number(&text, &index) || (!recording->symbolizer && index >= recording->stacks->len))
-        return refuse("a raw stack needs the number of an earlier stack", error);
+        return fail_damaged("a raw stack needs the number of an earlier stack", error);
     g_autofree RawSample *raw = *text ? raw_record_parse(text) : NULL;
     if (*text && !raw)
-        return refuse("a raw stack needs addresses such as p80001a2, or a JSON object", error);
+        return fail_damaged("a raw stack needs addresses such as p80001a2, or a JSON object",
+                            error);
     if (!raw && !reader_accept_names(recording->reader, "this stack", error))
         return false;
     StackId id = recording->symbolizer ? symbolizer_stack(recording->symbolizer, raw)
@@ -193,7 +194,7 @@ static bool add_sample(RecordingReader *recording, const char *text, bool in_bur
     uint64_t index, gap;
     if (!take_number(&text, &index) || index >= stacks->len || !take_number(&text, &gap) ||
         (*text && (*text != ' ' || !reader_parse_weight(text + 1, &sample.weight))))
-        return refuse("a sample needs the number of an earlier stack, and a time", error);
+        return fail_damaged("a sample needs the number of an earlier stack, and a time", error);
     recording->seconds += (double)gap / 1e6;
     sample.stack = g_array_index(stacks, StackId, index);
     sample.time = MIN(recording->start + recording->seconds, MAX_SECONDS);
@@ -223,7 +224,7 @@ static bool read_pass(RecordingReader *recording, const char *text, GError **err
 {
     uint64_t cost;
     if (!take_number(&text, &cost) || *text)
-        return refuse("a pass needs a cost", error);
+        return fail_damaged("a pass needs a cost", error);
     recording->run.passes++;
     profile_add_pass(recording->reader->profile, cost);
     return true;
@@ -243,7 +244,7 @@ static bool read_record(RecordingReader *recording, const char *line, GError **e
     for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
         if (strncmp(line, records[i].word, length) == 0 && !records[i].word[length])
             return records[i].read(recording, line + length, error);
-    return refuse("no record begins like this", error);
+    return fail_damaged("no record begins like this", error);
 }
 
 static bool read_line(RecordingReader *recording, char *line, GError **error)

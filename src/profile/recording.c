@@ -65,7 +65,7 @@ static void add_stack(Recorder *recorder, const ProfileStack *stack)
 }
 
 /* Adds all that the next record can refer to. */
-static void catch_up(Recorder *recorder)
+static void add_new_definitions(Recorder *recorder)
 {
     const Profile *profile = recorder->profile;
     if (!recorder->stream) {
@@ -125,7 +125,7 @@ static guint add_raw(Recorder *recorder, const ProfileSample *sample)
 static void record_sample(void *data, const ProfileSample *sample)
 {
     Recorder *recorder = data;
-    catch_up(recorder);
+    add_new_definitions(recorder);
     int64_t gap = MAX(llround(sample->time * 1e6) - recorder->microseconds, 0);
     recorder->microseconds += gap;
 
@@ -143,7 +143,7 @@ static void record_sample(void *data, const ProfileSample *sample)
 static void record_pass(void *data, uint64_t cost)
 {
     Recorder *recorder = data;
-    catch_up(recorder);
+    add_new_definitions(recorder);
     g_string_append_printf(recorder->pending, "pass %" PRIu64 "\n", cost);
     flush(recorder);
 }
@@ -170,7 +170,7 @@ void recorder_free(Recorder *recorder)
 
 int recorder_finish(Recorder *recorder)
 {
-    catch_up(recorder);
+    add_new_definitions(recorder);
     add_object(recorder, "end", run_to_json(profile_run(recorder->profile)));
     flush(recorder);
     return recorder->failure;

@@ -28,7 +28,7 @@ static const Member MEMBERS[] = {
     { MEMBER(seconds), TYPE_REAL, KIND_SUMMARY },
     { MEMBER(halted_seconds), TYPE_REAL, KIND_SUMMARY },
     { MEMBER(halts_timed), TYPE_FLAG, KIND_SUMMARY },
-    { MEMBER(faults), TYPE_COUNT, KIND_SUMMARY },
+    { "faults", offsetof(Run, link_errors), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(resets), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(crashes), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(start_to_exit), TYPE_FLAG, KIND_SUMMARY },

@@ -13,7 +13,7 @@ struct Timeline {
     int failure; /* the first errno */
 };
 
-static void note_failure(Timeline *timeline)
+static void keep_errno(Timeline *timeline)
 {
     if (!timeline->failure)
         timeline->failure = errno;
@@ -28,7 +28,7 @@ static void keep_sample(void *data, const ProfileSample *sample)
     double values[] = { sample->time, sample->weight };
     if (timeline->failure || !fwrite(&word, sizeof word, 1, timeline->file) ||
         !fwrite(values, sizeof *values * (1 + weighted), 1, timeline->file))
-        note_failure(timeline);
+        keep_errno(timeline);
 }
 
 Timeline *timeline_new(Profile *profile, GError **error)
@@ -53,7 +53,7 @@ void timeline_free(Timeline *timeline)
 void timeline_rewind(Timeline *timeline)
 {
     if (fseek(timeline->file, 0, SEEK_SET) != 0)
-        note_failure(timeline);
+        keep_errno(timeline);
 }
 
 bool timeline_next(Timeline *timeline, ProfileSample *sample)
@@ -63,7 +63,7 @@ bool timeline_next(Timeline *timeline, ProfileSample *sample)
     if (timeline->failure || !fread(&word, sizeof word, 1, timeline->file) ||
         !fread(values, sizeof *values * (1 + (word & WEIGHTED)), 1, timeline->file)) {
         if (ferror(timeline->file))
-            note_failure(timeline);
+            keep_errno(timeline);
         return false;
     }
     *sample = (ProfileSample){ word >> FLAG_BITS, values[0], values[1], word & IN_BURST, NULL };

@@ -163,7 +163,7 @@ static const Symbol *find_handler(Handlers *handlers, const Symbol *root, unsign
     return leads_to(handlers, handler, root) ? handler : NULL;
 }
 
-/* `site` is where the handler jumped towards `root`; 0 if `root` is the handler, or if in doubt. */
+/* `site` is where the handler jumped towards `root`; 0 if `root` is the handler, or if unknown. */
 static bool find_site(Handlers *handlers, const Symbol *root, unsigned exception, uint32_t *site,
                       GError **error)
 {

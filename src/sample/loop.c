@@ -33,7 +33,7 @@ static void update_summary(const Progress *progress)
     const Cores *cores = progress->loop->cores;
     Run *run = profile_edit_run(progress->loop->profile);
     run->seconds = cores_now(cores) - progress->start;
-    run->failed = run->faults = run->resets = 0;
+    run->failed = run->link_errors = run->resets = 0;
     run->sleep_visible = cores->core[0].target->sees_sleep;
     run->halted_seconds = halted_seconds(cores) - progress->halted_at_start;
     run->halts_timed = !progress->loop->passes;
@@ -42,7 +42,7 @@ static void update_summary(const Progress *progress)
         const Collector *collector = progress->loop->collectors[i];
         run->failed += collector->failed;
         run->sleep_visible &= !collector->misses_sleep;
-        run->faults += counts->faults;
+        run->link_errors += counts->faults;
         run->resets = MAX(run->resets, counts->resets);
         run->halts_timed &= counts->halts_timed;
     }

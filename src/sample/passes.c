@@ -3,18 +3,26 @@
 #include <math.h>
 
 #include "os/signals.h"
-#include "sample/pass_budget.h"
+#include "sample/halt_budget.h"
 #include "session/cycle_counter.h"
 
-/* A real core stands at a breakpoint until we look. A simulator stops its clock there. */
-static const double LOOK_SECONDS = 0.0005;
-static const double SIMULATED_LOOK_SECONDS = 0.5;
+/* A real core stands at a breakpoint until it is polled. A simulator stops its clock there. */
+static const double POLL_SECONDS = 0.0005;
+static const double SIMULATED_POLL_SECONDS = 0.5;
 
 /* For this long a sampled loop turns with no breakpoint, unless its passes must be counted. */
 static const double FREE_RUN_SECONDS = 0.05;
 
+/* The halts at the breakpoints, with those of the samples, keep within MAX_HALTED_SHARE: passes are
+ * left out while that budget is spent. So much of it is there from the start, for passes that come
+ * only at start-up. */
+static const double ADVANCE_SECONDS = 1;
+/* The room for many passes in a row. Were they taken singly, the one that follows a pause in the
+ * firmware would be taken most often. */
+static const double REFILL_SECONDS = 0.5;
+
 /* No sample lands within a round trip of a pass's start, so a pass should last for many. */
-enum { MIN_LOOKS_IN_A_PASS = 8 };
+enum { MIN_POLLS_IN_A_PASS = 8 };
 
 enum { MAX_PASSES_WITHOUT_SAMPLE = 100 };
 
@@ -35,10 +43,10 @@ struct Passes {
     PassFindings findings;
     uint64_t resets;
 
-    PassBudget budget;
+    double start;
     double halted_at_start;
     double last_seen_running;
-    bool is_resting; /* outside a pass, with no breakpoint, until the budget is refilled */
+    bool is_paused; /* outside a pass, with no breakpoint, until the budget is refilled */
 
     Phase phase;
     double since;
@@ -47,7 +55,7 @@ struct Passes {
 
     uint64_t sampled_cost; /* of the first sampled pass, in case no other completes; or 0 */
     uint64_t sampled_passes;
-    uint64_t sampled_looks;
+    uint64_t sampled_polls;
     uint64_t samples_seen;
     uint64_t passes_at_last_sample;
     EntryBreakpoint entry_breakpoint;
@@ -93,7 +101,11 @@ static double halted_so_far(const Passes *passes)
 
 static bool is_over_budget(const Passes *passes)
 {
-    return pass_budget_is_spent(&passes->budget, cores_now(passes->cores), halted_so_far(passes));
+    const PassOptions *options = passes->options;
+    double elapsed =
+        fmax(cores_now(passes->cores) - passes->start, fmin(options->duration, ADVANCE_SECONDS));
+    return options->limits_halts && !is_simulated(passes) &&
+           halt_budget_seconds(halted_so_far(passes)) > elapsed;
 }
 
 /* The target times only the halts that it began. */
@@ -142,7 +154,7 @@ static void begin_pass(Passes *passes, bool is_loop)
 
 static const Entries *next_stop(const Passes *passes)
 {
-    if (passes->phase == PHASE_DONE || passes->phase == PHASE_FREE_RUN || passes->is_resting)
+    if (passes->phase == PHASE_DONE || passes->phase == PHASE_FREE_RUN || passes->is_paused)
         return NULL;
     return passes->phase == PHASE_OUTSIDE ? &passes->options->from : &passes->options->until;
 }
@@ -150,7 +162,7 @@ static const Entries *next_stop(const Passes *passes)
 static bool await_pass(void *data, GError **error)
 {
     Passes *passes = data;
-    passes->is_resting = false;
+    passes->is_paused = false;
     return cycle_counter_restart(&passes->counter, error) &&
            entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
 }
@@ -173,10 +185,10 @@ static void reach_entry(Passes *passes, uint32_t pc)
         end_pass(passes);
         /* A loop whose turns are not counted rests in its free runs, and is sampled meanwhile. */
         bool runs_free = begins && options->limit == UINT64_MAX;
-        passes->is_resting = passes->phase == PHASE_OUTSIDE && !runs_free && is_over_budget(passes);
-        passes->findings.some_left_out |= passes->is_resting;
+        passes->is_paused = passes->phase == PHASE_OUTSIDE && !runs_free && is_over_budget(passes);
+        passes->findings.some_left_out |= passes->is_paused;
     }
-    if (passes->phase == PHASE_OUTSIDE && begins && !passes->is_resting)
+    if (passes->phase == PHASE_OUTSIDE && begins && !passes->is_paused)
         begin_pass(passes, entries_contain(&options->until, pc));
 }
 
@@ -213,10 +225,7 @@ static bool drop_pass(void *data, GError **error)
 
 bool passes_start(Passes *passes, GError **error)
 {
-    const PassOptions *options = passes->options;
-    double now = passes->last_seen_running = cores_now(passes->cores);
-    passes->budget =
-        (PassBudget){ options->limits_halts && !is_simulated(passes), now, options->duration };
+    passes->start = passes->last_seen_running = cores_now(passes->cores);
     passes->halted_at_start = passes->target->counts.halted_seconds;
     static const SuspendHook hook = { drop_pass, await_pass };
     if (!is_simulated(passes))
@@ -226,15 +235,15 @@ bool passes_start(Passes *passes, GError **error)
            entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
 }
 
-static bool keep_watch(Passes *passes, GError **error)
+static bool poll_timers(Passes *passes, GError **error)
 {
     double now = cores_now(passes->cores);
     if (passes->counter.exists && now >= passes->counter.read_at + CYCLE_COUNTER_POLL_INTERVAL &&
         !cycle_counter_read(&passes->counter, error))
         return false;
-    if (passes->is_resting &&
-        pass_budget_is_refilled(&passes->budget, now, halted_so_far(passes))) {
-        passes->is_resting = false;
+    if (passes->is_paused &&
+        halt_budget_seconds(halted_so_far(passes)) + REFILL_SECONDS <= now - passes->start) {
+        passes->is_paused = false;
         return entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
     }
     bool free_run_is_over = passes->phase == PHASE_FREE_RUN &&
@@ -248,17 +257,18 @@ bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **err
 {
     const Cores *cores = passes->cores;
     passes->last_seen_running = cores_now(cores);
-    double look = cores_now(cores) + (is_simulated(passes) ? SIMULATED_LOOK_SECONDS : LOOK_SECONDS);
-    if (!cores_run_towards(cores, fmin(time, look), arrived, error))
+    double next_poll =
+        cores_now(cores) + (is_simulated(passes) ? SIMULATED_POLL_SECONDS : POLL_SECONDS);
+    if (!cores_run_towards(cores, fmin(time, next_poll), arrived, error))
         return false;
     *arrived = cores_now(cores) >= time;
     if (cores_ended(cores))
         return true;
     bool is_open = isfinite(passes_open_since(passes));
-    passes->sampled_looks += is_open;
-    /* The sample that is due looks at the core itself, a round trip sooner. */
+    passes->sampled_polls += is_open;
+    /* The sample that is due polls the core itself, a round trip sooner. */
     return ((*arrived && is_open) || halt_handler_check(cores->core[0].halt_handler, error)) &&
-           notice_reset(passes, error) && keep_watch(passes, error);
+           notice_reset(passes, error) && poll_timers(passes, error);
 }
 
 double passes_open_since(const Passes *passes)
@@ -295,7 +305,7 @@ bool passes_finish(Passes *passes, GError **error)
     PassFindings *findings = &passes->findings;
     findings->has_counter = is_simulated(passes) || passes->counter.exists;
     findings->too_short = !is_simulated(passes) &&
-                          passes->sampled_looks < MIN_LOOKS_IN_A_PASS * passes->sampled_passes;
+                          passes->sampled_polls < MIN_POLLS_IN_A_PASS * passes->sampled_passes;
     findings->cost_is_of_sampled = passes->sampled_cost && counts_cycles(passes) &&
                                    !profile_run(passes->profile)->costed_passes;
     if (findings->cost_is_of_sampled)

@@ -6,7 +6,7 @@
 
 /* Interrupts that came due during a halt run right after it, and would be over-counted by a sample
  * that followed at once. */
-static const double SHORTEST_GAP = 50e-6;
+static const double MIN_GAP = 50e-6;
 static const double SHORT_GAP_SPREAD = 200e-6;
 
 Schedule schedule_new(double gap, bool is_exact, double now)
@@ -38,7 +38,7 @@ double schedule_next(Schedule *schedule, double now)
         next = affordable + running * g_random_double();
 
     /* Time that was lost is not made up for with a run of samples. */
-    schedule->last = fmax(next, now + SHORTEST_GAP + SHORT_GAP_SPREAD * g_random_double());
+    schedule->last = fmax(next, now + MIN_GAP + SHORT_GAP_SPREAD * g_random_double());
     return schedule->last;
 }
 

@@ -3,7 +3,7 @@
 #include "arm/exception.h"
 #include "elf/symbols.h"
 
-enum { LONGEST_OVERFLOW = 4096 };
+enum { MAX_OVERFLOW = 4096 };
 
 struct Tasks {
     const Rtos *rtos;
@@ -119,7 +119,7 @@ static bool starts_at_reset(const Image *image, const Stack *stack)
 static bool is_running_on(const Tasks *tasks, const Task *task, uint32_t sp)
 {
     bool has_overflowed = tasks->core < tasks->rtos->core_count && sp <= task->stack_low &&
-                          task->stack_low - sp < LONGEST_OVERFLOW;
+                          task->stack_low - sp < MAX_OVERFLOW;
     return task_holds(task, sp) || has_overflowed;
 }
 

@@ -37,8 +37,8 @@ static void assert_calls_nest(Calls *calls)
     g_autofree int *depths = g_new0(int, calls_track_names(calls)->len);
     uint64_t time = 0;
     calls_rewind(calls);
-    for (CallMark mark; calls_next_mark(calls, &mark); time = mark.time) {
-        depths[mark.track] += (mark.kind == CALL_MARK_BEGIN) - (mark.kind == CALL_MARK_END);
+    for (CallEvent mark; calls_next_event(calls, &mark); time = mark.time) {
+        depths[mark.track] += (mark.kind == CALL_BEGIN) - (mark.kind == CALL_END);
         g_assert(depths[mark.track] >= 0 && mark.time >= time);
     }
     for (size_t i = 0; i < calls_track_names(calls)->len; i++)
@@ -49,7 +49,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     g_autoptr(Profile) profile = profile_new();
     g_autoptr(Calls) calls = calls_new();
-    g_assert(calls_keep_marks(calls, NULL));
+    g_assert(calls_keep_events(calls, NULL));
     DecoderSetup setup = firmware();
     setup.profile = profile;
     setup.calls = calls;

@@ -6,7 +6,7 @@
 #include "unwind/unwind.h"
 
 typedef struct {
-    bool spoiled;    /* faults or a reset beat every attempt, and the rest is not to be trusted */
+    bool failed;     /* every attempt met a link error or a reset, and the rest is invalid */
     CoreState found; /* unless running or sleeping, the core has not been left running for sure */
     Snapshot snapshot;
     Stack stack;
@@ -15,7 +15,7 @@ typedef struct {
 /* Whether it shows the firmware at work or asleep. */
 static inline bool sample_is_usable(const Sample *sample)
 {
-    return !sample->spoiled && !core_is_stopped(sample->found);
+    return !sample->failed && !core_is_stopped(sample->found);
 }
 
 typedef struct Sampler Sampler;

@@ -125,7 +125,7 @@ static bool check_halts(BatchedRun *trial, GError **error)
         const Sample *sample = sampler_take(trial->sampler, error);
         if (!sample)
             return false;
-        failed += sample->spoiled;
+        failed += sample->failed;
         if (sample_is_usable(sample)) {
             times[taken++] = counts->halted_seconds - before;
             truncated += !stack_is_complete(&sample->stack);

@@ -40,11 +40,12 @@ void call_stack_init(CallStack *stack, TraceLog *log, uint32_t track, const Task
                           .open = g_array_new(false, false, sizeof(OpenCall)) };
 }
 
-static void mark(const CallStack *stack, CallMarkKind kind, const OpenCall *call, bool is_partial)
+static void log_event(const CallStack *stack, CallEventKind kind, const OpenCall *call,
+                      bool is_partial)
 {
-    calls_add_mark(stack->log->calls,
-                   (CallMark){ kind, stack->track, call->function->frames[call->is_inlined],
-                               is_partial, stack->log->now, 0 });
+    calls_add_event(stack->log->calls,
+                    (CallEvent){ kind, stack->track, call->function->frames[call->is_inlined],
+                                 is_partial, stack->log->now, 0 });
 }
 
 typedef struct {
@@ -82,7 +83,7 @@ static void begin(const CallStack *stack, size_t index, bool is_partial)
 {
     SampleBuffer buffer;
     symbolizer_stack(stack->log->symbolizer, sample_at(stack, index, &buffer));
-    mark(stack, CALL_MARK_BEGIN, call_at(stack, index), is_partial);
+    log_event(stack, CALL_BEGIN, call_at(stack, index), is_partial);
 }
 
 /* `is_truncated`: a root has callers that are not known. */
@@ -111,7 +112,7 @@ static void pop(CallStack *stack, bool returned)
 {
     OpenCall call = *innermost(stack);
     g_array_set_size(stack->open, stack->open->len - 1);
-    mark(stack, CALL_MARK_END, &call, !returned);
+    log_event(stack, CALL_END, &call, !returned);
     if (returned && call.is_timed)
         count_return(calls_of(stack->log->calls, call.function->name), call.cycles);
     OpenCall *outer = innermost(stack);
@@ -141,7 +142,7 @@ void call_stack_clear(CallStack *stack)
 void call_stack_move(CallStack *stack, uint32_t track, const Task *task)
 {
     for (size_t i = stack->open->len; i-- > 0;)
-        mark(stack, CALL_MARK_END, call_at(stack, i), true);
+        log_event(stack, CALL_END, call_at(stack, i), true);
     stack->track = track;
     stack->task = *task;
     for (size_t i = 0; i < stack->open->len; i++)

@@ -29,7 +29,7 @@ typedef struct {
     unsigned core;
     Calls *calls;
     bool can_jump;
-    uint64_t now;   /* for marks */
+    uint64_t now;   /* for the events of `calls` */
     double seconds; /* for samples */
 } TraceLog;
 

@@ -212,7 +212,7 @@ static bool run_trace(int argc, char **argv, GError **error)
         !prepare(&trace, &arguments, session, error) ||
         !profile_outputs_open(outputs, profile, error) ||
         !session_protect_elves(session, files, error) ||
-        (outputs_include(files, FORMAT_CHROME) && !calls_keep_marks(calls, error)))
+        (outputs_include(files, FORMAT_CHROME) && !calls_keep_events(calls, error)))
         return false;
 
     warn_of_naked_functions(trace.setup.image);

@@ -203,9 +203,8 @@ static void begin_stretch(TraceDecoder *decoder, uint32_t time)
     trace_decoder_interrupt(decoder);
     ticks_until(decoder, time, &gap);
     if (decoder->totals.stretches++ > 0) {
-        calls_add_mark(
-            decoder->log.calls,
-            (CallMark){ .kind = CALL_MARK_GAP, .time = decoder->log.now, .length = gap });
+        calls_add_event(decoder->log.calls,
+                        (CallEvent){ .kind = CALL_GAP, .time = decoder->log.now, .length = gap });
         decoder->log.now += gap;
     }
     decoder->is_in_stretch = true;

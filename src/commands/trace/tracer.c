@@ -244,7 +244,7 @@ static void sum_up(Tracer *tracer)
 
     Run *run = profile_edit_run(tracer->setup->profile);
     run->seconds = target_now(tracer->target) - tracer->start;
-    run->faults = tracer->target->counts.faults;
+    run->link_errors = tracer->target->counts.faults;
     run->resets = tracer->target->counts.resets;
 }
 

@@ -156,7 +156,7 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
     g_autoptr(Backtrace) backtrace = g_new0(Backtrace, 1);
     backtrace->dump = dump_new();
     const Sample *sample = sampler_hold(sampler, error);
-    if (!sample || sample->spoiled)
+    if (!sample || sample->failed)
         return sample;
     if (!read_halted_core(target, sample, options, backtrace, error) ||
         (sample->found != CORE_HALTED && !target->ops->resume(target, error)))

@@ -5,17 +5,17 @@
 #include "sample/tasks.h"
 
 /* How many samples must pass with no task created or deleted before that is relied on again. */
-enum { SAMPLES_OF_CALM = 100 };
+enum { CAUTIOUS_SAMPLES = 100 };
 
 typedef struct {
     Collector base;
     Sampler *sampler;
     Handlers *handlers;
-    Tasks *tasks; /* NULL without an RTOS */
-    unsigned wary_samples;
+    Tasks *tasks;              /* NULL without an RTOS */
+    unsigned cautious_samples; /* to come, in which the task is read during the halt */
 } HaltCollector;
 
-/* An interrupt may wake the core between the look at it and the halt. The stack is then the
+/* An interrupt may wake the core between the read of its state and the halt. The stack is then the
  * handler's, or whatever ran next, and is no place of sleep. */
 static bool was_asleep(const CollectorSetup *setup, const Sample *sample)
 {
@@ -39,7 +39,7 @@ static bool find_task(HaltCollector *collector, const Sample *sample, const Task
 }
 
 /* Reads the task before the core runs on and can give its control block to another. */
-static const Sample *take_warily(HaltCollector *collector, const Task **task, GError **error)
+static const Sample *take_cautiously(HaltCollector *collector, const Task **task, GError **error)
 {
     const Sample *sample = sampler_hold(collector->sampler, error);
     bool changed = false;
@@ -47,15 +47,16 @@ static const Sample *take_warily(HaltCollector *collector, const Task **task, GE
         (sample_is_usable(sample) && !tasks_refresh(collector->tasks, &changed, error)) ||
         !find_task(collector, sample, task, error) || !sampler_release(collector->sampler, error))
         return NULL;
-    collector->wary_samples = changed ? SAMPLES_OF_CALM : MAX(collector->wary_samples, 1) - 1;
+    collector->cautious_samples =
+        changed ? CAUTIOUS_SAMPLES : MAX(collector->cautious_samples, 1) - 1;
     return sample;
 }
 
 static const Sample *take_with_task(HaltCollector *collector, const Task **task, GError **error)
 {
     bool reads_while_running = collector->base.setup.target->ops->sample_pcs;
-    if (collector->wary_samples > 0 || !reads_while_running)
-        return take_warily(collector, task, error);
+    if (collector->cautious_samples > 0 || !reads_while_running)
+        return take_cautiously(collector, task, error);
     const Sample *sample = sampler_take(collector->sampler, error);
     bool changed;
     if (!sample || !find_task(collector, sample, task, error) ||
@@ -64,8 +65,8 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
     if (!changed || !*task)
         return sample;
     /* Whose sample that was can no longer be told, so another takes its place. */
-    collector->wary_samples = SAMPLES_OF_CALM;
-    return take_warily(collector, task, error);
+    collector->cautious_samples = CAUTIOUS_SAMPLES;
+    return take_cautiously(collector, task, error);
 }
 
 static bool add_sample(HaltCollector *collector, const Sample *sample, const Task *task,
@@ -91,7 +92,7 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
     return collector_emit(&collector->base, raw, time, error);
 }
 
-/* A core can stop by itself between our look at it and our halt, and then seems to have been
+/* A core can stop by itself between our read of its state and our halt, and then seems to have been
  * running. Once resumed it stops there again, and that halt is served. */
 static bool is_at_breakpoint(const CollectorSetup *setup, uint32_t pc)
 {
@@ -112,8 +113,8 @@ static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, Co
                                             : sampler_take(collector->sampler, error);
     if (!sample)
         return false;
-    *found = sample->spoiled ? CORE_RUNNING : sample->found;
-    if (sample->spoiled)
+    *found = sample->failed ? CORE_RUNNING : sample->found;
+    if (sample->failed)
         base->failed += !setup->target->ended;
     else if (sample_is_usable(sample) &&
              !is_at_breakpoint(setup, sample->snapshot.registers.value[CPU_PC]))

@@ -40,7 +40,7 @@ static bool find_root(PcCollector *collector, uint32_t pc, PcContext seen, Root 
                       GError **error)
 {
     const Task *task = NULL;
-    /* A short handler can come and go between the two looks at the core's mode. */
+    /* A short handler can come and go between the two reads of the core's mode. */
     const Symbol *function = image_function_at(collector->base.setup.image, pc);
     if ((seen.in_handler[0] && seen.in_handler[1]) ||
         g_hash_table_contains(collector->handler_code, function))

@@ -15,8 +15,7 @@ typedef struct {
 typedef enum {
     PC_SLEEP_AGREES,
     PC_SLEEP_HIDDEN,    /* reads wait for the core to wake, so they miss most of its sleep */
-    PC_SLEEP_OVERSTATED /* what looks like sleep is not: Secure code, or a WFI that returns at once
-                         */
+    PC_SLEEP_OVERSTATED /* Secure code, or a WFI that returns at once, passes for sleep */
 } PcSleepVerdict;
 
 void pc_sleep_add_burst(PcSleep *sleep, bool began_asleep, const bool *asleep, size_t count);

@@ -8,8 +8,8 @@
 #include "target/memory.h"
 
 /* How long the firmware may keep the handler out before a sample counts as failed. */
-static const double PATIENCE = 0.5;
-static const double POLL_GAP = 0.001;
+static const double ANSWER_TIMEOUT = 0.5;
+static const double POLL_INTERVAL = 0.001;
 
 enum { MAX_UNANSWERED_IN_A_ROW = 6, MAX_BYTES_TO_UNMASK = 20 };
 
@@ -59,7 +59,7 @@ static bool set_up(StubCollector *stub, GError **error)
 }
 
 /* Pends the handler and waits for its answer. */
-static bool ask(StubCollector *stub, bool *answered, CoreState *found, GError **error)
+static bool request_sample(StubCollector *stub, bool *answered, CoreState *found, GError **error)
 {
     Target *target = stub->base.setup.target;
     /* Random, so that no answer to another core or to an earlier run is taken for this one's. */
@@ -67,7 +67,7 @@ static bool ask(StubCollector *stub, bool *answered, CoreState *found, GError **
     if (!target_write_word(target, request_address(stub), request, error) ||
         !stub_vector_pend(&stub->vector, error))
         return false;
-    for (double deadline = target_now(target) + PATIENCE;;) {
+    for (double deadline = target_now(target) + ANSWER_TIMEOUT;;) {
         /* The answer is written last and read first. */
         Reply reply;
         if (!stub_read(target, request_address(stub), &reply, sizeof reply, error))
@@ -80,7 +80,7 @@ static bool ask(StubCollector *stub, bool *answered, CoreState *found, GError **
             return false;
         if (core_is_stopped(*found) || stop_requested() || target_now(target) > deadline)
             return true;
-        stop_sleep(POLL_GAP);
+        stop_sleep(POLL_INTERVAL);
     }
 }
 
@@ -106,16 +106,16 @@ static bool was_asleep(const Image *image, uint32_t pc)
 }
 
 /* Names the task as the handler saw it: by now its control block may be another's. */
-static void recall_task(const StubCollector *stub, Task *task)
+static void use_copied_task(const StubCollector *stub, Task *task)
 {
     const FpprofSample *header = &stub->sample.header;
     Range name = stub->base.setup.rtos->task_name;
     size_t skipped = name.address % 4;
-    Task recalled = { .handle = header->task };
-    task_set_name(&recalled, (const char *)header->name + skipped,
+    Task copied = { .handle = header->task };
+    task_set_name(&copied, (const char *)header->name + skipped,
                   MIN(name.size, sizeof header->name - skipped));
-    if (!g_str_has_prefix(task->name, recalled.name))
-        *task = recalled;
+    if (!g_str_has_prefix(task->name, copied.name))
+        *task = copied;
 }
 
 /* Leaves `task` alone if there is none. */
@@ -135,7 +135,7 @@ static bool find_task(StubCollector *stub, Task *task, GError **error)
     if (!changed)
         return true;
     if (!registers_in_handler(&sample->snapshot.registers) && sample->header.process_words > 0)
-        recall_task(stub, task);
+        use_copied_task(stub, task);
     /* The ends of the tasks' stacks are no longer known. */
     stub->is_set_up &= stub->tasks_have_changed;
     stub->tasks_have_changed = true;
@@ -164,7 +164,7 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
     return collector_emit(&stub->base, raw, time, error);
 }
 
-static bool give_up_sample(StubCollector *stub, GError **error)
+static bool count_timeout(StubCollector *stub, GError **error)
 {
     stub->base.failed++;
     if (++stub->unanswered < MAX_UNANSWERED_IN_A_ROW)
@@ -182,7 +182,8 @@ static bool collect(Collector *collector, double time, size_t count G_GNUC_UNUSE
     StubCollector *stub = (StubCollector *)collector;
     bool answered;
     *found = CORE_RUNNING;
-    if ((!stub->is_set_up && !set_up(stub, error)) || !ask(stub, &answered, found, error))
+    if ((!stub->is_set_up && !set_up(stub, error)) ||
+        !request_sample(stub, &answered, found, error))
         return false;
     if (answered) {
         stub->unanswered = 0;
@@ -190,7 +191,7 @@ static bool collect(Collector *collector, double time, size_t count G_GNUC_UNUSE
     }
     stub->is_set_up = false;
     return stub_vector_release(&stub->vector, error) &&
-           (core_is_stopped(*found) || stop_requested() || give_up_sample(stub, error));
+           (core_is_stopped(*found) || stop_requested() || count_timeout(stub, error));
 }
 
 static bool close_collector(Collector *collector, GError **error)

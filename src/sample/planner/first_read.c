@@ -1,7 +1,7 @@
 #include "sample/planner/first_read.h"
 
 /* The guard is a mask, so it admits an aligned block whose size is a power of two. */
-enum { SMALLEST_BLOCK = 8, LARGEST_BLOCK = 1024 };
+enum { MIN_BLOCK = 8, MAX_BLOCK = 1024 };
 
 static size_t history_size(const History *history)
 {
@@ -58,7 +58,7 @@ bool first_read_guarded(const History *history, const Costs *costs, const StackM
     double best_gain = 0;
     Plan best = { .registers = registers | plan->registers, .span_count = 1, .resume = true };
     for (size_t i = 0; i < history_size(history); i++) {
-        for (uint32_t size = SMALLEST_BLOCK; size <= LARGEST_BLOCK; size *= 2) {
+        for (uint32_t size = MIN_BLOCK; size <= MAX_BLOCK; size *= 2) {
             SpGuard guard = { ~(size - 1), history->samples[i].sp & ~(size - 1) };
             Span window = stack_map_to_top(map, guard.value);
             /* A block that reaches past the top would admit an sp on some other stack. */

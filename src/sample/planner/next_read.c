@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { LONGEST_DENSE_READ = 2048 };
+enum { MAX_DENSE_READ = 2048 };
 
 Plan next_read_cautious(const NextRead *next)
 {
@@ -28,10 +28,10 @@ static bool find_rest(const StackMap *map, Prediction step, Span *rest)
     if (step.end != END_NEEDS_WORD)
         return step.end != END_NEEDS_REGISTER;
     *rest = stack_map_to_top(map, step.missing);
-    return !step.may_leave_stack && rest->count > 0 && rest->count <= LONGEST_DENSE_READ;
+    return !step.may_leave_stack && rest->count > 0 && rest->count <= MAX_DENSE_READ;
 }
 
-/* Where the walk stands after the first `count` guesses. */
+/* Where the walk stands after the first `count` predictions. */
 static Prediction step_after(const NextRead *next, size_t count)
 {
     const Stack *stack = next->stack;

@@ -13,9 +13,9 @@ typedef struct {
     uint32_t window; /* words to read ahead */
 } NextRead;
 
-/* Reads ahead, and the guessed words beyond that, and leaves the core halted. */
+/* Reads ahead, and the predicted words beyond that, and leaves the core halted. */
 Plan next_read_cautious(const NextRead *next);
 
 /* The cheapest plan, which resumes the core if it can prove that it has read enough: by guards on
- * guessed words, and by reading all that lies between the last of them and the stack's top. */
+ * predicted words, and by reading all that lies between the last of them and the stack's top. */
 Plan next_read_cheapest(const NextRead *next);

@@ -13,7 +13,7 @@ void predictor_free(Predictor *predictor);
 /* Learns from a finished sample. Slow: call it only while the core runs. */
 void predictor_learn(Predictor *predictor, const Snapshot *snapshot);
 
-/* One guessed word, and where the walk stands if it and those before it are right. */
+/* One predicted word, and where the walk stands if it and those before it are right. */
 typedef struct {
     WordGuard word;
     double chance; /* that they are */
@@ -22,7 +22,7 @@ typedef struct {
     bool may_leave_stack;
 } Prediction;
 
-/* Takes `stack`, which lacks a word of `snapshot`, onwards by guessing. Fills `chain` with up to
+/* Takes `stack`, which lacks a word of `snapshot`, onwards by prediction. Fills `chain` with up to
  * PLAN_MAX_GUARDS steps and returns how many. `snapshot` is scratch space and ends up as it was. */
 size_t predictor_follow(Predictor *predictor, Snapshot *snapshot, const Stack *stack,
                         Prediction *chain);

@@ -4,9 +4,9 @@
 #include "sample/planner/next_read.h"
 #include "sample/sleep_detector.h"
 
-enum { MAX_ATTEMPTS = 3, LARGEST_WINDOW = 1024 };
+enum { MAX_ATTEMPTS = 3, MAX_WINDOW = 1024 };
 
-/* How bold the plans of one halt may be, and what became of the last. */
+/* What the plans of one halt may do, and the outcome of the last. */
 typedef struct {
     bool may_resume;
     uint32_t window; /* words to read ahead; 1 after reading ahead has failed */
@@ -64,7 +64,7 @@ void sampler_also_read_registers(Sampler *sampler, RegisterSet registers)
     sampler->extras.registers |= registers;
 }
 
-static bool stack_lacks_something(const Stack *stack)
+static bool stack_needs_more(const Stack *stack)
 {
     return stack->end == END_NEEDS_WORD || stack->end == END_NEEDS_REGISTER;
 }
@@ -135,11 +135,11 @@ static bool snapshot_has_room(const Snapshot *snapshot, const Plan *plan)
 }
 
 /* Replaces the plan that has just run. False if the walk is over, or can get no further. */
-static bool plan_onwards(Sampler *sampler, Halt *halt)
+static bool advance_plan(Sampler *sampler, Halt *halt)
 {
     const Sample *sample = &sampler->sample;
     const Stack *stack = &sample->stack;
-    if (!halt->outcome.halted || !stack_lacks_something(stack))
+    if (!halt->outcome.halted || !stack_needs_more(stack))
         return false;
     if (stack->end == END_NEEDS_REGISTER && halt->plan.registers & REGISTER_BIT(stack->missing))
         return false;
@@ -155,12 +155,12 @@ static bool plan_onwards(Sampler *sampler, Halt *halt)
     }
     /* A stack that outgrows one window is likely to be deep. */
     if (halt->window > 1 && !halt->plan.resume)
-        halt->window = MIN(2 * halt->window, LARGEST_WINDOW);
+        halt->window = MIN(2 * halt->window, MAX_WINDOW);
     return snapshot_has_room(&sample->snapshot, &halt->plan);
 }
 
-/* An initial sp that is wrong would fault in every sample. */
-static void doubt_main_top(Sampler *sampler, const Plan *plan)
+/* An initial sp that is wrong would cause a bus error in every sample. */
+static void check_main_top(Sampler *sampler, const Plan *plan)
 {
     uint32_t last_word = sampler->map.main_top - 4;
     uint32_t word;
@@ -180,20 +180,20 @@ static bool read_stack(Sampler *sampler, Halt *halt, GError **error)
     Sample *sample = &sampler->sample;
     /* Reading ahead is worth as much as the plan that it may save. */
     const Costs *costs = &target->costs;
-    halt->window = (uint32_t)CLAMP((costs->wait + costs->span) / costs->word, 16, LARGEST_WINDOW);
+    halt->window = (uint32_t)CLAMP((costs->wait + costs->span) / costs->word, 16, MAX_WINDOW);
     halt->plan = first_plan(sampler, halt);
     snapshot_clear(&sample->snapshot);
     do {
         if (!target->ops->snapshot(target, &halt->plan, &sample->snapshot, &halt->outcome, error))
             return false;
         sample->found = halt->outcome.found;
-        sample->spoiled = halt->outcome.result == PLAN_FAILED;
-        if (sample->spoiled)
+        sample->failed = halt->outcome.result == PLAN_FAILED;
+        if (sample->failed)
             return true;
         if (halt->outcome.result == PLAN_UNREADABLE)
-            doubt_main_top(sampler, &halt->plan);
+            check_main_top(sampler, &halt->plan);
         unwinder_walk(sampler->unwinder, &sample->snapshot, &sample->stack);
-    } while (plan_onwards(sampler, halt));
+    } while (advance_plan(sampler, halt));
     sample->found = sleep_detector_judge(sampler->sleep, view_of(sampler, halt));
     return true;
 }
@@ -236,11 +236,11 @@ const Sample *sampler_take(Sampler *sampler, GError **error)
     Target *target = sampler->target;
     Sample *sample = &sampler->sample;
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
-        /* Only a core that is still halted can tell a bad address from a passing fault. */
+        /* Only a core that is still halted can tell a bad address from a link error. */
         Halt halt = { .may_resume = attempt == 0 };
         if (!read_stack(sampler, &halt, error) || !finish(sampler, &halt, error))
             return NULL;
-        if (!sample->spoiled || target->ended)
+        if (!sample->failed || target->ended)
             break;
     }
     return sample;
@@ -252,7 +252,7 @@ const Sample *sampler_hold(Sampler *sampler, GError **error)
         sampler->held = (Halt){ .may_resume = false };
         if (!read_stack(sampler, &sampler->held, error))
             return NULL;
-        if (!sampler->sample.spoiled || sampler->target->ended)
+        if (!sampler->sample.failed || sampler->target->ended)
             break;
     }
     return &sampler->sample;

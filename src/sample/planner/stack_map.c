@@ -1,7 +1,7 @@
 #include "sample/planner/stack_map.h"
 
 /* A walk that rises further than this may have crossed from one stack to another. */
-enum { LONGEST_SEEN_STACK = 32 * 1024 };
+enum { MAX_SEEN_STACK = 32 * 1024 };
 
 StackMap stack_map_new(const Image *image)
 {
@@ -38,7 +38,7 @@ static bool stayed_on_one_stack(const Stack *stack)
         if (stack->frames[i].kind == FRAME_INTERRUPTED || stack->frames[i].lent_stack)
             return false;
     return stack->extent > stack->frames[0].sp &&
-           stack->extent - stack->frames[0].sp <= LONGEST_SEEN_STACK;
+           stack->extent - stack->frames[0].sp <= MAX_SEEN_STACK;
 }
 
 void stack_map_learn(StackMap *map, const Stack *stack)
