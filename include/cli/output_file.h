@@ -15,7 +15,8 @@ OutputFile *output_file_claim(const char *path, GError **error);
 void output_file_free(OutputFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
 
-/* Whether `path`, or stdout for "-", is this same file and would be spoiled by writing to it. */
+/* Whether `path`, or stdout for "-", is this same file and would be overwritten by writing to it.
+ */
 bool output_file_is(const OutputFile *file, const char *path);
 
 /* If the file has content, discards whatever is written to it, and lends its path. Else NULL. */

@@ -12,11 +12,11 @@
 
 typedef struct Outputs Outputs;
 
-/* For `usual`: write nothing unless an option asks for it. */
+/* For `default_format`: write nothing unless an option asks for it. */
 #define FORMAT_NONE MAX_FORMATS
 
-/* Adds the options. With neither of them given, stdout gets the format `usual`. */
-Outputs *outputs_new(Options *options, FormatSet allowed, Format usual);
+/* Adds the options. With neither of them given, stdout gets the format `default_format`. */
+Outputs *outputs_new(Options *options, FormatSet allowed, Format default_format);
 void outputs_free(Outputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 

@@ -8,8 +8,8 @@
 
 typedef struct ProfileOutputs ProfileOutputs;
 
-/* Adds the options. `allowed` and `usual` are as for outputs_new(). */
-ProfileOutputs *profile_outputs_new(Options *options, FormatSet allowed, Format usual);
+/* Adds the options. `allowed` and `default_format` are as for outputs_new(). */
+ProfileOutputs *profile_outputs_new(Options *options, FormatSet allowed, Format default_format);
 void profile_outputs_free(ProfileOutputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileOutputs, profile_outputs_free)
 

@@ -12,5 +12,5 @@ bool value_duration(const char *option, const char *text, double *seconds, GErro
 /* Hz, or 0 for "max". */
 bool value_rate(const char *option, const char *text, double *rate, GError **error);
 
-bool value_count(const char *option, const char *text, uint64_t min, uint64_t most, uint64_t *count,
+bool value_count(const char *option, const char *text, uint64_t min, uint64_t max, uint64_t *count,
                  GError **error);

@@ -18,23 +18,22 @@ bool entries_contain(const Entries *entries, uint32_t address);
 typedef struct {
     Target *target;
     Entries laid; /* none at first */
-    /* An interrupt came before the first instruction, so the same entry will trip it again. */
+    /* An interrupt came before the first instruction, so the same entry will hit it again. */
     bool expects_repeat;
     uint32_t repeat_sp;
     Snapshot snapshot;
 } EntryBreakpoint;
 
 /* Moves it to `entries`, or with NULL takes it away. The core may be running. */
-bool entry_breakpoint_set(EntryBreakpoint *entry_breakpoint, const Entries *entries,
-                          GError **error);
+bool entry_breakpoint_set(EntryBreakpoint *breakpoint, const Entries *entries, GError **error);
 
 /* For a core that it has halted with `registers`: whether that entry has been reported before. */
-bool entry_breakpoint_is_repeat(EntryBreakpoint *entry_breakpoint, const Registers *registers);
+bool entry_breakpoint_is_repeat(EntryBreakpoint *breakpoint, const Registers *registers);
 
-/* For such a core: moves the wire as entry_breakpoint_set() does, gets the core clear, and resumes
+/* For such a core: moves it as entry_breakpoint_set() does, steps off it, and resumes
  * it. */
-bool entry_breakpoint_release(EntryBreakpoint *entry_breakpoint, const Registers *registers,
+bool entry_breakpoint_release(EntryBreakpoint *breakpoint, const Registers *registers,
                               const Entries *next, GError **error);
 
 /* Takes it away, and resumes a core that it has halted in the meantime. */
-bool entry_breakpoint_finish(EntryBreakpoint *entry_breakpoint, GError **error);
+bool entry_breakpoint_finish(EntryBreakpoint *breakpoint, GError **error);

@@ -14,7 +14,7 @@ struct Outputs {
     FormatSet allowed;
     Format formats[MAX_FORMATS];        /* those that are allowed */
     const char *names[MAX_FORMATS + 1]; /* theirs */
-    Format usual;
+    Format default_format;
     char *format_help;
     char **paths;
     char *format_option;
@@ -35,11 +35,11 @@ static void clear_output(void *output)
     output_file_free(((Output *)output)->file);
 }
 
-Outputs *outputs_new(Options *options, FormatSet allowed, Format usual)
+Outputs *outputs_new(Options *options, FormatSet allowed, Format default_format)
 {
     Outputs *outputs = g_new0(Outputs, 1);
     outputs->allowed = allowed;
-    outputs->usual = usual;
+    outputs->default_format = default_format;
     outputs->claimed = g_array_new(FALSE, FALSE, sizeof(Output));
     g_array_set_clear_func(outputs->claimed, clear_output);
 
@@ -51,9 +51,10 @@ Outputs *outputs_new(Options *options, FormatSet allowed, Format usual)
         }
     }
     g_autofree char *names = text_join(outputs->names, ", ");
-    outputs->format_help = usual == FORMAT_NONE ? g_strdup_printf("One of %s", names)
-                                                : g_strdup_printf("One of %s (default: %s)", names,
-                                                                  FORMATS[usual].name);
+    outputs->format_help =
+        default_format == FORMAT_NONE
+            ? g_strdup_printf("One of %s", names)
+            : g_strdup_printf("One of %s (default: %s)", names, FORMATS[default_format].name);
     const GOptionEntry entries[] = {
         { "output", 'o', 0, G_OPTION_ARG_FILENAME_ARRAY, &outputs->paths,
           "Write to FILE, in the format that its name ends in; repeatable", "FILE" },
@@ -114,7 +115,7 @@ static bool choose_format(const Outputs *outputs, const char *path, Format *form
 {
     if (outputs->format_option)
         return format_from_option(outputs, format, error);
-    *format = outputs->usual;
+    *format = outputs->default_format;
     if (g_str_equal(path, "-") && *format != FORMAT_NONE)
         return true;
     bool known = format_of_path(path, format);
@@ -145,7 +146,7 @@ static bool open_one(Outputs *outputs, const char *path, GError **error)
 bool outputs_open(Outputs *outputs, GError **error)
 {
     if (!outputs->paths)
-        return (!outputs->format_option && outputs->usual == FORMAT_NONE) ||
+        return (!outputs->format_option && outputs->default_format == FORMAT_NONE) ||
                open_one(outputs, "-", error);
     if (outputs->format_option && g_strv_length(outputs->paths) > 1)
         return fail(error, FAILURE_INPUT,

@@ -24,10 +24,10 @@ struct ProfileOutputs {
     void *override_data;
 };
 
-ProfileOutputs *profile_outputs_new(Options *options, FormatSet allowed, Format usual)
+ProfileOutputs *profile_outputs_new(Options *options, FormatSet allowed, Format default_format)
 {
     ProfileOutputs *outputs = g_new0(ProfileOutputs, 1);
-    outputs->files = outputs_new(options, allowed, usual);
+    outputs->files = outputs_new(options, allowed, default_format);
     const GOptionEntry entries[] = {
         { "no-inline", 0, 0, G_OPTION_ARG_NONE, &outputs->no_inline,
           "Count inlined functions as part of their callers", NULL },

@@ -32,21 +32,21 @@ bool value_duration(const char *option, const char *text, double *seconds, GErro
 bool value_rate(const char *option, const char *text, double *rate, GError **error)
 {
     static const Unit units[] = { { "", 1 }, { "Hz", 1 }, { "kHz", 1e3 }, { 0 } };
-    const double highest = 1e9;
+    const double max_rate = 1e9;
     if (text && g_str_equal(text, "max"))
         *rate = 0;
-    else if (text && !(parse_positive(text, units, rate) && *rate <= highest))
+    else if (text && !(parse_positive(text, units, rate) && *rate <= max_rate))
         return fail(error, FAILURE_INPUT,
                     "%s cannot be '%s'\nhint: give the samples a second, such as 100, or max",
                     option, text);
     return true;
 }
 
-bool value_count(const char *option, const char *text, uint64_t min, uint64_t most, uint64_t *count,
+bool value_count(const char *option, const char *text, uint64_t min, uint64_t max, uint64_t *count,
                  GError **error)
 {
-    return !text || g_ascii_string_to_unsigned(text, 10, min, most, count, NULL) ||
+    return !text || g_ascii_string_to_unsigned(text, 10, min, max, count, NULL) ||
            fail(error, FAILURE_INPUT,
                 "%s cannot be '%s'\nhint: give a whole number from %" PRIu64 " to %" PRIu64, option,
-                text, min, most);
+                text, min, max);
 }

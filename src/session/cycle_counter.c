@@ -6,7 +6,7 @@
 
 /* Far from the 0 with which firmware starts the counter, so that we notice if it does. */
 static const uint32_t FIRST_VALUE = 0x80000000;
-static const double FASTEST_CLOCK = 2e9;
+static const double MAX_CLOCK_HZ = 2e9;
 
 /* A register that cannot be read counts as 0, like one that does not exist. */
 static bool read_register(const CycleCounter *counter, uint32_t address, uint32_t *word,
@@ -57,7 +57,7 @@ static bool enable(CycleCounter *counter, GError **error)
     return true;
 }
 
-static bool read_afresh(CycleCounter *counter, GError **error)
+static bool read_counter(CycleCounter *counter, GError **error)
 {
     counter->read_at = clock_now();
     return read_register(counter, DWT_CYCCNT, &counter->last, error);
@@ -73,22 +73,22 @@ bool cycle_counter_start(CycleCounter *counter, Target *target, GError **error)
     if (counter->exists && counter->started_counter &&
         !target_write_word(target, DWT_CYCCNT, FIRST_VALUE, error))
         return false;
-    return read_afresh(counter, error);
+    return read_counter(counter, error);
 }
 
 bool cycle_counter_restart(CycleCounter *counter, GError **error)
 {
-    return !counter->exists || (enable(counter, error) && read_afresh(counter, error));
+    return !counter->exists || (enable(counter, error) && read_counter(counter, error));
 }
 
 bool cycle_counter_read(CycleCounter *counter, GError **error)
 {
     uint32_t before = counter->last;
     double since = counter->read_at;
-    if (!read_afresh(counter, error))
+    if (!read_counter(counter, error))
         return false;
     uint32_t cycles = counter->last - before;
-    if (cycles > (clock_now() - since) * FASTEST_CLOCK)
+    if (cycles > (clock_now() - since) * MAX_CLOCK_HZ)
         counter->jumps++;
     else
         counter->cycles += cycles;

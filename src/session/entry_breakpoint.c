@@ -13,10 +13,10 @@ bool entries_contain(const Entries *entries, uint32_t address)
     return false;
 }
 
-bool entry_breakpoint_set(EntryBreakpoint *entry_breakpoint, const Entries *entries, GError **error)
+bool entry_breakpoint_set(EntryBreakpoint *breakpoint, const Entries *entries, GError **error)
 {
-    Target *target = entry_breakpoint->target;
-    Entries *laid = &entry_breakpoint->laid;
+    Target *target = breakpoint->target;
+    Entries *laid = &breakpoint->laid;
     for (; laid->count > 0; laid->count--)
         if (!target->ops->breakpoint(target, laid->address[laid->count - 1], false, error))
             return false;
@@ -30,33 +30,33 @@ bool entry_breakpoint_set(EntryBreakpoint *entry_breakpoint, const Entries *entr
     return true;
 }
 
-bool entry_breakpoint_is_repeat(EntryBreakpoint *entry_breakpoint, const Registers *registers)
+bool entry_breakpoint_is_repeat(EntryBreakpoint *breakpoint, const Registers *registers)
 {
     bool is_repeat =
-        entry_breakpoint->expects_repeat && registers->value[CPU_SP] == entry_breakpoint->repeat_sp;
-    entry_breakpoint->expects_repeat &= !is_repeat;
+        breakpoint->expects_repeat && registers->value[CPU_SP] == breakpoint->repeat_sp;
+    breakpoint->expects_repeat &= !is_repeat;
     return is_repeat;
 }
 
-static const Registers *read_registers(EntryBreakpoint *entry_breakpoint, GError **error)
+static const Registers *read_registers(EntryBreakpoint *breakpoint, GError **error)
 {
-    Target *target = entry_breakpoint->target;
+    Target *target = breakpoint->target;
     Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_XPSR) };
     Outcome outcome = { 0 };
-    snapshot_clear(&entry_breakpoint->snapshot);
-    bool read = target->ops->snapshot(target, &plan, &entry_breakpoint->snapshot, &outcome, error);
-    return read ? &entry_breakpoint->snapshot.registers : NULL;
+    snapshot_clear(&breakpoint->snapshot);
+    bool read = target->ops->snapshot(target, &plan, &breakpoint->snapshot, &outcome, error);
+    return read ? &breakpoint->snapshot.registers : NULL;
 }
 
-static bool step_off(EntryBreakpoint *entry_breakpoint, const Registers *before, GError **error)
+static bool step_off(EntryBreakpoint *breakpoint, const Registers *before, GError **error)
 {
-    Target *target = entry_breakpoint->target;
+    Target *target = breakpoint->target;
     if (!target->ops->step(target, error))
         return false;
     if (target->ended)
         return true;
     /* Nothing holds back an NMI; and a replay or an early Cortex-M7 holds back no interrupt. */
-    const Registers *after = read_registers(entry_breakpoint, error);
+    const Registers *after = read_registers(breakpoint, error);
     if (!after)
         return false;
     if (!((before->value[CPU_XPSR] ^ after->value[CPU_XPSR]) & XPSR_EXCEPTION_MASK))
@@ -67,34 +67,33 @@ static bool step_off(EntryBreakpoint *entry_breakpoint, const Registers *before,
         if (!target_read_word(target, (before->value[CPU_SP] & ~7u) - STACKED_PC_DEPTHS[i], &pc,
                               &readable, error))
             return false;
-        entry_breakpoint->expects_repeat |= readable && pc == before->value[CPU_PC];
+        breakpoint->expects_repeat |= readable && pc == before->value[CPU_PC];
     }
-    entry_breakpoint->repeat_sp = before->value[CPU_SP];
+    breakpoint->repeat_sp = before->value[CPU_SP];
     return true;
 }
 
-bool entry_breakpoint_release(EntryBreakpoint *entry_breakpoint, const Registers *registers,
+bool entry_breakpoint_release(EntryBreakpoint *breakpoint, const Registers *registers,
                               const Entries *next, GError **error)
 {
     if (entries_contain(next, registers->value[CPU_PC]) &&
-        !(entry_breakpoint_set(entry_breakpoint, NULL, error) &&
-          step_off(entry_breakpoint, registers, error)))
+        !(entry_breakpoint_set(breakpoint, NULL, error) && step_off(breakpoint, registers, error)))
         return false;
-    return entry_breakpoint_set(entry_breakpoint, next, error) &&
-           entry_breakpoint->target->ops->resume(entry_breakpoint->target, error);
+    return entry_breakpoint_set(breakpoint, next, error) &&
+           breakpoint->target->ops->resume(breakpoint->target, error);
 }
 
-bool entry_breakpoint_finish(EntryBreakpoint *entry_breakpoint, GError **error)
+bool entry_breakpoint_finish(EntryBreakpoint *breakpoint, GError **error)
 {
-    Target *target = entry_breakpoint->target;
-    Entries laid = entry_breakpoint->laid;
+    Target *target = breakpoint->target;
+    Entries laid = breakpoint->laid;
     CoreState state;
-    if (!entry_breakpoint_set(entry_breakpoint, NULL, error) ||
+    if (!entry_breakpoint_set(breakpoint, NULL, error) ||
         !target->ops->state(target, &state, error))
         return false;
     if (state != CORE_HALTED)
         return true;
-    const Registers *registers = read_registers(entry_breakpoint, error);
+    const Registers *registers = read_registers(breakpoint, error);
     return registers && (!entries_contain(&laid, registers->value[CPU_PC]) ||
                          target->ops->resume(target, error));
 }

@@ -8,10 +8,10 @@
 
 enum { BKPT_BYTES = 2 };
 
-/* Calls come in runs, such as one for each character of a line. */
-static const double RUN_OF_CALLS = 0.02;
-static const double EAGER_PATIENCE = 0.0002;
-static const double DEFAULT_PATIENCE = 0.1;
+/* Calls come in bursts, such as one for each character of a line. */
+static const double CALL_BURST_SECONDS = 0.02;
+static const double FAST_POLL_INTERVAL = 0.0002;
+static const double DEFAULT_POLL_INTERVAL = 0.1;
 
 struct HaltHandler {
     Target *target;
@@ -29,92 +29,91 @@ struct HaltHandler {
 
 HaltHandler *halt_handler_new(Target *target, const Image *image, HaltHandlerOptions options)
 {
-    HaltHandler *halt_handler = g_new0(HaltHandler, 1);
-    halt_handler->target = target;
-    halt_handler->image = image;
-    halt_handler->options = options;
-    halt_handler->semihosting = (Semihosting){ .console = options.console, .started = clock_now() };
-    return halt_handler;
+    HaltHandler *handler = g_new0(HaltHandler, 1);
+    handler->target = target;
+    handler->image = image;
+    handler->options = options;
+    handler->semihosting = (Semihosting){ .console = options.console, .started = clock_now() };
+    return handler;
 }
 
-void halt_handler_free(HaltHandler *halt_handler)
+void halt_handler_free(HaltHandler *handler)
 {
-    g_free(halt_handler);
+    g_free(handler);
 }
 
-void halt_handler_claim_halts(HaltHandler *halt_handler, HaltClaim claim, void *data)
+void halt_handler_claim_halts(HaltHandler *handler, HaltClaim claim, void *data)
 {
-    halt_handler->claim = claim;
-    halt_handler->claim_data = data;
+    handler->claim = claim;
+    handler->claim_data = data;
 }
 
-static uint32_t register_value(const HaltHandler *halt_handler, CpuRegister number)
+static uint32_t register_value(const HaltHandler *handler, CpuRegister number)
 {
-    return halt_handler->snapshot.registers.value[number];
+    return handler->snapshot.registers.value[number];
 }
 
-static bool step_over_breakpoint(HaltHandler *halt_handler, GError **error)
+static bool step_over_breakpoint(HaltHandler *handler, GError **error)
 {
-    Target *target = halt_handler->target;
-    uint32_t next = register_value(halt_handler, CPU_PC) + BKPT_BYTES;
+    Target *target = handler->target;
+    uint32_t next = register_value(handler, CPU_PC) + BKPT_BYTES;
     return target->ops->write_register(target, CPU_PC, next, error) &&
            target->ops->resume(target, error);
 }
 
-static bool serve_call(HaltHandler *halt_handler, GError **error)
+static bool serve_call(HaltHandler *handler, GError **error)
 {
-    Target *target = halt_handler->target;
+    Target *target = handler->target;
     uint32_t result;
     g_autoptr(GError) failure = NULL;
-    semihosting_serve(&halt_handler->semihosting, target, register_value(halt_handler, CPU_R0),
-                      register_value(halt_handler, CPU_R1), &result, &failure);
-    halt_handler->calls++;
-    halt_handler->last_call = clock_now();
+    semihosting_serve(&handler->semihosting, target, register_value(handler, CPU_R0),
+                      register_value(handler, CPU_R1), &result, &failure);
+    handler->calls++;
+    handler->last_call = clock_now();
     /* Even after an exit: with the debugger gone, the BKPT would be a fault. */
     bool resumed = target->ops->write_register(target, CPU_R0, result, failure ? NULL : error) &&
-                   step_over_breakpoint(halt_handler, failure ? NULL : error);
+                   step_over_breakpoint(handler, failure ? NULL : error);
     error_add(error, failure);
     return resumed && !failure;
 }
 
-static char *describe_place(const HaltHandler *halt_handler)
+static char *describe_place(const HaltHandler *handler)
 {
-    uint32_t pc = register_value(halt_handler, CPU_PC);
-    const Symbol *function =
-        halt_handler->image ? image_function_at(halt_handler->image, pc) : NULL;
+    uint32_t pc = register_value(handler, CPU_PC);
+    const Symbol *function = handler->image ? image_function_at(handler->image, pc) : NULL;
     if (!function)
         return g_strdup_printf("0x%08x", pc);
-    return g_strdup_printf("0x%08x in %s", pc, symbol_name(halt_handler->image, function));
+    return g_strdup_printf("0x%08x in %s", pc, symbol_name(handler->image, function));
 }
 
-static bool serve_stop(HaltHandler *halt_handler, bool at_breakpoint, GError **error)
+static bool serve_stop(HaltHandler *handler, bool at_breakpoint, GError **error)
 {
-    Target *target = halt_handler->target;
+    Target *target = handler->target;
     const char *what =
         at_breakpoint ? "the firmware hit a breakpoint (BKPT)" : "something else halted the core";
-    g_autofree char *place = describe_place(halt_handler);
-    halt_handler->has_failed = !halt_handler->options.resume;
-    if (halt_handler->has_failed)
+    g_autofree char *place = describe_place(handler);
+    handler->has_failed = !handler->options.resume;
+    if (handler->has_failed)
         return fail(error, FAILURE_TARGET,
                     "%s at %s, and it is left halted there\n"
                     "hint: --resume goes on from it",
                     what, place);
-    if (at_breakpoint && !halt_handler->warned)
-        halt_handler->options.warn("%s at %s; going on past it, and any others", what, place);
-    halt_handler->warned |= at_breakpoint;
-    return at_breakpoint ? step_over_breakpoint(halt_handler, error)
+    if (at_breakpoint && !handler->warned)
+        handler->options.warn("%s at %s; going on past it, and any others", what, place);
+    handler->warned |= at_breakpoint;
+    return at_breakpoint ? step_over_breakpoint(handler, error)
                          : target->ops->resume(target, error);
 }
 
-static bool serve_halt(HaltHandler *halt_handler, GError **error)
+static bool serve_halt(HaltHandler *handler, GError **error)
 {
-    Target *target = halt_handler->target;
+    Target *target = handler->target;
     Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_R0) | REGISTER_BIT(CPU_R1) };
-    if (halt_handler->claim)
+    if (handler->claim)
         plan.registers |= REGISTER_BIT(CPU_SP) | REGISTER_BIT(CPU_XPSR);
     Outcome outcome = { 0 };
-    snapshot_clear(&halt_handler->snapshot);
-    if (!target->ops->snapshot(target, &plan, &halt_handler->snapshot, &outcome, error))
+    snapshot_clear(&handler->snapshot);
+    if (!target->ops->snapshot(target, &plan, &handler->snapshot, &outcome, error))
         return false;
     /* The next look at the core finds it still halted. */
     if (outcome.result != PLAN_DONE)
@@ -124,64 +123,62 @@ static bool serve_halt(HaltHandler *halt_handler, GError **error)
         return target->ops->resume(target, error);
 
     bool served = false;
-    if (halt_handler->claim &&
-        !halt_handler->claim(halt_handler->claim_data, &halt_handler->snapshot.registers, &served,
-                             error))
+    if (handler->claim &&
+        !handler->claim(handler->claim_data, &handler->snapshot.registers, &served, error))
         return false;
     if (served)
         return true;
 
     uint16_t code = 0;
     bool readable;
-    if (!target_read_bytes(target, register_value(halt_handler, CPU_PC), &code, sizeof code,
-                           &readable, error))
+    if (!target_read_bytes(target, register_value(handler, CPU_PC), &code, sizeof code, &readable,
+                           error))
         return false;
     if (code == THUMB_SEMIHOSTING_BKPT)
-        return serve_call(halt_handler, error);
+        return serve_call(handler, error);
     bool at_breakpoint = code >> 8 == THUMB_BKPT_HIGH_BYTE;
     if (outcome.found == CORE_RUNNING && !at_breakpoint)
         return target->ops->resume(target, error);
-    return serve_stop(halt_handler, at_breakpoint, error);
+    return serve_stop(handler, at_breakpoint, error);
 }
 
-static bool fail_locked_up(HaltHandler *halt_handler, GError **error)
+static bool fail_locked_up(HaltHandler *handler, GError **error)
 {
-    halt_handler->has_failed = true;
+    handler->has_failed = true;
     return fail(error, FAILURE_TARGET,
                 "the core has locked up, after a fault inside a fault handler\n"
                 "hint: a stack overflow is the usual cause; --reset starts it afresh");
 }
 
-bool halt_handler_check(HaltHandler *halt_handler, GError **error)
+bool halt_handler_check(HaltHandler *handler, GError **error)
 {
     CoreState state;
-    if (!halt_handler->target->ops->state(halt_handler->target, &state, error))
+    if (!handler->target->ops->state(handler->target, &state, error))
         return false;
     if (state == CORE_LOCKED_UP)
-        return fail_locked_up(halt_handler, error);
-    return state != CORE_HALTED || serve_halt(halt_handler, error);
+        return fail_locked_up(handler, error);
+    return state != CORE_HALTED || serve_halt(handler, error);
 }
 
-bool halt_handler_serve(HaltHandler *halt_handler, CoreState found, GError **error)
+bool halt_handler_serve(HaltHandler *handler, CoreState found, GError **error)
 {
     if (found == CORE_LOCKED_UP)
-        return fail_locked_up(halt_handler, error);
-    return found != CORE_HALTED || halt_handler_check(halt_handler, error);
+        return fail_locked_up(handler, error);
+    return found != CORE_HALTED || halt_handler_check(handler, error);
 }
 
-double halt_handler_poll_interval(const HaltHandler *halt_handler)
+double halt_handler_poll_interval(const HaltHandler *handler)
 {
-    bool is_calling =
-        halt_handler->calls > 0 && clock_now() - halt_handler->last_call < RUN_OF_CALLS;
-    return is_calling ? EAGER_PATIENCE : DEFAULT_PATIENCE;
+    bool is_calling = handler->calls > 0 && clock_now() - handler->last_call < CALL_BURST_SECONDS;
+    return is_calling ? FAST_POLL_INTERVAL : DEFAULT_POLL_INTERVAL;
 }
 
-bool halt_handler_has_failed(const HaltHandler *halt_handler)
+bool halt_handler_has_failed(const HaltHandler *handler)
 {
-    return halt_handler->has_failed;
+    return handler->has_failed;
 }
 
-uint64_t halt_handler_calls_served(const HaltHandler *halt_handler)
+uint64_t halt_handler_calls_served(const HaltHandler *handler)
 {
-    return halt_handler->calls;
+    return handler->calls;
 }

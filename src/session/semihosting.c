@@ -25,7 +25,7 @@ enum {
 
 enum { HANDLE_CONSOLE = 1, HANDLE_FEATURES = 2 };
 enum { ADP_STOPPED_APPLICATION_EXIT = 0x20026, TARGET_EACCES = 13 };
-enum { LONGEST_WRITE = 64 * 1024, STRING_CHUNK = 32 };
+enum { MAX_WRITE_BYTES = 64 * 1024, STRING_CHUNK = 32 };
 
 static const uint32_t REFUSED = UINT32_MAX;
 
@@ -76,7 +76,7 @@ static bool open_file(Call *call, GError **error)
 /* The result is the number of bytes that were not written. */
 static bool write_console(Call *call, uint32_t address, uint32_t size, GError **error)
 {
-    uint32_t length = MIN(size, LONGEST_WRITE);
+    uint32_t length = MIN(size, MAX_WRITE_BYTES);
     g_autofree char *text = g_malloc(length);
     bool readable;
     if (!target_read_bytes(call->target, address, text, length, &readable, error))
@@ -90,7 +90,7 @@ static bool write_console(Call *call, uint32_t address, uint32_t size, GError **
 static bool write_string(Call *call, uint32_t address, GError **error)
 {
     g_autoptr(GString) text = g_string_new(NULL);
-    for (bool more = true; more && text->len < LONGEST_WRITE;) {
+    for (bool more = true; more && text->len < MAX_WRITE_BYTES;) {
         /* Aligned chunks, so that none runs past the end of the memory that holds the string. */
         char chunk[STRING_CHUNK];
         uint32_t size = STRING_CHUNK - address % STRING_CHUNK;

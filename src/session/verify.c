@@ -5,7 +5,7 @@
 #include "os/signals.h"
 #include "target/memory.h"
 
-enum { BLOCK_BYTES = 1024, MAX_BLOCKS = 256, MAX_LOOKS = 8 };
+enum { BLOCK_BYTES = 1024, MAX_BLOCKS = 256, MAX_READS = 8 };
 
 /* Programmers and signing tools keep checksums and headers in these vectors. */
 static bool is_reserved_vector(const Image *image, const Segment *segment, uint32_t address)
@@ -42,7 +42,7 @@ static bool reads_stall_in_sleep(Target *target)
     bool readable, has_stalled = false, has_slept = false;
     if (!target_read_word(target, VTOR, &vectors, &readable, NULL) || !readable)
         return false;
-    for (int i = 0; i < MAX_LOOKS && !(has_stalled && has_slept); i++) {
+    for (int i = 0; i < MAX_READS && !(has_stalled && has_slept); i++) {
         if (!target_read_bytes(target, vectors, bytes, sizeof bytes, &readable, NULL))
             return false;
         has_stalled |= !readable;
@@ -51,8 +51,8 @@ static bool reads_stall_in_sleep(Target *target)
     return has_stalled && has_slept;
 }
 
-/* Adds to `bytes` the bits that earlier looks may have missed. */
-static bool look_again(Target *target, uint32_t address, uint8_t *bytes, uint32_t size,
+/* Adds to `bytes` the bits that earlier reads may have missed. */
+static bool read_again(Target *target, uint32_t address, uint8_t *bytes, uint32_t size,
                        bool *readable, GError **error)
 {
     uint8_t fresh[BLOCK_BYTES];
@@ -81,10 +81,10 @@ static bool verify_block(Target *target, const Image *image, const Segment *segm
     uint32_t size = MIN(BLOCK_BYTES, segment->range.size - offset);
     uint32_t differs_at = 0;
     bool has_slept = false;
-    for (int look = 0; look < MAX_LOOKS && differs_at < size; look++) {
+    for (int attempt = 0; attempt < MAX_READS && differs_at < size; attempt++) {
         bool readable;
         g_autoptr(GError) failure = NULL;
-        if (!look_again(target, segment->load_address + offset, bytes, size, &readable, &failure)) {
+        if (!read_again(target, segment->load_address + offset, bytes, size, &readable, &failure)) {
             if (is_asleep(target))
                 return true;
             error_add(error, failure);

@@ -1,6 +1,6 @@
 /* Ends a run whose firmware has crashed, or will not deliver what the run waits for.
  *
- * It goes by the command's own samples or else by glances, and halts the core for a backtrace only
+ * It goes by the command's own samples or else by peeks, and halts the core for a backtrace only
  * if those look like a crash, or if the core has given no sign of life for a while. */
 #pragma once
 
@@ -32,7 +32,7 @@ bool crash_monitor_poll(void *monitor, GError **error);
 /* At the end of a run: lets a core that looks crashed run on until that is decided. */
 bool crash_monitor_conclude(CrashMonitor *monitor, const Cores *cores, GError **error);
 
-/* Whether the last look left a crash undecided. */
+/* Whether the last check left a crash undecided. */
 bool crash_monitor_is_suspicious(const CrashMonitor *monitor);
 
 /* Whether it has failed for a crash or a hang. */

@@ -69,8 +69,8 @@ static bool parse_rules(const Diff *diff, GateRules *rules, GError **error)
                            error);
 }
 
-/* Each plain argument stands for a side that no option has named. */
-static bool assign_sides(Diff *diff, GError **error)
+/* Each plain argument stands for --base or --new, whichever is missing. */
+static bool assign_paths(Diff *diff, GError **error)
 {
     char **path = diff->paths;
     if (path && g_strv_length(path) == (guint)(!diff->base_paths + !diff->new_paths)) {
@@ -93,33 +93,33 @@ static bool assign_sides(Diff *diff, GError **error)
 }
 
 /* A run that counted twice would halve the margins. */
-static void drop_last_if_repeated(GPtrArray *trials)
+static void drop_last_if_repeated(GPtrArray *runs)
 {
-    const BatchedRun *last = g_ptr_array_index(trials, trials->len - 1);
-    for (guint i = 0; i + 1 < trials->len; i++) {
-        if (trial_repeats(g_ptr_array_index(trials, i), last)) {
+    const BatchedRun *last = g_ptr_array_index(runs, runs->len - 1);
+    for (guint i = 0; i + 1 < runs->len; i++) {
+        if (trial_repeats(g_ptr_array_index(runs, i), last)) {
             command_warn("%s repeats %s, and is left out\nhint: give each run its own --seed",
-                         batched_run_name(last), batched_run_name(g_ptr_array_index(trials, i)));
-            g_ptr_array_remove_index(trials, trials->len - 1);
+                         batched_run_name(last), batched_run_name(g_ptr_array_index(runs, i)));
+            g_ptr_array_remove_index(runs, runs->len - 1);
             return;
         }
     }
 }
 
-static bool read_trials(GPtrArray *trials, char **paths, const Outputs *outputs, bool *stdin_used,
-                        GError **error)
+static bool read_runs(GPtrArray *runs, char **paths, const Outputs *outputs, bool *stdin_used,
+                      GError **error)
 {
     for (char **path = paths; *path; path++) {
         if (g_str_equal(*path, "-") && *stdin_used)
             return fail(error, FAILURE_INPUT,
                         "standard input can give only one run\nhint: name a file for the other");
         *stdin_used |= g_str_equal(*path, "-");
-        BatchedRun *trial = batched_run_new(*path);
-        g_ptr_array_add(trials, trial);
-        Reader reader = { .profile = batched_run_profile(trial), .warn = command_warn };
+        BatchedRun *run = batched_run_new(*path);
+        g_ptr_array_add(runs, run);
+        Reader reader = { .profile = batched_run_profile(run), .warn = command_warn };
         if (!outputs_protect_input(outputs, *path, error) || !reader_read(&reader, *path, error))
             return false;
-        drop_last_if_repeated(trials);
+        drop_last_if_repeated(runs);
     }
     return true;
 }
@@ -150,14 +150,14 @@ static bool conclude(const Comparison *comparison, GError **error)
 }
 
 /* Whatever such a run measured, it is not what the firmware costs when it works. */
-static bool check_survived(const GPtrArray *trials, GError **error)
+static bool check_survived(const GPtrArray *runs, GError **error)
 {
-    for (guint i = 0; i < trials->len; i++)
-        if (profile_run(batched_run_profile(trials->pdata[i]))->crashes)
+    for (guint i = 0; i < runs->len; i++)
+        if (profile_run(batched_run_profile(runs->pdata[i]))->crashes)
             return fail(error, FAILURE_TARGET,
                         "the firmware crashed, hung or failed while %s was recorded\n"
                         "hint: that run's messages have the backtrace; fix it and record again",
-                        batched_run_name(trials->pdata[i]));
+                        batched_run_name(runs->pdata[i]));
     return true;
 }
 
@@ -172,10 +172,10 @@ static bool run_diff(int argc, char **argv, GError **error)
     GateRules rules = DEFAULT_GATE_RULES;
     bool stdin_used = false;
     if (!command_parse(&diff_command, options, &argc, &argv, error) ||
-        !assign_sides(&diff, error) || !parse_rules(&diff, &rules, error) ||
+        !assign_paths(&diff, error) || !parse_rules(&diff, &rules, error) ||
         !outputs_open(outputs, error) ||
-        !read_trials(before, diff.base_paths, outputs, &stdin_used, error) ||
-        !read_trials(after, diff.new_paths, outputs, &stdin_used, error) ||
+        !read_runs(before, diff.base_paths, outputs, &stdin_used, error) ||
+        !read_runs(after, diff.new_paths, outputs, &stdin_used, error) ||
         !check_survived(after, error) || !check_survived(before, error))
         return false;
 

@@ -1,10 +1,8 @@
 #include "commands/stack/options.h"
 
-#include <inttypes.h>
-
 #include "commands/stack/fill.h"
 
-enum { SMALLEST_REGION = 2 * FILL_SPARED_BYTES };
+enum { MIN_REGION_BYTES = 2 * FILL_SPARED_BYTES };
 
 /* Decimal or 0x hexadecimal, and optionally times 1024 by a K. */
 static bool parse_number(const char *text, uint32_t *value)
@@ -28,12 +26,12 @@ bool stack_parse_pattern(const char *text, uint32_t *pattern, GError **error)
                 "--pattern cannot be '%s'\nhint: give a 32-bit word, such as 0xDEADBEEF", text);
 }
 
-static const char *fault_of_region(uint32_t low, uint32_t size, const char *name,
-                                   const GPtrArray *regions)
+static const char *region_problem(uint32_t low, uint32_t size, const char *name,
+                                  const GPtrArray *regions)
 {
     if (low % 4 || size % 4)
         return "its address and size must be multiples of 4";
-    if (size < SMALLEST_REGION || size > STACK_USAGE_MAX_BYTES)
+    if (size < MIN_REGION_BYTES || size > STACK_USAGE_MAX_BYTES)
         return "a stack has from 64 bytes to 16 MiB";
     if (low == 0 || size > UINT32_MAX - low)
         return "it touches an end of the address space";
@@ -53,15 +51,15 @@ static bool parse_region(const char *text, GPtrArray *regions, GError **error)
     g_autofree char *name = g_strndup(text, equals ? equals - text : 0);
     g_auto(GStrv) numbers = g_strsplit(equals ? equals + 1 : "", ":", 0);
     uint32_t low, size;
-    const char *fault = "it is not of the form NAME=ADDRESS:BYTES";
+    const char *problem = "it is not of the form NAME=ADDRESS:BYTES";
     if (*name && g_strv_length(numbers) == 2 && parse_number(numbers[0], &low) &&
         parse_number(numbers[1], &size))
-        fault = fault_of_region(low, size, name, regions);
-    if (fault)
+        problem = region_problem(low, size, name, regions);
+    if (problem)
         return fail(error, FAILURE_INPUT,
                     "--region cannot be '%s': %s\n"
                     "hint: give the lowest address and the size, as in main=0x2001f000:4096",
-                    text, fault);
+                    text, problem);
     g_ptr_array_add(regions, stack_usage_new(name, STACK_REGION, low, low + size));
     return true;
 }
@@ -83,12 +81,12 @@ static bool parse_limit(const char *text, StackLimit *limit)
         return false;
     if (limit->is_percent) {
         char *end;
-        limit->most = g_ascii_strtod(value, &end);
-        return g_str_equal(end, "%") && limit->most > 0 && limit->most <= 100;
+        limit->max = g_ascii_strtod(value, &end);
+        return g_str_equal(end, "%") && limit->max > 0 && limit->max <= 100;
     }
     uint32_t bytes = 0;
     bool parsed = equals && parse_number(value, &bytes);
-    limit->most = bytes;
+    limit->max = bytes;
     return parsed;
 }
 
@@ -103,84 +101,4 @@ bool stack_parse_limits(char *const *texts, GArray *limits, GError **error)
         g_array_append_val(limits, limit);
     }
     return true;
-}
-
-static bool applies(const StackLimit *limit, const StackUsage *usage)
-{
-    return !limit->name_length || (strlen(usage->name) == limit->name_length &&
-                                   strncmp(usage->name, limit->text, limit->name_length) == 0);
-}
-
-bool stack_limits_match(const GArray *limits, const GPtrArray *usages, GError **error)
-{
-    for (guint i = 0; i < limits->len; i++) {
-        const StackLimit *limit = &g_array_index(limits, StackLimit, i);
-        g_autoptr(GString) names = g_string_new(NULL);
-        bool matches = false;
-        for (guint j = 0; j < usages->len; j++) {
-            const StackUsage *usage = usages->pdata[j];
-            matches |= applies(limit, usage);
-            g_string_append_printf(names, "%s%s", j ? ", " : "", usage->name);
-        }
-        if (!matches)
-            return fail(error, FAILURE_INPUT, "--limit %s names no stack\nhint: there are %s",
-                        limit->text, names->str);
-    }
-    return true;
-}
-
-/* Appends a line to one of the two texts, unless `mark` is known to be within `limit`. */
-static void judge(const StackLimit *limit, const StackUsage *usage, GString *over,
-                  GString *undecided)
-{
-    int64_t deepest = MAX(stack_usage_used(usage), stack_usage_sampled(usage));
-    bool has_bound = !limit->is_percent || stack_usage_size(usage) >= 0;
-    double most =
-        limit->is_percent ? limit->most * (double)stack_usage_size(usage) / 100 : limit->most;
-    bool seems_over = usage->is_full || (has_bound && (double)deepest > most);
-    int64_t possible = stack_usage_possible(usage);
-    bool may_be_over =
-        possible >= 0 && ((double)possible > most || possible == stack_usage_size(usage));
-    if (!seems_over && !may_be_over && stack_usage_used(usage) >= 0)
-        return;
-    bool is_over = seems_over && !usage->fill.is_leftover;
-    GString *text = is_over ? over : undecided;
-    g_string_append_printf(text, "\n  %s", usage->name);
-    if (usage->is_full)
-        g_string_append(text, " is full or overflowed");
-    else if (seems_over)
-        g_string_append_printf(
-            text, " %s %" PRId64 " bytes",
-            deepest > stack_usage_used(usage) ? "was sampled at a depth of" : "used", deepest);
-    if (seems_over && !is_over)
-        g_string_append(text, ", by an earlier run's paint");
-    g_string_append_printf(text, " (--limit %s)", limit->text);
-}
-
-static void note_missing(const StackLimit *limit, const GPtrArray *usages, GString *undecided)
-{
-    for (guint i = 0; i < usages->len && limit->name_length; i++)
-        if (applies(limit, usages->pdata[i]))
-            return;
-    g_string_append_printf(undecided, "\n  stacks that are not listed (--limit %s)", limit->text);
-}
-
-bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool lacks_some,
-                       GError **error)
-{
-    g_autoptr(GString) over = g_string_new(NULL);
-    g_autoptr(GString) undecided = g_string_new(NULL);
-    for (guint i = 0; i < usages->len; i++)
-        for (guint j = 0; j < limits->len; j++)
-            if (applies(&g_array_index(limits, StackLimit, j), usages->pdata[i]))
-                judge(&g_array_index(limits, StackLimit, j), usages->pdata[i], over, undecided);
-    if (over->len)
-        return fail(error, FAILURE_GATE, "over the limit:%s", over->str);
-    for (guint i = 0; i < limits->len && lacks_some; i++)
-        note_missing(&g_array_index(limits, StackLimit, i), usages, undecided);
-    return (lacks_some || stack_limits_match(limits, usages, error)) &&
-           (!undecided->len || fail(error, FAILURE_NO_DATA,
-                                    "these stacks could not be measured, and so not checked:%s\n"
-                                    "hint: the notes under the table say why",
-                                    undecided->str));
 }

@@ -5,19 +5,20 @@
 #include "base/clock.h"
 #include "os/signals.h"
 #include "sample/crash/evidence.h"
-#include "sample/crash/glance.h"
+#include "sample/crash/peek.h"
 #include "unwind/analysis/outlook.h"
 
 /* In seconds, on the target's clock. */
 static const double POLL_INTERVAL = 0.1;
 static const double MAX_SAMPLE_AGE = 1;
-static const double GRACE = 2; /* for a handler to reset the chip, or for a device to get ready */
+static const double GRACE_PERIOD =
+    2; /* for a handler to reset the chip, or for a device to get ready */
 
 /* Polls that halt the core are spaced so that they take at most this share of the time. */
 static const double MAX_HALTED_SHARE = 0.03;
 
-/* A fault that the firmware handles often shows in one glance, but rarely in so many in a row. */
-enum { GLANCES_BEFORE_A_HALT = 3, LONGEST_WAITS_IN_A_TIMEOUT = 10 };
+/* A fault that the firmware handles often shows in one peek, but rarely in so many in a row. */
+enum { PEEKS_BEFORE_A_HALT = 3, LONGEST_WAITS_IN_A_TIMEOUT = 10 };
 
 enum { MAX_REGISTER_HASHES = 8 };
 
@@ -56,7 +57,7 @@ struct CrashMonitor {
 
     double now;
     double next_poll;
-    double next_routine_look;
+    double next_routine_backtrace;
     LastRise life, progress, stack;
     LatestSample sample;
     double host_time_of_life;
@@ -65,7 +66,7 @@ struct CrashMonitor {
     bool reads_pcs;
     bool has_interrupts; /* once seen, for good */
     bool is_in_closed_loop;
-    unsigned suspicious_glances;
+    unsigned suspicious_peeks;
     Backtrace *backtrace;
     Suspicion suspicion;
     bool has_failed;
@@ -129,7 +130,7 @@ static bool find_evidence(CrashMonitor *monitor, const StackFrame *frames, size_
     bool is_closed = outlook.never_returns && !outlook.calls &&
                      (!outlook.enters_function || outlook_is_inert(outlook));
     if ((is_closed || evidence->level == CRASH_IF_ALONE) && !monitor->has_interrupts &&
-        !glance_at_interrupts(monitor->target, &monitor->has_interrupts, error))
+        !peek_interrupts_enabled(monitor->target, &monitor->has_interrupts, error))
         return false;
     monitor->is_in_closed_loop = is_closed && !monitor->has_interrupts;
     if (evidence->level == CRASH_IF_ALONE)
@@ -150,23 +151,24 @@ void crash_monitor_add_sample(void *data, const RawSample *sample)
     memcpy(latest->frames, sample->frames, sample->depth * sizeof *sample->frames);
 }
 
-/* Sets `evidence` from the latest sample if that is recent, and from a glance. */
-static bool glance(CrashMonitor *monitor, double max_age, CrashEvidence *evidence, GError **error)
+/* Sets `evidence` from the latest sample if that is recent, and from a peek. */
+static bool check_cheaply(CrashMonitor *monitor, double max_age, CrashEvidence *evidence,
+                          GError **error)
 {
     const LatestSample *sample = &monitor->sample;
     bool has_sample = monitor->now - monitor->stack.time <= max_age;
     bool no_pcs = false;
-    Glance glance = { 0 };
+    Peek peek = { 0 };
     if (!(has_sample && sample->is_thread) &&
-        !glance_take(monitor->target, has_sample ? &no_pcs : &monitor->reads_pcs, &glance, error))
+        !peek_core(monitor->target, has_sample ? &no_pcs : &monitor->reads_pcs, &peek, error))
         return false;
     if (has_sample)
-        return find_evidence(monitor, sample->frames, sample->depth, glance.exception, evidence,
+        return find_evidence(monitor, sample->frames, sample->depth, peek.exception, evidence,
                              error);
-    *evidence = crash_find(monitor->image, NULL, 0, glance.exception);
-    for (size_t i = 0; i < glance.count && !evidence->level; i++) {
-        StackFrame frame = { .kind = FRAME_HALTED, .address = glance.pcs[i] };
-        if (!find_evidence(monitor, &frame, 1, glance.exception, evidence, error))
+    *evidence = crash_find(monitor->image, NULL, 0, peek.exception);
+    for (size_t i = 0; i < peek.count && !evidence->level; i++) {
+        StackFrame frame = { .kind = FRAME_HALTED, .address = peek.pcs[i] };
+        if (!find_evidence(monitor, &frame, 1, peek.exception, evidence, error))
             return false;
     }
     return true;
@@ -210,20 +212,20 @@ static void update_suspicion(CrashMonitor *monitor, CrashEvidence evidence, cons
         suspicion->registers_since = now;
 }
 
-/* A handler that returns without a cure meets the same fault at once. */
+/* A handler that returns without fixing the cause faults again at once. */
 static bool is_about_to_fault_again(const Suspicion *suspicion, const Backtrace *latest)
 {
     return suspicion->evidence.level == CRASH_IN_FAULT &&
            latest->dump->registers.value[CPU_PC] == suspicion->evidence.interrupted;
 }
 
-static bool look(CrashMonitor *monitor, GError **error)
+static bool check_backtrace(CrashMonitor *monitor, GError **error)
 {
     Backtrace *backtrace;
     if (!take_backtrace(monitor, &backtrace, error))
         return false;
-    monitor->next_routine_look = monitor->now + GRACE;
-    monitor->suspicious_glances = 0;
+    monitor->next_routine_backtrace = monitor->now + GRACE_PERIOD;
+    monitor->suspicious_peeks = 0;
     if (!backtrace) {
         monitor->suspicion = (Suspicion){ 0 };
         return true;
@@ -242,7 +244,7 @@ static bool look(CrashMonitor *monitor, GError **error)
     return found;
 }
 
-/* `is_last` if there will be no more looks. */
+/* `is_last` if there will be no more checks. */
 static bool has_crashed(const CrashMonitor *monitor, bool is_last)
 {
     const Suspicion *suspicion = &monitor->suspicion;
@@ -252,9 +254,9 @@ static bool has_crashed(const CrashMonitor *monitor, bool is_last)
         /* Twice, since a reset that has been requested is also awaited in such a loop. */
         return is_last || monitor->now > suspicion->level_since;
     case CRASH_NO_RETURN:
-        return is_last || monitor->now - suspicion->since >= GRACE;
+        return is_last || monitor->now - suspicion->since >= GRACE_PERIOD;
     case CRASH_IN_FAULT:
-        return unchanged >= GRACE || (is_last && unchanged >= 2 * POLL_INTERVAL) ||
+        return unchanged >= GRACE_PERIOD || (is_last && unchanged >= 2 * POLL_INTERVAL) ||
                monitor->now - suspicion->since >= DEFAULT_TIMEOUT;
     default:
         return false;
@@ -287,11 +289,11 @@ static bool check_progress(CrashMonitor *monitor, bool is_end, GError **error)
     double waited = monitor->now - monitor->progress.time;
     bool is_waiting =
         monitor->activity->in_pass || (!is_end && isfinite(monitor->expectation.timeout));
-    bool hangs = is_waiting && monitor->is_in_closed_loop && (is_end || waited >= GRACE);
+    bool hangs = is_waiting && monitor->is_in_closed_loop && (is_end || waited >= GRACE_PERIOD);
     if (!what || monitor->suspicion.evidence.level > CRASH_IN_FAULT ||
         (!hangs && (is_end || !has_timed_out(monitor))))
         return true;
-    if (!look(monitor, error))
+    if (!check_backtrace(monitor, error))
         return false;
     if (monitor->suspicion.evidence.level)
         return fail_crashed(monitor, error);
@@ -312,24 +314,25 @@ static bool check_progress(CrashMonitor *monitor, bool is_end, GError **error)
 }
 
 /* A panic handler may spend its time in ordinary functions, so a pc cannot rule one out. */
-static bool is_due_for_routine_look(const CrashMonitor *monitor, bool is_end)
+static bool is_due_for_routine_backtrace(const CrashMonitor *monitor, bool is_end)
 {
     double silence = monitor->now - monitor->life.time;
-    return (silence >= GRACE && monitor->now >= monitor->next_routine_look) ||
+    return (silence >= GRACE_PERIOD && monitor->now >= monitor->next_routine_backtrace) ||
            (is_end && silence >= POLL_INTERVAL && !monitor->reads_pcs);
 }
 
 static bool examine(CrashMonitor *monitor, bool is_end, GError **error)
 {
-    if (monitor->suspicion.evidence.level || is_due_for_routine_look(monitor, false))
-        return look(monitor, error);
+    if (monitor->suspicion.evidence.level || is_due_for_routine_backtrace(monitor, false))
+        return check_backtrace(monitor, error);
     CrashEvidence evidence;
-    if (!glance(monitor, is_end ? POLL_INTERVAL : MAX_SAMPLE_AGE, &evidence, error))
+    if (!check_cheaply(monitor, is_end ? POLL_INTERVAL : MAX_SAMPLE_AGE, &evidence, error))
         return false;
-    monitor->suspicious_glances = evidence.level ? monitor->suspicious_glances + 1 : 0;
+    monitor->suspicious_peeks = evidence.level ? monitor->suspicious_peeks + 1 : 0;
     bool may_pass = evidence.exception && monitor->target->caps.live_access;
-    bool is_suspicious = monitor->suspicious_glances >= (may_pass ? GLANCES_BEFORE_A_HALT : 1);
-    return !(is_suspicious || is_due_for_routine_look(monitor, is_end)) || look(monitor, error);
+    bool is_suspicious = monitor->suspicious_peeks >= (may_pass ? PEEKS_BEFORE_A_HALT : 1);
+    return !(is_suspicious || is_due_for_routine_backtrace(monitor, is_end)) ||
+           check_backtrace(monitor, error);
 }
 
 bool crash_monitor_poll(void *data, GError **error)
@@ -343,26 +346,26 @@ bool crash_monitor_poll(void *data, GError **error)
     if (!examine(monitor, false, error))
         return false;
     double halted = target->counts.halted_seconds - halted_before;
-    bool is_doomed = monitor->suspicion.evidence.level > CRASH_IN_FAULT;
+    bool cannot_recover = monitor->suspicion.evidence.level > CRASH_IN_FAULT;
     monitor->next_poll =
-        monitor->now + fmax(POLL_INTERVAL, is_doomed ? 0 : halted / MAX_HALTED_SHARE);
+        monitor->now + fmax(POLL_INTERVAL, cannot_recover ? 0 : halted / MAX_HALTED_SHARE);
     return has_crashed(monitor, false) ? fail_crashed(monitor, error)
                                        : check_progress(monitor, false, error);
 }
 
 bool crash_monitor_is_suspicious(const CrashMonitor *monitor)
 {
-    return monitor->suspicion.evidence.level || monitor->suspicious_glances > 0;
+    return monitor->suspicion.evidence.level || monitor->suspicious_peeks > 0;
 }
 
-/* A fault handler that is at work may take any time, and is given the benefit of the doubt. */
+/* A fault handler that is at work may take any time, and does not count as a crash. */
 static bool is_worth_waiting(const CrashMonitor *monitor, double since)
 {
     const Suspicion *suspicion = &monitor->suspicion;
     bool may_recover =
         suspicion->evidence.level <= CRASH_IN_FAULT && suspicion->hash_count >= MAX_REGISTER_HASHES;
     return crash_monitor_is_suspicious(monitor) &&
-           monitor->now - since < (may_recover ? GRACE / 2 : 2 * GRACE);
+           monitor->now - since < (may_recover ? GRACE_PERIOD / 2 : 2 * GRACE_PERIOD);
 }
 
 bool crash_monitor_conclude(CrashMonitor *monitor, const Cores *cores, GError **error)

@@ -310,7 +310,10 @@ Target *gdb_target_open(const GdbOptions *options, GError **error)
     g_autofree char *description =
         g_strdup_printf("GDB server at %s:%u", options->endpoint.host, options->endpoint.port);
     *gdb = (Gdb){
-        .target = { .ops = &GDB_OPS, .description = description, .costs = GDB_COSTS },
+        .target = { .ops = &GDB_OPS,
+                    .description = description,
+                    .caps.halts_on_connect = true,
+                    .costs = GDB_COSTS },
         .console = options->console,
     };
     if (!attach(gdb, options, error))
