@@ -63,15 +63,13 @@ static bool change_bits(CortexM *core, RegisterBits field, bool set, uint32_t *c
 {
     uint32_t value;
     bool accepted;
-    Access access = access_read(field.address, 1, &value);
-    if (!cortex_m_run_with_retry(core, &access, 1, &accepted, error))
+    if (!cortex_m_access(core, access_read(field.address, 1, &value), &accepted, error))
         return false;
     uint32_t differing = accepted ? field.bits & (set ? ~value : value) : 0;
     *changed |= differing;
     if (!differing)
         return true;
-    access = access_write(field.address, value ^ differing);
-    return cortex_m_run_with_retry(core, &access, 1, &accepted, error);
+    return cortex_m_access(core, access_write(field.address, value ^ differing), &accepted, error);
 }
 
 bool cortex_m_set_bits(CortexM *core, RegisterBits field, GError **error)

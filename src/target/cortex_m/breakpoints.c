@@ -32,24 +32,16 @@ static bool is_foreign(const Breakpoints *unit, size_t index)
 static bool read_control(CortexM *core, uint32_t *control, GError **error)
 {
     bool readable;
-    Access access = access_read(FP_CTRL, 1, control);
-    if (!cortex_m_run_with_retry(core, &access, 1, &readable, error))
+    if (!cortex_m_access(core, access_read(FP_CTRL, 1, control), &readable, error))
         return false;
     if (!readable || !comparator_count(*control) || *control >> FP_CTRL_REV_SHIFT > 1)
         *control = 0;
     return true;
 }
 
-static bool read_comparators(CortexM *core, uint32_t control, uint32_t *values, GError **error)
+static Access read_comparators(uint32_t control, uint32_t *values)
 {
-    Access access = access_read(FP_COMP0, comparator_count(control), values);
-    return cortex_m_run_with_retry(core, &access, 1, NULL, error);
-}
-
-static bool clear_comparator(CortexM *core, size_t index, GError **error)
-{
-    Access access = write_comparator(index, 0);
-    return cortex_m_run_with_retry(core, &access, 1, NULL, error);
+    return access_read(FP_COMP0, comparator_count(control), values);
 }
 
 static bool save_unit(CortexM *core, GError **error)
@@ -62,12 +54,13 @@ static bool save_unit(CortexM *core, GError **error)
         return fail(error, FAILURE_TARGET,
                     "the core has no breakpoint unit that fpprof knows\n"
                     "hint: leave out --from and --until, or use --qemu");
-    if (!read_comparators(core, control, unit->found, error))
+    if (!cortex_m_access(core, read_comparators(control, unit->found), NULL, error))
         return false;
     unit->found_control = control;
     /* Enabling the unit would wake whatever has been left in it. */
     for (size_t i = 0; i < comparator_count(control); i++)
-        if (unit->found[i] & FP_ENABLE && !is_foreign(unit, i) && !clear_comparator(core, i, error))
+        if (unit->found[i] & FP_ENABLE && !is_foreign(unit, i) &&
+            !cortex_m_access(core, write_comparator(i, 0), NULL, error))
             return false;
     return true;
 }
@@ -90,15 +83,14 @@ static bool encode(const Breakpoints *unit, uint32_t address, uint32_t *value, G
 static bool allow_halting(CortexM *core, GError **error)
 {
     uint32_t status;
-    Access access = access_read(DHCSR, 1, &status);
     if (core->halted_by != HALTED_BY_NONE)
         return true;
-    if (!cortex_m_run_with_retry(core, &access, 1, NULL, error))
+    if (!cortex_m_access(core, access_read(DHCSR, 1, &status), NULL, error))
         return false;
     cortex_m_note_status(core, status);
-    access = access_write(DHCSR, DHCSR_RESUME);
     core->needs_restore = true;
-    return status & DHCSR_C_DEBUGEN || cortex_m_run_with_retry(core, &access, 1, NULL, error);
+    return status & DHCSR_C_DEBUGEN ||
+           cortex_m_access(core, access_write(DHCSR, DHCSR_RESUME), NULL, error);
 }
 
 /* One that holds `value` already comes first: we could not step past it otherwise. */
@@ -148,7 +140,7 @@ bool cortex_m_breakpoint(Target *target, uint32_t address, bool set, GError **er
     unit->ours[index] = set ? value : 0;
     unit->touched |= 1u << index;
     if (!set)
-        return clear_comparator(core, index, error);
+        return cortex_m_access(core, write_comparator(index, 0), NULL, error);
     Access batch[3];
     size_t count = add_tag(unit, batch);
     batch[count++] = write_comparator(index, value);
@@ -197,7 +189,7 @@ bool cortex_m_clear_stale_breakpoints(CortexM *core, GError **error)
         return false;
     if (!(control & FP_ENABLE))
         return true;
-    if (!read_comparators(core, control, values, error))
+    if (!cortex_m_access(core, read_comparators(control, values), NULL, error))
         return false;
     size_t count = comparator_count(control);
     for (size_t i = 0; i < count; i++)
@@ -216,9 +208,13 @@ static bool breaks_at(uint32_t control, uint32_t value, uint32_t address)
            (value & (FP_REV1_END - 1)) == ((address & ~3u) | FP_ENABLE);
 }
 
-bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error)
+bool cortex_m_take_over(CortexM *core, GError **error)
 {
     Breakpoints *unit = &core->breakpoints;
+    /* A debugger or a step that was cut short may have left C_MASKINTS set. It can change only
+     * during a halt, and a reset does not clear it. */
+    if (!cortex_m_access(core, access_write(DHCSR, DHCSR_HALT), NULL, error))
+        return false;
     if (!unit->has_foreign)
         return true;
     g_autofree Snapshot *snapshot = g_new0(Snapshot, 1);
@@ -228,7 +224,7 @@ bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error)
     if (!cortex_m_snapshot(&core->target, &(Plan){ .registers = REGISTER_BIT(CPU_PC) }, snapshot,
                            &outcome, error) ||
         !read_control(core, &control, error) ||
-        (control && !read_comparators(core, control, values, error)))
+        (control && !cortex_m_access(core, read_comparators(control, values), NULL, error)))
         return false;
     for (size_t i = 0; outcome.result == PLAN_DONE && i < comparator_count(control); i++) {
         uint32_t pc = snapshot->registers.value[CPU_PC];
@@ -236,7 +232,7 @@ bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error)
         if (is_foreign(unit, i) && breaks_at(control, unit->found[i], pc))
             unit->found[i] = 0;
         if (!unit->ours[i] && breaks_at(control, values[i], pc) &&
-            !clear_comparator(core, i, error))
+            !cortex_m_access(core, write_comparator(i, 0), NULL, error))
             return false;
     }
     return true;

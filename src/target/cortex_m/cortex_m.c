@@ -10,8 +10,8 @@ static const RegisterSet EVERY_CORES_REGISTERS =
 
 static bool read_memory(Target *target, Span span, uint32_t *words, bool *readable, GError **error)
 {
-    Access access = access_read(span.address, span.count, words);
-    return cortex_m_run_with_retry((CortexM *)target, &access, 1, readable, error);
+    return cortex_m_access((CortexM *)target, access_read(span.address, span.count, words),
+                           readable, error);
 }
 
 static bool write_memory(Target *target, Span span, const uint32_t *words, GError **error)

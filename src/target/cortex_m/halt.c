@@ -29,17 +29,13 @@ bool cortex_m_resume(Target *target, GError **error)
 {
     CortexM *core = (CortexM *)target;
     uint32_t timestamp = 0;
-    Access halt = access_write(DHCSR, DHCSR_HALT);
     Access resume = access_write(DHCSR, DHCSR_RESUME);
     resume.into = &timestamp;
     core->needs_restore = true;
-    /* Another debugger may have left interrupts masked, which can change only during a halt. */
-    if (core->halted_by == HALTED_BY_OTHER &&
-        !(cortex_m_run_with_retry(core, &halt, 1, NULL, error) &&
-          cortex_m_clear_blocking_breakpoint(core, error)))
+    if (core->halted_by == HALTED_BY_OTHER && !cortex_m_take_over(core, error))
         return false;
     core->halted_by = HALTED_BY_US;
-    if (!cortex_m_run_with_retry(core, &resume, 1, NULL, error))
+    if (!cortex_m_access(core, resume, NULL, error))
         return false;
     end_halt(core, timestamp);
     return cortex_m_reapply_bits(core, error);

@@ -76,6 +76,11 @@ bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *
 bool cortex_m_run_with_retry(CortexM *core, const Access *batch, size_t count, bool *accepted,
                              GError **error);
 
+static inline bool cortex_m_access(CortexM *core, Access access, bool *accepted, GError **error)
+{
+    return cortex_m_run_with_retry(core, &access, 1, accepted, error);
+}
+
 /* Every value read from DHCSR must come through here, since S_RESET_ST is clear-on-read. */
 CoreState cortex_m_note_status(CortexM *core, uint32_t dhcsr);
 
@@ -92,9 +97,9 @@ bool cortex_m_restore_breakpoints(CortexM *core, GError **error);
 /* On attaching: removes the breakpoints of a run that was killed. */
 bool cortex_m_clear_stale_breakpoints(CortexM *core, GError **error);
 
-/* Before starting a core that we did not halt: removes another's breakpoint at its pc for good,
- * since the core would never get past it. */
-bool cortex_m_clear_blocking_breakpoint(CortexM *core, GError **error);
+/* Before starting a core that we did not halt: unmasks its interrupts, and removes another's
+ * breakpoint at its pc for good, since the core would never get past it. */
+bool cortex_m_take_over(CortexM *core, GError **error);
 
 bool cortex_m_step(Target *target, GError **error);
 

@@ -10,8 +10,7 @@ static bool await_reset(CortexM *core, GError **error)
     for (double deadline = clock_now() + RESET_TIMEOUT; clock_now() < deadline;) {
         uint32_t status;
         bool readable;
-        Access access = access_read(DHCSR, 1, &status);
-        if (!cortex_m_run_with_retry(core, &access, 1, &readable, error))
+        if (!cortex_m_access(core, access_read(DHCSR, 1, &status), &readable, error))
             return false;
         bool is_in_reset = !readable || status & DHCSR_S_RESET_ST;
         if (has_begun && !is_in_reset)
@@ -64,11 +63,7 @@ bool cortex_m_reset(Target *target, GError **error)
     /* This sets C_DEBUGEN, without which a semihosting call early in the start-up would fault. */
     if (core->halted_by == HALTED_BY_NONE && !cortex_m_resume(target, error))
         return false;
-    /* A step that was cut short leaves interrupts masked, and a reset does not change that. */
-    Access unmask = access_write(DHCSR, DHCSR_HALT);
-    if (core->halted_by == HALTED_BY_OTHER &&
-        !(cortex_m_run_with_retry(core, &unmask, 1, NULL, error) &&
-          cortex_m_clear_blocking_breakpoint(core, error)))
+    if (core->halted_by == HALTED_BY_OTHER && !cortex_m_take_over(core, error))
         return false;
     return core->resets_alone ? reset_each_core(core, error) : reset_core(core, error);
 }
