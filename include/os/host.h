@@ -13,8 +13,8 @@ void host_init(void);
 
 bool host_is_terminal(FILE *stream);
 
-/* A new descriptor for stdin, for a library that will close it. */
-int host_dup_stdin(void);
+/* A copy of `descriptor`, for a callee that will close it. */
+int host_dup(int descriptor);
 
 /* Defines the string `name` as the content of the file at `path`. Object formats differ in this. */
 #define HOST_EMBED_TEXT(name, path)                                                         \

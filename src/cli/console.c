@@ -2,10 +2,10 @@
 
 #include <stdbool.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "os/host.h"
 
 enum { LONGEST_LINE = 4096 };
 
@@ -29,13 +29,9 @@ static void show_line(void)
 {
     line[line_length] = '\0';
     line_length = 0;
-    g_auto(GStrv) fields = g_strsplit(line, "\t", -1);
+    g_autofree char *printable = text_printable_lines(line);
     erase_progress();
-    for (char **field = fields; *field; field++) {
-        g_autofree char *printable = text_printable(*field);
-        fprintf(stderr, "%s%s", field == fields ? "" : "\t", printable);
-    }
-    fputc('\n', stderr);
+    fprintf(stderr, "%s\n", printable);
 }
 
 void console_write(const char *text, size_t size)
@@ -53,7 +49,7 @@ void console_progress(const char *format, ...)
     if (clock_now() - progress_time < PROGRESS_INTERVAL)
         return;
     progress_time = clock_now();
-    if (!isatty(STDERR_FILENO))
+    if (!host_is_terminal(stderr))
         return;
     va_list arguments;
     va_start(arguments, format);

@@ -1,7 +1,6 @@
-#include <unistd.h>
-
 #include "cli/profile_outputs.h"
 #include "commands/commands.h"
+#include "os/host.h"
 #include "profile/reader.h"
 
 static bool protect_inputs(const Outputs *outputs, const char *const *paths, GError **error)
@@ -49,7 +48,7 @@ static bool run_report(int argc, char **argv, GError **error)
     options_add(options, SECTION_COMMAND, entries);
     if (!command_parse(&report_command, options, &argc, &argv, error))
         return false;
-    if (!paths && isatty(STDIN_FILENO))
+    if (!paths && host_is_terminal(stdin))
         return fail(error, FAILURE_INPUT,
                     "name a recording or a folded file\nhint: for example, %s",
                     report_command.example);

@@ -1,10 +1,8 @@
 #include "elf/elf_file.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <gelf.h>
-#include <sys/stat.h>
-#include <unistd.h>
+#include <glib/gstdio.h>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -16,12 +14,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ElfFile, elf_file_free)
 
 enum { MAX_SECTIONS = 1 << 20, MAX_PROGRAM_HEADERS = 1024, MAX_COMMENTS = 64 };
 
-static bool open_descriptor(ElfFile *file, const char *path, uint64_t *size, GError **error)
+static bool open_stream(ElfFile *file, const char *path, uint64_t *size, GError **error)
 {
-    struct stat status;
-    /* O_NONBLOCK: opening a named pipe would wait for a writer. */
-    file->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (file->descriptor < 0 || fstat(file->descriptor, &status) < 0)
+    GStatBuf status;
+    /* Opening a named pipe would wait for a writer. */
+    if (g_stat(path, &status) < 0 ||
+        (S_ISREG(status.st_mode) && !(file->stream = g_fopen(path, "rb"))))
         return fail(error, FAILURE_INPUT, "cannot open %s: %s\n" GIVE_THE_ELF, file->path,
                     g_strerror(errno));
     if (!S_ISREG(status.st_mode))
@@ -89,7 +87,7 @@ static bool check_header(const ElfFile *file, uint64_t size, GError **error)
         Elf32_Ehdr header;
         char text[sizeof(Elf32_Ehdr) + 1];
     } start = { .text = "" };
-    ssize_t length = pread(file->descriptor, &start, sizeof start.header, 0);
+    size_t length = fread(&start, 1, sizeof start.header, file->stream);
     if (!g_str_has_prefix(start.text, ELFMAG)) {
         const char *format = describe_other_format(file->path, start.text);
         return fail(error, FAILURE_INPUT, "%s is not an ELF file%s%s\n" GIVE_THE_ELF, file->path,
@@ -130,7 +128,7 @@ static bool is_stored(const Elf32_Shdr *section)
 static bool read_headers(ElfFile *file, uint64_t size)
 {
     elf_version(EV_CURRENT);
-    file->elf = elf_begin(file->descriptor, ELF_C_READ, NULL);
+    file->elf = elf_begin(fileno(file->stream), ELF_C_READ, NULL);
     const Elf32_Ehdr *header = elf32_getehdr(file->elf);
     size_t count, names, program_headers;
     if (!header || elf_getshdrnum(file->elf, &count) || elf_getshdrstrndx(file->elf, &names) ||
@@ -161,7 +159,7 @@ ElfFile *elf_file_open(const char *path, GError **error)
     g_autoptr(ElfFile) file = g_new0(ElfFile, 1);
     file->path = text_printable(path);
     uint64_t size;
-    if (!open_descriptor(file, path, &size, error) || !check_header(file, size, error))
+    if (!open_stream(file, path, &size, error) || !check_header(file, size, error))
         return NULL;
     if (!read_headers(file, size)) {
         fail_cut_short(file, error);
@@ -173,8 +171,8 @@ ElfFile *elf_file_open(const char *path, GError **error)
 void elf_file_free(ElfFile *file)
 {
     elf_end(file->elf);
-    if (file->descriptor >= 0)
-        close(file->descriptor);
+    if (file->stream)
+        fclose(file->stream);
     g_free(file->sections);
     g_free(file->path);
     g_free(file);

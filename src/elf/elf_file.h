@@ -2,6 +2,7 @@
 #pragma once
 
 #include <libelf.h>
+#include <stdio.h>
 
 #include "elf/image.h"
 
@@ -13,7 +14,7 @@ typedef struct {
 
 typedef struct {
     char *path; /* printable */
-    int descriptor;
+    FILE *stream;
     Elf *elf;
     Elf32_Ehdr header;
     ElfSection *sections; /* by their index in the file */

@@ -54,7 +54,8 @@ static int rate_table(const Image *image, const LoadedFile *file, const Segment 
         return 0;
     uint32_t reset = word_at(segment, address + 4 * VECTOR_RESET);
     bool starts_section = address == segment->range.address;
-    bool has_section_name = starts_section && strcasestr(segment->name, "vec");
+    g_autofree char *name = g_ascii_strdown(starts_section ? segment->name : "", -1);
+    bool has_section_name = strstr(name, "vec");
     bool is_entry = (file->elf->header.e_entry | 1) == reset;
     return 4 * has_section_name + 2 * is_entry + (count >= SYSTEM_VECTORS) + starts_section;
 }

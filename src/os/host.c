@@ -30,7 +30,7 @@ bool host_is_terminal(FILE *stream)
     return isatty(fileno(stream));
 }
 
-int host_dup_stdin(void)
+int host_dup(int descriptor)
 {
-    return dup(STDIN_FILENO);
+    return fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
 }

@@ -1,12 +1,12 @@
 #include "os/terminal.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
+#include "os/host.h"
 #include "os/signals.h"
 #include "os/temp_file.h"
 
@@ -30,7 +30,7 @@ static void hold_stderr(Screen *screen)
     screen->held = isatty(STDERR_FILENO) ? temp_file_open(NULL) : NULL;
     if (!screen->held)
         return;
-    screen->real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0);
+    screen->real_stderr = host_dup(STDERR_FILENO);
     dup2(fileno(screen->held), STDERR_FILENO);
 }
 

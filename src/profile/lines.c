@@ -32,7 +32,7 @@ Lines *lines_open(const char *path, GError **error)
     bool is_stdin = g_str_equal(path, "-");
     g_autoptr(Lines) lines = g_new0(Lines, 1);
     lines->name = g_strdup(is_stdin ? "standard input" : path);
-    lines->file = is_stdin ? gzdopen(host_dup_stdin(), "rb") : gzopen(path, "rbe");
+    lines->file = is_stdin ? gzdopen(host_dup(fileno(stdin)), "rb") : gzopen(path, "rbe");
     if (!lines->file) {
         fail_to_read(lines, g_strerror(errno), error);
         return NULL;

@@ -59,8 +59,10 @@ static bool parse_stack(FoldedReader *folded, char *text, StackId *id, GError **
     Profile *profile = folded->reader->profile;
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(FrameId));
     g_strdelimit(text, "\t", ' ');
-    while (text) {
-        const char *name = g_strstrip(strsep(&text, ";"));
+    for (char *name; (name = text);) {
+        if ((text = strchr(name, ';')))
+            *text++ = '\0';
+        g_strstrip(name);
         /* A stack with no name at all is one [unknown] frame. */
         if (!*name && (text || frames->len > 0))
             continue;

@@ -1,10 +1,9 @@
 #include "commands/commands.h"
 #include "commands/selftest/checks.h"
 
-#include <sys/utsname.h>
-
 #include "cli/console.h"
 #include "cli/session.h"
+#include "os/host.h"
 #include "os/signals.h"
 
 static const char DEFAULT_REPORT[] = "fpprof-selftest.md";
@@ -40,12 +39,8 @@ static void add_result(void *data, const char *check, SelftestResult result, con
 
 static void describe_host(Table *table)
 {
-    struct utsname host = { 0 };
-    uname(&host);
-    g_autofree char *system = g_get_os_info(G_OS_INFO_KEY_PRETTY_NAME);
-    g_autofree char *text = g_strdup_printf("fpprof " FPPROF_VERSION " on %s, %s %s %s",
-                                            system ? system : "an unnamed system", host.sysname,
-                                            host.release, host.machine);
+    g_autofree char *host = host_describe();
+    g_autofree char *text = g_strconcat("fpprof " FPPROF_VERSION " on ", host, NULL);
     table_caption(table, "%s", text);
     table_set(table, "host", json_string(text));
 }

@@ -1,11 +1,11 @@
 #include <math.h>
-#include <unistd.h>
 
 #include "cli/console.h"
 #include "cli/profile_outputs.h"
 #include "cli/sampling.h"
 #include "commands/commands.h"
 #include "commands/top/live_table.h"
+#include "os/host.h"
 
 static void show_nothing(void *data)
 {
@@ -30,7 +30,7 @@ static bool sample_live(Sampling *sampling, const Profile *profile, TableStyle s
 
 static bool run_top(int argc, char **argv, GError **error)
 {
-    bool on_screen = isatty(STDOUT_FILENO) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    bool on_screen = host_is_terminal(stdout) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     g_autoptr(Options) options = options_new();
     g_autoptr(Profile) profile = profile_new();
     g_autoptr(Sampling) sampling = sampling_new(options, INFINITY);

@@ -1,5 +1,5 @@
 #include <errno.h>
-#include <sys/stat.h>
+#include <glib/gstdio.h>
 
 #include "target/dump/dump.h"
 #include "target/dump/format.h"
@@ -151,8 +151,8 @@ Dump *dump_parse(GBytes *file, GError **error)
 
 static bool read_file(const char *path, GBytes **file, GError **error)
 {
-    struct stat status;
-    if (stat(path, &status) < 0)
+    GStatBuf status;
+    if (g_stat(path, &status) < 0)
         return fail(error, FAILURE_INPUT, "%s\n" GIVE_A_DUMP, g_strerror(errno));
     if (!S_ISREG(status.st_mode))
         return fail(error, FAILURE_INPUT, "it is not a regular file\n" GIVE_A_DUMP);

@@ -1,12 +1,12 @@
 #include "target/qemu/machine.h"
 
-#include <fcntl.h>
+#include <glib/gstdio.h>
 #include <inttypes.h>
 #include <jansson.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "os/child.h"
+#include "os/host.h"
 
 enum { MONITOR_DESCRIPTOR, STUB_DESCRIPTOR, LOG_DESCRIPTOR, DESCRIPTOR_COUNT };
 enum { MAX_REPLY_BYTES = 1 << 20 };
@@ -154,10 +154,10 @@ static Socket *launch(QemuMachine *machine, QemuMode mode, int log, GError **err
         return NULL;
     g_autoptr(Socket) stub = socket_pair(&descriptors[STUB_DESCRIPTOR], error);
     if (!stub) {
-        close(descriptors[MONITOR_DESCRIPTOR]);
+        g_close(descriptors[MONITOR_DESCRIPTOR], NULL);
         return NULL;
     }
-    descriptors[LOG_DESCRIPTOR] = fcntl(log, F_DUPFD_CLOEXEC, 0);
+    descriptors[LOG_DESCRIPTOR] = host_dup(log);
     g_autoptr(GPtrArray) argv = command_line(machine->options, mode);
     g_autoptr(GError) cause = NULL;
     machine->child =

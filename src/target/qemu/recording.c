@@ -1,7 +1,6 @@
 #include "target/qemu/recording.h"
 
 #include <glib/gstdio.h>
-#include <unistd.h>
 
 #include "os/signals.h"
 
@@ -24,7 +23,7 @@ bool qemu_recording_open(QemuRecording *recording, const QemuOptions *options, G
 void qemu_recording_close(QemuRecording *recording)
 {
     if (recording->log >= 0)
-        close(recording->log);
+        g_close(recording->log, NULL);
 }
 
 typedef struct {
