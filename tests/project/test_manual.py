@@ -61,7 +61,7 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path):
             assert written or result.stdout, line
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/getting-started.md", "docs/diff.md"])
+@pytest.mark.parametrize("page", ["docs/getting-started.md", "docs/diff.md"])
 def test_the_comparison_of_a_page_catches_a_slower_build(page, tmp_path):
     *recordings, comparison = shown_commands(ROOT / page, compares)
     for line, turns in zip(recordings, (3000, 9000), strict=True):

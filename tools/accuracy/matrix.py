@@ -1,4 +1,4 @@
-"""Judges every build of the matrix, and rewrites the tables in the Markdown file that it is given.
+"""Judges every build of the matrix, and prints the results as Markdown tables.
 
 Fails if `auto` is ever wrong, or if in more than 0.1% of a build's samples it stops short of a
 return address that was there to be found.
@@ -7,9 +7,7 @@ return address that was there to be found.
 import collections
 import concurrent.futures
 import os
-import re
 import sys
-from pathlib import Path
 from typing import Any
 
 from harness.paths import BUILD
@@ -97,13 +95,9 @@ def measure(build: Build) -> Result:
 def main() -> None:
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         results = dict(zip(MATRIX, pool.map(measure, MATRIX)))
-    page = Path(sys.argv[1])
-    text = page.read_text()
-    for make in (summary, misses, builds):
-        marks = f"(<!-- {make.__name__} -->\n).*?(<!-- end -->)"
-        text = re.sub(marks, rf"\1\n{make(results)}\n\2", text, flags=re.DOTALL)
-    page.write_text(text)
-    print(summary(results))
+    print("Cells are percent exact / truncated / wrong. Never saved is the part of auto's")
+    print("truncated share where the stack holds no return address.\n")
+    print(builds(results), misses(results), summary(results), sep="\n")
     failed = [
         build
         for build, result in results.items()

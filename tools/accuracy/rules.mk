@@ -1,4 +1,4 @@
-# `make accuracy` compares each unwinding method with the true stack and rewrites docs/accuracy.md's
+# `make accuracy` compares each unwinding method with the true stack in every build, and prints
 # tables. judge does that for one ELF; inspect prints what the decoder and the audit make of one.
 
 JUDGE_FLAGS := -Itools/simboard $(call package_flags,unicorn)
@@ -9,7 +9,7 @@ UNWIND_TOOLS := judge inspect
 accuracy:
 	tools/install-deps test
 	$(MAKE) -s -j$(JOBS) $(BUILD)/judge
-	PYTHONPATH=tests $(PYTHON) tools/accuracy/matrix.py docs/accuracy.md
+	PYTHONPATH=tests $(PYTHON) tools/accuracy/matrix.py
 
 TEST_PROGRAMS += $(UNWIND_TOOLS:%=$(BUILD)/checked/%)
 bench-programs: $(BUILD)/judge
