@@ -40,7 +40,7 @@ static void add_symbols(Program *program, const uint8_t *file, const Elf32_Shdr 
         if (entries[i].st_shndx == SHN_UNDEF)
             continue;
         ProgramSymbol symbol = { names + entries[i].st_name, entries[i].st_value,
-                                 entries[i].st_size };
+                                 entries[i].st_size, entries[i].st_size == 0 };
         if (ELF32_ST_TYPE(entries[i].st_info) == STT_FUNC) {
             symbol.address &= ~1u;
             g_array_append_val(program->functions, symbol);

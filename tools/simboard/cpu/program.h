@@ -16,6 +16,7 @@ typedef struct {
     const char *name;
     uint32_t address; /* Without the Thumb bit. */
     uint32_t size;
+    bool is_unsized; /* The file gives no size, so it is taken to reach the next function. */
 } ProgramSymbol;
 
 typedef struct {

@@ -85,7 +85,8 @@ void shadow_count(Shadow *shadow, uint32_t pc, unsigned instructions)
 
 void shadow_call(Shadow *shadow, uint32_t return_address, uint32_t target, uint32_t sp)
 {
-    if (covers(shadow->function, target) && target != shadow->function->address)
+    if (covers(shadow->function, target) && target != shadow->function->address &&
+        !shadow->function->is_unsized)
         return;
     Activation *activation = running(shadow);
     ShadowFrame call = { return_address, sp, false, activation->exception };

@@ -2,7 +2,8 @@
  * The true call stack, kept from the calls, returns and exceptions that the core executes.
  * It never reads the stack or any debug information, so it can judge an unwinder.
  *
- * A tail call replaces its caller. A BL into the middle of its own function is a jump.
+ * A tail call replaces its caller. A BL into the middle of its own function is a jump, but in
+ * assembly without sizes it is a call of a routine that has no symbol.
  */
 #pragma once
 

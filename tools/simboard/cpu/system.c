@@ -58,6 +58,7 @@ void system_reset(Cpu *cpu)
                    EXCEPTION_BIT(EXCEPTION_PENDSV) | EXCEPTION_BIT(EXCEPTION_SYSTICK),
         .vtor = cpu->boot_vector_table,
         .ccr = CCR_STKALIGN,
+        .cpacr = cpu->wiring.cpacr,
         .fpccr = cpu->model.mvfr0 ? FPCCR_ASPEN | FPCCR_LSPEN : 0,
         .systick.as_of = cpu->cycles,
     };

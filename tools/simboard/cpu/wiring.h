@@ -35,4 +35,5 @@ typedef struct {
     void (*send_event)(void *context);
     bool (*coprocessor)(void *context, CoprocessorAccess *access);
     uint32_t rom_size; /* Of a boot ROM at address 0. */
+    uint32_t cpacr;    /* As that ROM leaves it. */
 } CpuWiring;

@@ -21,6 +21,9 @@ enum {
 /* Each of an RP chip's registers is at four addresses. */
 enum { ALIAS_XOR = 0x1000, ALIAS_SET = 0x2000, ALIAS_CLEAR = 0x3000, ALIAS_MASK = 0x3000 };
 
+/* The redundancy coprocessor, which the RP2350's ROM uses in each of its functions. */
+enum { CPACR_CP7 = 3 << 14 };
+
 /* Cores that talk to each other take turns of this many cycles. */
 enum { TURN = 500 };
 
@@ -202,7 +205,10 @@ static CpuWiring wire(SocCore *core)
     if (soc->rp) {
         wiring.devices[1] = (DeviceRange){ SIO_BASE, SIO_SIZE };
         wiring.send_event = on_event;
-        wiring.coprocessor = soc->rp->has_coprocessors ? on_coprocessor : NULL;
+    }
+    if (soc->rp && soc->rp->has_coprocessors) {
+        wiring.coprocessor = on_coprocessor;
+        wiring.cpacr = CPACR_CP7;
     }
     return wiring;
 }
