@@ -145,7 +145,7 @@ def main() -> None:
     print(f"{'workload':<24}{'judged':<9}{'exact':>10}{'truncated':>10}{'wrong':>10}{'whole':>9}")
     with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         # Both cores of a chip share one build.
-        list(pool.map(lambda each: each.build(), [each for each in chosen if each.core == 0]))
+        concurrent.futures.wait([pool.submit(each.build) for each in chosen if each.core == 0])
         for workload, results in zip(chosen, pool.map(measure, chosen)):
             for judged, verdicts in results.items():
                 print_row(workload.name, judged, verdicts)
