@@ -178,7 +178,8 @@ def test_a_log_with_no_addresses_or_no_end_is_refused(logged):
 
 def test_sampling_crashed_firmware_points_to_backtrace():
     elf = build(source_file(SPINS_IN_HARDFAULT))
-    assert "fpprof backtrace" in on_board(elf, "sample", "--samples", 20, "--rate", "max").stderr
+    result = on_board(elf, "sample", "--samples", 20, "--rate", "max", status=3)
+    assert "fpprof backtrace" in result.stderr
 
 
 @pytest.mark.parametrize("pointer", ["0", "0x70000001"])

@@ -211,7 +211,7 @@ def test_a_second_core_s_stack_is_painted_only_with_that_core_halted(cores, tmp_
     pico = {"__StackOneBottom": low, "__StackOneTop": low + 1024}
     elf = with_symbols(elf, tmp_path, __StackTop=top, __StackBottom=top - 2048, **pico)
     options = ["--chip", "rp2040", *watch((top - 2048, 2048), (low, 1024))]
-    result = on_board(elf, "--core", cores, board=options)
+    result = on_board(elf, "--core", cores, board=options, duration="1")
     board.assert_unharmed(result.report)
     first, second = (seen["used"] for seen in result.report["watched"])
     assert abs(result.stacks["main"]["used"] - first) <= 8
