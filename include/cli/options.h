@@ -29,6 +29,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Options, options_free)
 /* Copies `entries`, which end with { 0 }. Their strings must outlive `options`. */
 void options_add(Options *options, OptionSection section, const GOptionEntry *entries);
 
+/* The same, with `data` for the entries' callbacks. */
+void options_add_with_data(Options *options, OptionSection section, const GOptionEntry *entries,
+                           void *data);
+
 /* Gives the shells the NULL-terminated words that the option called `name` takes. */
 void options_offer(Options *options, const char *name, const char *const *choices);
 

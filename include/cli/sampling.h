@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/profile_outputs.h"
+#include "session/cores.h"
 
 typedef struct Sampling Sampling;
 
@@ -14,9 +15,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampling, sampling_free)
  * run of `profile`. If this fails, no run has begun, and the target is as it was found. */
 bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *outputs, GError **error);
 
-/* Samples, calling `tick` as a Loop does, and then leaves the target as it was found. The profile
+/* Samples, calling `poller` as a Loop does, and then leaves the target as it was found. The profile
  * is worth writing even after a failure. */
-bool sampling_run(Sampling *sampling, void (*tick)(void *data), void *data, GError **error);
+bool sampling_run(Sampling *sampling, Poller poller, GError **error);
 
 /* After the run: writes the outputs, and then its summary and warnings on stderr. Adds to an
  * `error` that is set already. */

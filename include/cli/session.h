@@ -1,55 +1,60 @@
-/* What every command that touches a target does first and last.
+/* A session as the command line sets it up. Every command that touches a target uses it so:
  *
- *     g_autoptr(Session) session = session_new(options);
- *     bool done = command_parse(...) && session_load(session, error) &&
- *                 session_attach(session, attachment, error) && do_the_work(...);
- *     return session_close(session, error) && done;
+ *     g_autoptr(CliSession) session = cli_session_new(options);
+ *     bool done = command_parse(...) && cli_session_load(session, error) &&
+ *                 cli_session_attach(session, attachment, error) && do_the_work(...);
+ *     return cli_session_close(session, error) && done;
  */
 #pragma once
 
-#include "cli/connection.h"
 #include "cli/outputs.h"
+#include "profile/run.h"
 #include "rtos/rtos.h"
 #include "sample/crash/monitor.h"
 
-typedef struct Session Session;
+typedef struct CliSession CliSession;
 
 /* Adds --elf, --reset, --resume, --no-verify and the options that choose a target. */
-Session *session_new(Options *options);
-void session_free(Session *session);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Session, session_free)
+CliSession *cli_session_new(Options *options);
+void cli_session_free(CliSession *session);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(CliSession, cli_session_free)
 
 /* After parsing: checks the options and reads the ELF files. Touches no target. */
-bool session_load(Session *session, GError **error);
+bool cli_session_load(CliSession *session, GError **error);
 
 /* NULL if no ELF was named. */
-const Image *session_image(const Session *session);
+const Image *cli_session_image(const CliSession *session);
 
 /* NULL if the firmware has none. The first call may be slow, so make it before attaching. */
-const Rtos *session_rtos(Session *session);
+const Rtos *cli_session_rtos(CliSession *session);
 
 /* Fails, saying that `purpose` needs one, if no ELF was named. */
-bool session_require_image(const Session *session, const char *purpose, GError **error);
+bool cli_session_require_image(const CliSession *session, const char *purpose, GError **error);
 
 /* Fails if one of `outputs` would overwrite an ELF file. */
-bool session_protect_elves(const Session *session, const Outputs *outputs, GError **error);
+bool cli_session_protect_elves(const CliSession *session, const Outputs *outputs, GError **error);
 
-const Connection *session_connection(const Session *session);
+/* Fails, saying that `purpose` is for one, unless the options have chosen a probe or OpenOCD. */
+bool cli_session_require_probe(const CliSession *session, const char *purpose, GError **error);
+
+/* Analyzes the firmware, which is slow, so call it once and before attaching. The session owns the
+ * result. Fails if the method needs an ELF and none was named. */
+const Unwinder *cli_session_analyze(CliSession *session, UnwindOptions options, GError **error);
 
 /* Once loaded: an option that makes sense only with a target, or NULL. */
-const char *session_target_option(const Session *session);
+const char *cli_session_target_option(const CliSession *session);
 
 /* True after --reset or --resume. */
-bool session_restarts(const Session *session);
+bool cli_session_restarts(const CliSession *session);
 
 /* False after --no-verify. */
-bool session_verifies(const Session *session);
+bool cli_session_verifies(const CliSession *session);
 
 typedef struct {
     bool accepts_stopped; /* a halted or locked-up core is no error, and stays so unless --resume */
     bool ignores_crashes; /* as does `accepts_stopped` */
     Expectation expectation;
-    double duration;  /* for which the firmware is to run, or INFINITY */
+    double duration;  /* for which a simulator is to run, or INFINITY */
     uint64_t samples; /* that a simulator should spread over the run; 0 for any number */
     /* May be NULL. Called before any reset or resume, so as to miss nothing that follows one. */
     bool (*prepare)(void *data, GError **error);
@@ -58,15 +63,21 @@ typedef struct {
 
 /* Connects, checks the code against the ELF, and resets or resumes if asked to. From here on,
  * signals only request a stop. */
-bool session_attach(Session *session, Attachment attachment, GError **error);
+bool cli_session_attach(CliSession *session, Attachment attachment, GError **error);
 
 /* At least one, once attached. */
-const Cores *session_cores(const Session *session);
+const Cores *cli_session_cores(const CliSession *session);
+
+/* Once attached: what a bug report should say of the probe, or NULL. */
+const char *cli_session_probe_details(const CliSession *session);
+
+/* Once attached: fills in the target, the cores and the ELF of `run`. */
+void cli_session_describe(const CliSession *session, Run *run);
 
 /* Leaves the target as it was found, if it was touched. Fails if the firmware turns out to have
  * crashed. Adds to an `error` that is set already, and gives a failure of the firmware's its
  * backtrace. */
-bool session_close(Session *session, GError **error);
+bool cli_session_close(CliSession *session, GError **error);
 
 /* Once closed: whether the firmware crashed, hung or made a failing exit. */
-bool session_firmware_failed(const Session *session);
+bool cli_session_firmware_failed(const CliSession *session);

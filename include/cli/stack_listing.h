@@ -16,8 +16,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(StackListing, stack_listing_free)
 void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrace *backtrace,
                             const char *ended);
 
-/* Return addresses from the firmware's own walk, innermost first. Needs an image. */
-void stack_listing_add_addresses(StackListing *listing, const uint32_t *addresses, size_t count);
+/* For a stack that the firmware has logged, innermost first. `interrupted_by` may be NULL. */
+void stack_listing_add_frame(StackListing *listing, uint32_t address, bool is_caller,
+                             const char *interrupted_by);
+void stack_listing_add_exc_return(StackListing *listing, uint32_t exc_return);
 
 /* Borrows the lines for people. */
 const char *stack_listing_text(const StackListing *listing);

@@ -18,8 +18,7 @@ typedef struct {
     LoopLimits limits;
     /* Called between samples, and about ten times a second at least, while the cores run and with
      * the run's summary up to date. It may call stop_request(). */
-    void (*tick)(void *data);
-    void *tick_data;
+    Poller poller;
     Passes *passes; /* started; NULL to sample all the time */
 } Loop;
 

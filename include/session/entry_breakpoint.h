@@ -17,7 +17,7 @@ bool entries_contain(const Entries *entries, uint32_t address);
 
 typedef struct {
     Target *target;
-    Entries laid; /* none at first */
+    Entries armed; /* none at first */
     /* An interrupt came before the first instruction, so the same entry will hit it again. */
     bool expects_repeat;
     uint32_t repeat_sp;

@@ -8,13 +8,11 @@
 #include "output/number.h"
 #include "sample/halt_budget.h"
 
-static const double ENOUGH_OF_THE_RATE = 0.9;
-static const double TOO_MANY_TRUNCATED = 0.05;
+static const double MIN_SHARE_OF_RATE = 0.9;
+static const double MAX_TRUNCATED_SHARE = 0.05;
 
 /* With fewer samples than this, the random gaps alone can make a rate look missed. */
 static const double MIN_TO_JUDGE_RATE = 100;
-
-enum { MIN_TO_JUDGE_CRASH = 20 };
 
 static double share(double part, double whole)
 {
@@ -39,7 +37,7 @@ static void print_counts(const Run *run, const Observations *observations)
     if (observations->ended)
         fprintf(stderr, "fpprof: %s\n", observations->ended);
     if (run->link_errors)
-        fprintf(stderr, "fpprof: recovered from %s faults on the debug link\n",
+        fprintf(stderr, "fpprof: recovered from %s errors on the debug link\n",
                 number_grouped((double)run->link_errors).text);
 }
 
@@ -79,7 +77,7 @@ static void warn_of_cost(const Run *run, const Observations *observations)
 {
     double rate = rate_reached(run, observations);
     double halted = share(run->halted_seconds, run->seconds);
-    bool is_slower = !run->from && rate < ENOUGH_OF_THE_RATE * run->rate;
+    bool is_slower = !run->from && rate < MIN_SHARE_OF_RATE * run->rate;
     /* At the full rate, the same halts would have taken this share. */
     double unlimited = halted * share(run->rate, rate);
     if (is_slower && observations->rate_is_default && unlimited > TARGET_HALTED_SHARE)
@@ -103,9 +101,9 @@ static void warn_of_cost(const Run *run, const Observations *observations)
 static void warn_of_firmware(const Run *run, const Observations *observations)
 {
     double truncated = share((double)run->truncated, (double)run->samples);
-    if (truncated > TOO_MANY_TRUNCATED)
+    if (truncated > MAX_TRUNCATED_SHARE)
         command_warn("%.0f%% of the stacks are truncated\n"
-                     "hint: `fpprof check --elf FILE` says why, and what cures it%s",
+                     "hint: `fpprof check --elf FILE` says why, and how to fix it%s",
                      100 * truncated,
                      observations->cores > 1
                          ? "\nhint: a core that was never started waits in the boot ROM, which "
@@ -126,16 +124,6 @@ static void warn_of_firmware(const Run *run, const Observations *observations)
                      "channel, or drain it with OpenOCD's `rtt` commands beside --openocd");
 }
 
-static void warn_of_crash(const Profile *profile)
-{
-    if (profile_run(profile)->samples < MIN_TO_JUDGE_CRASH || profile_stack_count(profile) != 1)
-        return;
-    const ProfileStack *stack = profile_stack(profile, 0);
-    if (profile_frame(profile, stack->frames[0])->role == ROLE_INTERRUPT && !stack->idle)
-        command_warn("every sample is at one place in a handler, so the firmware may have crashed\n"
-                     "hint: `fpprof backtrace` shows the fault, and what led to it");
-}
-
 void closing_summary_print(const Profile *profile, const Observations *observations)
 {
     const Run *run = profile_run(profile);
@@ -143,5 +131,4 @@ void closing_summary_print(const Profile *profile, const Observations *observati
     print_time(profile, observations);
     warn_of_cost(run, observations);
     warn_of_firmware(run, observations);
-    warn_of_crash(profile);
 }

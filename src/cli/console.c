@@ -7,13 +7,13 @@
 #include "base/text.h"
 #include "os/host.h"
 
-enum { LONGEST_LINE = 4096 };
+enum { MAX_LINE_BYTES = 4096 };
 
 static const double PROGRESS_INTERVAL = 0.1;
 static const char ERASE_LINE[] = "\r\033[K";
 
 /* Whole lines are shown, since firmware may send a character's bytes one at a time. */
-static char line[LONGEST_LINE + 1];
+static char line[MAX_LINE_BYTES + 1];
 static size_t line_length;
 static bool progress_shown;
 static double progress_time;
@@ -39,7 +39,7 @@ void console_write(const char *text, size_t size)
     for (size_t i = 0; i < size; i++) {
         if (text[i] != '\n' && text[i] != '\r' && text[i] != '\0')
             line[line_length++] = text[i];
-        if (text[i] == '\n' || line_length == LONGEST_LINE)
+        if (text[i] == '\n' || line_length == MAX_LINE_BYTES)
             show_line();
     }
 }

@@ -21,6 +21,8 @@ Options *options_new(void)
     options->parser = g_option_context_new(NULL);
     /* GLib's help neither wraps its lines nor shows groups. */
     g_option_context_set_help_enabled(options->parser, FALSE);
+    /* Left in argv, an unknown option can get a suggestion. */
+    g_option_context_set_ignore_unknown_options(options->parser, TRUE);
     options->listed = g_array_new(FALSE, FALSE, sizeof(Option));
     g_array_set_clear_func(options->listed, clear_option);
     options->entries = g_array_new(FALSE, FALSE, sizeof(GOptionEntry));
@@ -37,15 +39,30 @@ void options_free(Options *options)
     g_free(options);
 }
 
-void options_add(Options *options, OptionSection section, const GOptionEntry *entries)
+static void list_entries(Options *options, OptionSection section, const GOptionEntry *entries)
 {
-    g_option_context_add_main_entries(options->parser, entries, NULL);
     for (const GOptionEntry *entry = entries; entry->long_name; entry++) {
         g_array_append_val(options->entries, *entry);
         Option option = { *entry, section, NULL };
         if (entry->description)
             g_array_append_val(options->listed, option);
     }
+}
+
+void options_add(Options *options, OptionSection section, const GOptionEntry *entries)
+{
+    g_option_context_add_main_entries(options->parser, entries, NULL);
+    list_entries(options, section, entries);
+}
+
+void options_add_with_data(Options *options, OptionSection section, const GOptionEntry *entries,
+                           void *data)
+{
+    /* With no name, since GLib would also accept --NAME-OPTION. */
+    GOptionGroup *group = g_option_group_new("", "", "", data, NULL);
+    g_option_group_add_entries(group, entries);
+    g_option_context_add_group(options->parser, group);
+    list_entries(options, section, entries);
 }
 
 void options_offer(Options *options, const char *name, const char *const *choices)
@@ -94,14 +111,13 @@ static void adopt_value(Options *options, const GOptionEntry *entry)
 bool options_parse(Options *options, int *argc, char ***argv, GError **error)
 {
     g_autoptr(GError) cause = NULL;
-    if (g_option_context_parse(options->parser, argc, argv, &cause)) {
-        for (guint i = 0; i < options->entries->len; i++)
-            adopt_value(options, &g_array_index(options->entries, GOptionEntry, i));
-        return true;
-    }
-    /* Only GLib's message tells which word it was. */
-    const char *word = strchr(cause->message, '-');
-    if (cause->code == G_OPTION_ERROR_UNKNOWN_OPTION && word)
-        return fail_unknown(options, word, error);
-    return fail(error, FAILURE_INPUT, "%s\nhint: see `%s --help`", cause->message, g_get_prgname());
+    if (!g_option_context_parse(options->parser, argc, argv, &cause))
+        return fail(error, FAILURE_INPUT, "%s\nhint: see `%s --help`", cause->message,
+                    g_get_prgname());
+    for (guint i = 0; i < options->entries->len; i++)
+        adopt_value(options, &g_array_index(options->entries, GOptionEntry, i));
+    for (int i = 1; i < *argc && !g_str_equal((*argv)[i], "--"); i++)
+        if ((*argv)[i][0] == '-' && (*argv)[i][1])
+            return fail_unknown(options, (*argv)[i], error);
+    return true;
 }

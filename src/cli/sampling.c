@@ -5,12 +5,12 @@
 #include "cli/closing_summary.h"
 #include "cli/command.h"
 #include "cli/crash_watch.h"
-#include "cli/frame_records.h"
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
 #include "cli/values.h"
 #include "sample/loop.h"
 #include "session/rtt.h"
+#include "unwind/analysis/audit.h"
 
 typedef struct {
     RunMode mode;
@@ -40,12 +40,12 @@ typedef struct {
 
 struct Sampling {
     Arguments arguments;
-    Session *session;
+    CliSession *session;
     const Mode *mode;
     UnwindOptions unwind;
     LoopLimits limits;
     Expectation expectation;
-    Unwinder *unwinder;
+    const Unwinder *unwinder;
     const Rtos *rtos;
     Profile *profile;
     ProfileOutputs *outputs;
@@ -60,7 +60,7 @@ Sampling *sampling_new(Options *options, double default_duration)
 {
     Sampling *sampling = g_new0(Sampling, 1);
     sampling->limits = (LoopLimits){ .duration = default_duration, .samples = UINT64_MAX };
-    sampling->session = session_new(options);
+    sampling->session = cli_session_new(options);
     Arguments *arguments = &sampling->arguments;
     const GOptionEntry entries[] = {
         { "duration", 0, 0, G_OPTION_ARG_STRING, &arguments->duration,
@@ -96,7 +96,7 @@ static bool finish(Sampling *sampling, GError **error)
         sampling->pass_findings = passes_findings(sampling->passes);
         g_clear_pointer(&sampling->passes, passes_free);
     }
-    return session_close(sampling->session, error) && finished;
+    return cli_session_close(sampling->session, error) && finished;
 }
 
 void sampling_free(Sampling *sampling)
@@ -104,8 +104,7 @@ void sampling_free(Sampling *sampling)
     if (!sampling)
         return;
     finish(sampling, NULL);
-    unwinder_free(sampling->unwinder);
-    session_free(sampling->session);
+    cli_session_free(sampling->session);
     g_free(sampling);
 }
 
@@ -130,8 +129,6 @@ static bool parse_limits(Sampling *sampling, GError **error)
     LoopLimits *limits = &sampling->limits;
     if (arguments->samples || arguments->passes.passes)
         limits->duration = INFINITY;
-    if (!connection_is_simulated(session_connection(sampling->session)))
-        limits->rate = sampling->mode->default_rate;
     limits->limits_halts = !arguments->rate;
     return value_duration("--duration", arguments->duration, &limits->duration, error) &&
            value_count("--samples", arguments->samples, 1, INT64_MAX, &limits->samples, error) &&
@@ -147,52 +144,61 @@ static bool parse_timeout(Sampling *sampling, GError **error)
                               error);
 }
 
+static void warn_without_frame_records(const Image *image)
+{
+    g_autoptr(Audit) audit = audit_new(image);
+    FrameRecordCounts records = audit_records(audit);
+    if (records.is_built_for_walk)
+        return;
+    if (records.is_by_gcc_alone)
+        command_warn("GCC makes no frame records in Thumb code, even with -fno-omit-frame-pointer, "
+                     "so --unwind fp will miss callers\n"
+                     "hint: leave out --unwind; the default needs no frame pointers");
+    else
+        command_warn("this firmware's functions make no frame records, so --unwind fp will miss "
+                     "callers\n"
+                     "hint: leave out --unwind, or compile with Clang and -fno-omit-frame-pointer");
+}
+
 /* Does the slow work on the ELF, and touches no target. */
 static bool prepare(Sampling *sampling, GError **error)
 {
     if (!parse_method(sampling, error) || !parse_limits(sampling, error) ||
-        !parse_timeout(sampling, error) || !session_load(sampling->session, error) ||
-        !pass_arguments_resolve(&sampling->arguments.passes, session_image(sampling->session),
+        !parse_timeout(sampling, error) || !cli_session_load(sampling->session, error) ||
+        !pass_arguments_resolve(&sampling->arguments.passes, cli_session_image(sampling->session),
                                 &sampling->pass_options, error))
         return false;
-    sampling->rtos = session_rtos(sampling->session);
+    sampling->rtos = cli_session_rtos(sampling->session);
     if (sampling->mode->mode == MODE_PC)
         return true;
     if (sampling->mode->mode == MODE_STUB &&
-        !session_require_image(sampling->session, "--mode stub", error))
+        !cli_session_require_image(sampling->session, "--mode stub", error))
         return false;
-    if (sampling->unwind.method != UNWIND_FP &&
-        !session_require_image(sampling->session, "any unwinding but --unwind fp", error))
-        return false;
-    sampling->unwinder = unwinder_new(session_image(sampling->session), sampling->unwind);
-    if (sampling->unwind.method == UNWIND_FP && session_image(sampling->session))
-        frame_records_warn(session_image(sampling->session));
-    return true;
+    sampling->unwinder = cli_session_analyze(sampling->session, sampling->unwind, error);
+    if (sampling->unwind.method == UNWIND_FP && cli_session_image(sampling->session))
+        warn_without_frame_records(cli_session_image(sampling->session));
+    return sampling->unwinder;
 }
 
 static void describe_run(const Sampling *sampling, Run *run)
 {
-    const Target *target = session_cores(sampling->session)->core[0].target;
-    const Image *image = session_image(sampling->session);
+    const Target *target = cli_session_cores(sampling->session)->core[0].target;
+    cli_session_describe(sampling->session, run);
     run->mode = sampling->mode->mode;
-    run->unit = target->ops->now ? UNIT_INSTRUCTIONS : UNIT_CYCLES;
+    run->unit = target->caps.is_simulator ? UNIT_INSTRUCTIONS : UNIT_CYCLES;
     run->rate = sampling->limits.rate;
     run->sleep_visible = target->sees_sleep;
-    run->target = g_strdup(target->description);
-    run->elf = image ? g_strdup(image_file(image, 0)->path) : NULL;
-    run->elf_id = image ? g_strdup(image_file(image, 0)->identity) : NULL;
     run->from = g_strdup(sampling->arguments.passes.from);
     run->until = g_strdup(sampling->arguments.passes.until);
     run->unwind = sampling->unwinder ? g_strdup(UNWIND_NAMES[sampling->unwind.method]) : NULL;
     run->interrupts =
         sampling->unwinder ? g_strdup(INTERRUPT_NAMES[sampling->unwind.through_interrupts]) : NULL;
-    run->cores = cores_numbers(session_cores(sampling->session));
 }
 
 static bool start_collectors(Sampling *sampling, GError **error)
 {
-    const Cores *cores = session_cores(sampling->session);
-    CollectorSetup setup = { .image = session_image(sampling->session),
+    const Cores *cores = cli_session_cores(sampling->session);
+    CollectorSetup setup = { .image = cli_session_image(sampling->session),
                              .unwinder = sampling->unwinder,
                              .unwind = sampling->unwind,
                              .rtos = sampling->rtos,
@@ -204,12 +210,12 @@ static bool start_collectors(Sampling *sampling, GError **error)
 static bool start_passes(void *data, GError **error)
 {
     Sampling *sampling = data;
-    const Cores *cores = session_cores(sampling->session);
+    const Cores *cores = cli_session_cores(sampling->session);
     if (cores->count > 1)
         return fail(error, FAILURE_INPUT, "passes are of one core\nhint: name it, as in --core 1");
     PassOptions *options = &sampling->pass_options;
     /* The first N passes after a restart are particular ones, so none may be left out. */
-    bool needs_all = options->limit != UINT64_MAX && session_restarts(sampling->session);
+    bool needs_all = options->limit != UINT64_MAX && cli_session_restarts(sampling->session);
     options->limits_halts = sampling->limits.limits_halts && !needs_all;
     options->duration = sampling->limits.duration;
     sampling->passes = passes_new(&sampling->pass_options, cores, sampling->profile);
@@ -219,7 +225,7 @@ static bool start_passes(void *data, GError **error)
 bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *outputs, GError **error)
 {
     if (!prepare(sampling, error) || !profile_outputs_open(outputs, profile, error) ||
-        !session_protect_elves(sampling->session, profile_outputs_files(outputs), error))
+        !cli_session_protect_elves(sampling->session, profile_outputs_files(outputs), error))
         return false;
 
     LoopLimits limits = sampling->limits;
@@ -230,19 +236,22 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
                               .data = sampling };
     sampling->profile = profile;
     sampling->outputs = outputs;
-    if (!session_attach(sampling->session, attachment, error) ||
+    if (!cli_session_attach(sampling->session, attachment, error) ||
         !start_collectors(sampling, error)) {
         finish(sampling, error);
         return false;
     }
+    const Target *target = cli_session_cores(sampling->session)->core[0].target;
+    if (!sampling->arguments.rate && !target->caps.is_simulator)
+        sampling->limits.rate = sampling->mode->default_rate;
     describe_run(sampling, profile_edit_run(profile));
     return true;
 }
 
 static void observe(Sampling *sampling, bool target_works)
 {
-    const Cores *cores = session_cores(sampling->session);
-    const Image *image = session_image(sampling->session);
+    const Cores *cores = cli_session_cores(sampling->session);
+    const Image *image = cli_session_image(sampling->session);
     Observations *observations = &sampling->observations;
     observations->cores = cores->count;
     observations->rate_is_default = sampling->limits.limits_halts;
@@ -253,20 +262,19 @@ static void observe(Sampling *sampling, bool target_works)
                                 rtt_is_blocked(cores->core[0].target, image);
 }
 
-bool sampling_run(Sampling *sampling, void (*tick)(void *data), void *data, GError **error)
+bool sampling_run(Sampling *sampling, Poller poller, GError **error)
 {
-    Loop loop = { session_cores(sampling->session),
+    Loop loop = { cli_session_cores(sampling->session),
                   sampling->collectors.of_core,
                   sampling->profile,
                   sampling->limits,
-                  tick,
-                  data,
+                  poller,
                   sampling->passes };
     bool done = loop_run(&loop, error);
     observe(sampling, done);
     done &= finish(sampling, error);
     Run *run = profile_edit_run(sampling->profile);
-    run->crashes = session_firmware_failed(sampling->session);
+    run->crashes = cli_session_firmware_failed(sampling->session);
     return done && (!run->from || pass_summary_check(run, sampling->pass_findings, error));
 }
 

@@ -3,26 +3,27 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/crash_watch.h"
+#include "cli/target_options.h"
 #include "os/signals.h"
-#include "session/verify.h"
 
-struct Session {
+struct CliSession {
     char **elves;
     gboolean reset;
     gboolean resume;
     gboolean no_verify;
-    Connection *connection;
+    TargetOptions target;
+    Session inner;
     Image *image;
     Rtos *rtos;
     bool sought_rtos;
-    Cores cores;
+    Unwinder *unwinder;
     CrashWatch *crash_watch; /* NULL unless attached, and for a command that ignores crashes */
     bool firmware_failed;
 };
 
-Session *session_new(Options *options)
+CliSession *cli_session_new(Options *options)
 {
-    Session *session = g_new0(Session, 1);
+    CliSession *session = g_new0(CliSession, 1);
     const GOptionEntry entries[] = {
         { "elf", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &session->elves,
           "The firmware; again for a bootloader, ROM or secure image", "FILE" },
@@ -34,22 +35,23 @@ Session *session_new(Options *options)
         { 0 },
     };
     options_add(options, SECTION_FIRMWARE, entries);
-    session->connection = connection_new(options);
+    target_options_add(&session->target, options);
     return session;
 }
 
-void session_free(Session *session)
+void cli_session_free(CliSession *session)
 {
     if (!session)
         return;
-    session_close(session, NULL);
-    connection_free(session->connection);
+    cli_session_close(session, NULL);
+    g_ptr_array_unref(session->target.openocd_arguments);
+    unwinder_free(session->unwinder);
     rtos_free(session->rtos);
     g_clear_pointer(&session->image, image_free);
     g_free(session);
 }
 
-static void show_image_warnings(const Session *session)
+static void show_image_warnings(const CliSession *session)
 {
     for (char *warning; session->image && (warning = image_take_warning(session->image));) {
         command_warn("%s", warning);
@@ -57,24 +59,23 @@ static void show_image_warnings(const Session *session)
     }
 }
 
-bool session_load(Session *session, GError **error)
+bool cli_session_load(CliSession *session, GError **error)
 {
-    if (!connection_check(session->connection, error))
+    if (!target_options_resolve(&session->target, &session->inner.config, error))
         return false;
     if (!session->elves)
-        return !connection_is_simulated(session->connection) ||
-               session_require_image(session, "--qemu", error);
+        return !session->target.qemu || cli_session_require_image(session, "--qemu", error);
     session->image = image_open((const char *const *)session->elves, error);
     show_image_warnings(session);
     return session->image;
 }
 
-const Image *session_image(const Session *session)
+const Image *cli_session_image(const CliSession *session)
 {
     return session->image;
 }
 
-const Rtos *session_rtos(Session *session)
+const Rtos *cli_session_rtos(CliSession *session)
 {
     g_autofree char *warning = NULL;
     if (!session->sought_rtos)
@@ -85,14 +86,14 @@ const Rtos *session_rtos(Session *session)
     return session->rtos;
 }
 
-bool session_require_image(const Session *session, const char *purpose, GError **error)
+bool cli_session_require_image(const CliSession *session, const char *purpose, GError **error)
 {
     return session->image ||
            fail(error, FAILURE_INPUT, "%s needs the firmware's ELF file\nhint: add --elf app.elf",
                 purpose);
 }
 
-bool session_protect_elves(const Session *session, const Outputs *outputs, GError **error)
+bool cli_session_protect_elves(const CliSession *session, const Outputs *outputs, GError **error)
 {
     for (char **path = session->elves; path && *path; path++)
         if (!outputs_protect_input(outputs, *path, error))
@@ -100,116 +101,91 @@ bool session_protect_elves(const Session *session, const Outputs *outputs, GErro
     return true;
 }
 
-const Connection *session_connection(const Session *session)
+bool cli_session_require_probe(const CliSession *session, const char *purpose, GError **error)
 {
-    return session->connection;
+    return (!session->target.gdb && !session->target.qemu) ||
+           fail(error, FAILURE_INPUT,
+                "%s is for a probe, and %s has none to test\n"
+                "hint: use a CMSIS-DAP probe, --openocd or --openocd-config",
+                purpose, session->target.chosen);
 }
 
-const char *session_target_option(const Session *session)
+const Unwinder *cli_session_analyze(CliSession *session, UnwindOptions options, GError **error)
 {
-    return session->reset    ? "--reset"
-           : session->resume ? "--resume"
-                             : connection_option(session->connection);
+    if (options.method == UNWIND_FP ||
+        cli_session_require_image(session, "any unwinding but --unwind fp", error))
+        session->unwinder = unwinder_new(session->image, options);
+    return session->unwinder;
 }
 
-bool session_restarts(const Session *session)
+const char *cli_session_target_option(const CliSession *session)
+{
+    return session->reset ? "--reset" : session->resume ? "--resume" : session->target.chosen;
+}
+
+bool cli_session_restarts(const CliSession *session)
 {
     return session->reset || session->resume;
 }
 
-bool session_verifies(const Session *session)
+bool cli_session_verifies(const CliSession *session)
 {
     return !session->no_verify;
 }
 
-static bool check_may_run(const Session *session, const Core *core, GError **error)
+bool cli_session_attach(CliSession *session, Attachment attachment, GError **error)
 {
-    CoreState state;
-    if (session->resume || session->reset || connection_implies_resume(session->connection))
-        return true;
-    return core->target->ops->state(core->target, &state, error) &&
-           (state != CORE_HALTED ||
-            fail(error, FAILURE_TARGET,
-                 "core %u is halted, by a debugger, a breakpoint or a run that was killed, and "
-                 "is left so\nhint: add --resume to start it, or --reset",
-                 core->number));
-}
+    SessionConfig *config = &session->inner.config;
+    config->qemu.elves = (const char *const *)session->elves;
+    config->qemu.duration = attachment.duration;
+    config->qemu.samples = attachment.samples;
+    config->image = session->image;
+    config->verify = !session->no_verify;
+    config->reset = session->reset;
+    config->accepts_stopped = attachment.accepts_stopped;
+    config->halts = (HaltHandlerOptions){ console_write, session->resume, command_warn };
 
-static bool start_core(const Session *session, const Core *core, Attachment attachment,
-                       GError **error)
-{
-    CoreState state;
-    if (!core->target->ops->state(core->target, &state, error))
-        return false;
-    if (attachment.accepts_stopped && (!session->resume || state != CORE_HALTED))
-        return true;
-    /* A reset that we asked for is no news. */
-    core->target->counts.resets = 0;
-    if (state == CORE_RUNNING && connection_implies_resume(session->connection))
-        return core->target->ops->resume(core->target, error);
-    return halt_handler_serve(core->halt_handler, state, error);
-}
-
-bool session_attach(Session *session, Attachment attachment, GError **error)
-{
-    Cores *cores = &session->cores;
-    Intent intent = { (const char *const *)session->elves, attachment.duration,
-                      attachment.samples };
     stop_catch_signals();
-    if (!connection_open(session->connection, intent, cores, error))
-        return false;
-    HaltHandlerOptions attending = { console_write, session->resume, command_warn };
-    attending.resume |= connection_implies_resume(session->connection);
-    for (size_t i = 0; i < cores->count; i++) {
-        cores->core[i].halt_handler =
-            halt_handler_new(cores->core[i].target, session->image, attending);
-        cores->core[i].activity = g_new0(Activity, 1);
-    }
-
-    /* The check comes first, so that the samples after a reset begin at once. */
-    Target *first = cores->core[0].target;
-    bool is_simulated = connection_is_simulated(session->connection);
-    if (!is_simulated && session->image && !session->no_verify &&
-        !verify_code(first, session->image, error))
-        return false;
-    for (size_t i = 0; i < cores->count && !attachment.accepts_stopped; i++)
-        if (!check_may_run(session, &cores->core[i], error))
-            return false;
-    if (attachment.prepare && !attachment.prepare(attachment.data, error))
+    if (!session_attach(&session->inner, error) ||
+        (attachment.prepare && !attachment.prepare(attachment.data, error)))
         return false;
     if (!attachment.accepts_stopped && !attachment.ignores_crashes)
-        session->crash_watch = crash_watch_start(cores, session->image, attachment.expectation);
-    if (is_simulated)
-        return true;
-    if (session->reset && !first->ops->reset(first, error))
-        return false;
-    for (size_t i = 0; i < cores->count; i++)
-        if (!start_core(session, &cores->core[i], attachment, error))
-            return false;
-    return true;
+        session->crash_watch =
+            crash_watch_start(&session->inner.cores, session->image, attachment.expectation);
+    return session_start(&session->inner, error);
 }
 
-const Cores *session_cores(const Session *session)
+const Cores *cli_session_cores(const CliSession *session)
 {
-    return &session->cores;
+    return &session->inner.cores;
 }
 
-bool session_close(Session *session, GError **error)
+const char *cli_session_probe_details(const CliSession *session)
+{
+    return session->inner.link ? session->inner.link->details : NULL;
+}
+
+void cli_session_describe(const CliSession *session, Run *run)
+{
+    const ImageFile *elf = session->image ? image_file(session->image, 0) : NULL;
+    run->target = g_strdup(session->inner.cores.core[0].target->description);
+    run->cores = cores_numbers(&session->inner.cores);
+    run->elf = elf ? g_strdup(elf->path) : NULL;
+    run->elf_id = elf ? g_strdup(elf->identity) : NULL;
+}
+
+bool cli_session_close(CliSession *session, GError **error)
 {
     bool is_alive =
         !session->crash_watch || crash_watch_finish(g_steal_pointer(&session->crash_watch),
                                                     &session->firmware_failed, error);
-    for (size_t i = 0; i < session->cores.count; i++) {
-        g_clear_pointer(&session->cores.core[i].halt_handler, halt_handler_free);
-        g_clear_pointer(&session->cores.core[i].activity, g_free);
-    }
-    bool closed = connection_close(session->connection, &session->cores, error);
+    bool closed = session_close(&session->inner, error);
     console_settle();
     show_image_warnings(session);
     return closed && is_alive;
 }
 
-bool session_firmware_failed(const Session *session)
+bool cli_session_firmware_failed(const CliSession *session)
 {
     return session->firmware_failed;
 }

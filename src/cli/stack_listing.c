@@ -1,7 +1,6 @@
 #include "cli/stack_listing.h"
 
 #include "arm/exception.h"
-#include "elf/code.h"
 #include "elf/source.h"
 #include "output/table.h"
 #include "sample/crash/faults.h"
@@ -79,8 +78,8 @@ static void add_row(StackListing *listing, uint32_t address, const SourceFrame *
                interrupted_by ? interrupted_by : "");
 }
 
-static void add_frame(StackListing *listing, uint32_t address, bool is_caller,
-                      const char *interrupted_by)
+void stack_listing_add_frame(StackListing *listing, uint32_t address, bool is_caller,
+                             const char *interrupted_by)
 {
     SourceFrame sources[SOURCE_MAX_FRAMES] = { 0 };
     size_t count =
@@ -109,7 +108,8 @@ static void add_stack(StackListing *listing, const Backtrace *backtrace)
                                    interrupted_by, frame->exc_return);
             exception = frame->exception;
         }
-        add_frame(listing, frame->address, frame->kind == FRAME_CALLER, interrupted_by);
+        stack_listing_add_frame(listing, frame->address, frame->kind == FRAME_CALLER,
+                                interrupted_by);
     }
 }
 
@@ -197,20 +197,9 @@ void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrac
         table_note(listing->table, "Core %u: truncated, since %s.", core, end);
 }
 
-void stack_listing_add_addresses(StackListing *listing, const uint32_t *addresses, size_t count)
+void stack_listing_add_exc_return(StackListing *listing, uint32_t exc_return)
 {
-    const char *interrupted_by = NULL;
-    for (const uint32_t *address = addresses; address < addresses + count; address++) {
-        if (is_exc_return(*address)) {
-            g_string_append_printf(listing->text, "-- interrupted (EXC_RETURN 0x%08x)\n", *address);
-            interrupted_by = "an exception";
-        } else if (*address) {
-            /* A log may have dropped the Thumb bit, and may hold a fault's pc. */
-            bool is_caller =
-                *address & 1 || (!interrupted_by && thumb_call_ends_at(listing->image, *address));
-            add_frame(listing, *address & ~1u, is_caller, g_steal_pointer(&interrupted_by));
-        }
-    }
+    g_string_append_printf(listing->text, "-- interrupted (EXC_RETURN 0x%08x)\n", exc_return);
 }
 
 const char *stack_listing_text(const StackListing *listing)

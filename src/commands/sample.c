@@ -6,11 +6,12 @@
 
 static const double DEFAULT_DURATION = 10;
 
-static void show_progress(void *data)
+static bool show_progress(void *data, GError **error G_GNUC_UNUSED)
 {
     const Run *run = profile_run(data);
     console_progress("Sampling: %s samples in %.1f s (Ctrl-C ends the run)",
                      number_grouped((double)run->samples).text, run->seconds);
+    return true;
 }
 
 static bool run_sample(int argc, char **argv, GError **error)
@@ -24,7 +25,7 @@ static bool run_sample(int argc, char **argv, GError **error)
         !sampling_begin(sampling, profile, outputs, error))
         return false;
 
-    bool sampled = sampling_run(sampling, show_progress, profile, error);
+    bool sampled = sampling_run(sampling, (Poller){ show_progress, profile }, error);
     return sampling_report(sampling, error) && sampled;
 }
 

@@ -87,7 +87,8 @@ static bool run_towards(const Progress *progress, double time, bool *arrived, GE
     const Loop *loop = progress->loop;
     update_summary(progress);
     note_activity(loop);
-    loop->tick(loop->tick_data);
+    if (!loop->poller.poll(loop->poller.data, error))
+        return false;
     return loop->passes ? passes_run_towards(loop->passes, time, arrived, error)
                         : cores_run_towards(loop->cores, time, arrived, error);
 }

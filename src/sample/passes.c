@@ -196,7 +196,7 @@ static bool serve_halt(void *data, const Registers *registers, bool *served, GEr
 {
     Passes *passes = data;
     uint32_t pc = registers->value[CPU_PC];
-    *served = entries_contain(&passes->entry_breakpoint.laid, pc);
+    *served = entries_contain(&passes->entry_breakpoint.armed, pc);
     if (!*served)
         return true;
     if (!notice_reset(passes, error) ||
@@ -247,7 +247,7 @@ static bool poll_timers(Passes *passes, GError **error)
         return entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
     }
     bool free_run_is_over = passes->phase == PHASE_FREE_RUN &&
-                            !passes->entry_breakpoint.laid.count &&
+                            !passes->entry_breakpoint.armed.count &&
                             now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
     return !free_run_is_over ||
            entry_breakpoint_set(&passes->entry_breakpoint, &passes->options->until, error);

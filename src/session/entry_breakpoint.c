@@ -16,13 +16,13 @@ bool entries_contain(const Entries *entries, uint32_t address)
 bool entry_breakpoint_set(EntryBreakpoint *breakpoint, const Entries *entries, GError **error)
 {
     Target *target = breakpoint->target;
-    Entries *laid = &breakpoint->laid;
-    for (; laid->count > 0; laid->count--)
-        if (!target->ops->breakpoint(target, laid->address[laid->count - 1], false, error))
+    Entries *armed = &breakpoint->armed;
+    for (; armed->count > 0; armed->count--)
+        if (!target->ops->breakpoint(target, armed->address[armed->count - 1], false, error))
             return false;
-    for (; entries && laid->count < entries->count; laid->count++) {
-        laid->address[laid->count] = entries->address[laid->count];
-        if (!target->ops->breakpoint(target, laid->address[laid->count], true, error)) {
+    for (; entries && armed->count < entries->count; armed->count++) {
+        armed->address[armed->count] = entries->address[armed->count];
+        if (!target->ops->breakpoint(target, armed->address[armed->count], true, error)) {
             g_prefix_error(error, "cannot stop at %s: ", entries->name);
             return false;
         }
@@ -86,7 +86,7 @@ bool entry_breakpoint_release(EntryBreakpoint *breakpoint, const Registers *regi
 bool entry_breakpoint_finish(EntryBreakpoint *breakpoint, GError **error)
 {
     Target *target = breakpoint->target;
-    Entries laid = breakpoint->laid;
+    Entries armed = breakpoint->armed;
     CoreState state;
     if (!entry_breakpoint_set(breakpoint, NULL, error) ||
         !target->ops->state(target, &state, error))
@@ -94,6 +94,6 @@ bool entry_breakpoint_finish(EntryBreakpoint *breakpoint, GError **error)
     if (state != CORE_HALTED)
         return true;
     const Registers *registers = read_registers(breakpoint, error);
-    return registers && (!entries_contain(&laid, registers->value[CPU_PC]) ||
+    return registers && (!entries_contain(&armed, registers->value[CPU_PC]) ||
                          target->ops->resume(target, error));
 }

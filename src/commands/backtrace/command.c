@@ -1,3 +1,4 @@
+#include "arm/exception.h"
 #include "cli/outputs.h"
 #include "cli/session.h"
 #include "cli/stack_listing.h"
@@ -5,6 +6,7 @@
 #include "commands/backtrace/address_list.h"
 #include "commands/backtrace/variables.h"
 #include "commands/commands.h"
+#include "elf/code.h"
 #include "os/signals.h"
 
 /* At its reset vector, where it starts, a simulated core has nothing to show. */
@@ -15,11 +17,10 @@ typedef struct {
     char *save_dump;
     char *after;
     char *unwind;
-    Session *session;
+    CliSession *session;
     Outputs *outputs;
     OutputFile *dump_file;
     StackListing *listing;
-    Unwinder *unwinder;
     BacktraceOptions options;
     Backtrace *latest;
 } Job;
@@ -28,9 +29,8 @@ static void job_clear(Job *job)
 {
     g_clear_pointer(&job->latest, backtrace_free);
     g_clear_pointer(&job->listing, stack_listing_free);
-    unwinder_free(job->unwinder);
     outputs_free(job->outputs);
-    session_free(job->session);
+    cli_session_free(job->session);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 
@@ -48,7 +48,7 @@ static void add_options(Job *job, Options *options)
           "METHOD" },
         { 0 },
     };
-    job->session = session_new(options);
+    job->session = cli_session_new(options);
     options_add(options, SECTION_COMMAND, entries);
     options_offer(options, "unwind", UNWIND_NAMES);
     job->outputs = outputs_new(options, TABLE_FORMATS, FORMAT_TABLE);
@@ -57,7 +57,7 @@ static void add_options(Job *job, Options *options)
 /* `source` is what takes the place of a target, or NULL. */
 static bool check_source(const Job *job, const char *source, GError **error)
 {
-    const char *other = job->after ? "--after" : session_target_option(job->session);
+    const char *other = job->after ? "--after" : cli_session_target_option(job->session);
     if (!other && source && job->dump && !g_str_equal(source, "--dump"))
         other = "--dump";
     if (!other && job->save_dump && !job->dump)
@@ -76,32 +76,48 @@ static bool open_outputs(Job *job, char **inputs, GError **error)
     for (char **input = inputs; *input; input++)
         if (!outputs_protect_input(job->outputs, *input, error))
             return false;
-    return session_protect_elves(job->session, job->outputs, error);
+    return cli_session_protect_elves(job->session, job->outputs, error);
 }
 
-static bool name_addresses(Job *job, char **arguments, GError **error)
+static void list_addresses(StackListing *listing, const Image *image, const uint32_t *addresses,
+                           size_t count)
 {
-    if (!session_require_image(job->session, "naming addresses", error))
+    const char *interrupted_by = NULL;
+    for (const uint32_t *address = addresses; address < addresses + count; address++) {
+        if (is_exc_return(*address)) {
+            stack_listing_add_exc_return(listing, *address);
+            interrupted_by = "an exception";
+        } else if (*address) {
+            /* A log may have dropped the Thumb bit, and may hold a fault's pc. */
+            bool is_caller =
+                *address & 1 || (!interrupted_by && thumb_call_ends_at(image, *address));
+            stack_listing_add_frame(listing, *address & ~1u, is_caller,
+                                    g_steal_pointer(&interrupted_by));
+        }
+    }
+}
+
+static bool symbolize_addresses(Job *job, char **arguments, GError **error)
+{
+    if (!cli_session_require_image(job->session, "naming addresses", error))
         return false;
     g_autoptr(GArray) addresses = address_list_read(arguments, error);
     if (addresses)
-        stack_listing_add_addresses(job->listing, &g_array_index(addresses, uint32_t, 0),
-                                    addresses->len);
+        list_addresses(job->listing, cli_session_image(job->session),
+                       &g_array_index(addresses, uint32_t, 0), addresses->len);
     return addresses;
 }
 
 static bool prepare_unwinder(Job *job, GError **error)
 {
     int method = UNWIND_AUTO;
-    if (!command_choice("--unwind", job->unwind, UNWIND_NAMES, &method, error) ||
-        (method != UNWIND_FP &&
-         !session_require_image(job->session, "any unwinding but --unwind fp", error)))
+    if (!command_choice("--unwind", job->unwind, UNWIND_NAMES, &method, error))
         return false;
     UnwindOptions unwind = { .method = method, .through_interrupts = true };
-    const Image *image = session_image(job->session);
-    job->unwinder = unwinder_new(image, unwind);
-    job->options = (BacktraceOptions){ image, job->unwinder, unwind, job->save_dump };
-    return true;
+    const Unwinder *unwinder = cli_session_analyze(job->session, unwind, error);
+    job->options =
+        (BacktraceOptions){ cli_session_image(job->session), unwinder, unwind, job->save_dump };
+    return unwinder;
 }
 
 /* A failure here must not cost the stack, which the dump already holds. */
@@ -132,7 +148,7 @@ static bool list_core(Job *job, unsigned number, Target *target, GError **error)
 static bool check_elf(const Job *job, const Dump *dump, GError **error)
 {
     const ImageFile *elf = job->options.image ? image_file(job->options.image, 0) : NULL;
-    if (!elf || !dump->elf_id || !session_verifies(job->session) ||
+    if (!elf || !dump->elf_id || !cli_session_verifies(job->session) ||
         g_str_equal(dump->elf_id, elf->identity))
         return true;
     return fail(error, FAILURE_INPUT,
@@ -167,8 +183,7 @@ static bool let_run(const Cores *cores, double seconds, GError **error)
 {
     double end = cores_now(cores) + seconds;
     g_autoptr(GError) failure = NULL;
-    for (bool arrived = seconds == 0;
-         !arrived && !failure && !stop_requested() && !cores_ended(cores);)
+    for (bool arrived = false; !arrived && !failure && !stop_requested() && !cores_ended(cores);)
         cores_run_towards(cores, end, &arrived, &failure);
     if (!failure || has_stopped(cores))
         return true;
@@ -178,16 +193,15 @@ static bool let_run(const Cores *cores, double seconds, GError **error)
 
 static bool list_target(Job *job, GError **error)
 {
-    bool is_simulated = connection_is_simulated(session_connection(job->session));
-    Attachment attachment = { .accepts_stopped = true,
-                              .duration = is_simulated ? DEFAULT_SIMULATED_SECONDS : 0 };
+    Attachment attachment = { .accepts_stopped = true, .duration = DEFAULT_SIMULATED_SECONDS };
     if (!value_duration("--after", job->after, &attachment.duration, error) ||
-        !session_attach(job->session, attachment, error))
+        !cli_session_attach(job->session, attachment, error))
         return false;
-    const Cores *cores = session_cores(job->session);
+    const Cores *cores = cli_session_cores(job->session);
     if (job->save_dump && cores->count > 1)
         return fail(error, FAILURE_INPUT, "a dump holds one core\nhint: name it, as in --core 1");
-    if (!let_run(cores, attachment.duration, error))
+    bool runs_first = job->after || cores->core[0].target->caps.is_simulator;
+    if (runs_first && !let_run(cores, attachment.duration, error))
         return false;
     for (const Core *core = cores->core; core < cores->core + cores->count; core++)
         if (!list_core(job, core->number, core->target, error))
@@ -213,14 +227,14 @@ static bool run_backtrace(int argc, char **argv, GError **error)
         return false;
     char **addresses = argv + 1;
     const char *source = *addresses ? "a list of addresses" : job.dump ? "--dump" : NULL;
-    if (!session_load(job.session, error) || !check_source(&job, source, error) ||
+    if (!cli_session_load(job.session, error) || !check_source(&job, source, error) ||
         !open_outputs(&job, addresses, error))
         return false;
-    job.listing = stack_listing_new(session_image(job.session));
-    bool listed = *addresses ? name_addresses(&job, addresses, error)
+    job.listing = stack_listing_new(cli_session_image(job.session));
+    bool listed = *addresses ? symbolize_addresses(&job, addresses, error)
                              : prepare_unwinder(&job, error) &&
                                    (job.dump ? list_dump(&job, error) : list_target(&job, error));
-    bool closed = session_close(job.session, error);
+    bool closed = cli_session_close(job.session, error);
     return listed && write_outputs(&job, error) && closed;
 }
 

@@ -58,14 +58,14 @@ static void add_place(Table *table, const Image *image, const Finding *finding)
                frames[0].line);
 }
 
-/* People get each cure once, below the findings. */
+/* People get each fix once, below the findings. */
 static void add_fixes(Table *table, const GArray *list)
 {
     g_autoptr(GHashTable) told = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < list->len; i++) {
         const Finding *finding = &g_array_index(list, Finding, i);
         if (g_hash_table_add(told, finding->fix))
-            table_note(table, "Cure for %s: %s.", finding->kind, finding->fix);
+            table_note(table, "Fix for %s: %s.", finding->kind, finding->fix);
     }
 }
 
@@ -101,7 +101,7 @@ static Table *findings_table(const Image *image, const Findings *findings)
     for (size_t i = 0; i < findings->list->len; i++)
         only_notes &= g_array_index(findings->list, Finding, i).severity == SEVERITY_NOTE;
     if (only_notes)
-        table_caption(table, "Ready to profile: no fault and no warning. A note needs no cure.");
+        table_caption(table, "Ready to profile: no fault and no warning. A note needs no fix.");
     add_verdicts(table, findings);
     for (size_t i = 0; i < findings->list->len; i++) {
         const Finding *finding = &g_array_index(findings->list, Finding, i);
@@ -126,7 +126,7 @@ static bool pass_gate(const GArray *list, bool strict, GError **error)
     return fail(
         error, FAILURE_GATE,
         "found %zu fault%s and %zu warning%s\n"
-        "hint: apply the cures, or accept a finding with --ignore KIND or --ignore FUNCTION",
+        "hint: apply the fixes, or accept a finding with --ignore KIND or --ignore FUNCTION",
         faults, faults == 1 ? "" : "s", warnings, warnings == 1 ? "" : "s");
 }
 

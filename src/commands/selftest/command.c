@@ -15,7 +15,7 @@ static const TableColumn COLUMNS[] = {
 };
 
 typedef struct {
-    Session *session;
+    CliSession *session;
     Table *table;
     unsigned failures;
 } Job;
@@ -47,8 +47,9 @@ static void describe_host(Table *table)
 
 static bool attach(Job *job, const char *check, GError **error)
 {
-    bool attached = session_attach(job->session, (Attachment){ .ignores_crashes = true }, error);
-    const Cores *cores = session_cores(job->session);
+    bool attached =
+        cli_session_attach(job->session, (Attachment){ .ignores_crashes = true }, error);
+    const Cores *cores = cli_session_cores(job->session);
     add_result(job, check, attached ? SELFTEST_PASS : SELFTEST_FAIL,
                cores->count > 0 ? cores->core[0].target->description : "no core was reached");
     return attached;
@@ -56,11 +57,12 @@ static bool attach(Job *job, const char *check, GError **error)
 
 static bool test_cores(Job *job, GError **error)
 {
-    const Cores *cores = session_cores(job->session);
-    const Image *image = session_verifies(job->session) ? session_image(job->session) : NULL;
+    const Cores *cores = cli_session_cores(job->session);
+    const Image *image =
+        cli_session_verifies(job->session) ? cli_session_image(job->session) : NULL;
     UnwindOptions unwind = { .method = image ? UNWIND_AUTO : UNWIND_FP };
     g_autoptr(Unwinder) unwinder = unwinder_new(image, unwind);
-    const char *details = connection_details(session_connection(job->session));
+    const char *details = cli_session_probe_details(job->session);
     if (details)
         add_result(job, "probe", SELFTEST_PASS, details);
     for (const Core *core = cores->core; core < cores->core + cores->count; core++) {
@@ -76,21 +78,11 @@ static bool test_cores(Job *job, GError **error)
 /* Attaching refuses a halted core, so the second time shows that the first left it running. */
 static bool test(Job *job, GError **error)
 {
-    bool would_restart = session_restarts(job->session);
+    bool would_restart = cli_session_restarts(job->session);
     bool done = attach(job, "attach", error) && test_cores(job, error) &&
-                session_close(job->session, error) &&
+                cli_session_close(job->session, error) &&
                 (would_restart || stop_requested() || attach(job, "attach again", error));
-    return session_close(job->session, error) && done;
-}
-
-static bool check_target_is_probe(const Session *session, GError **error)
-{
-    const Connection *connection = session_connection(session);
-    return (!connection_is_simulated(connection) && !connection_implies_resume(connection)) ||
-           fail(error, FAILURE_INPUT,
-                "selftest is for a probe, and %s has none to test\n"
-                "hint: use a CMSIS-DAP probe, --openocd or --openocd-config",
-                connection_option(connection));
+    return cli_session_close(job->session, error) && done;
 }
 
 static void add_conclusion(Table *table, const GError *failure)
@@ -102,10 +94,10 @@ static void add_conclusion(Table *table, const GError *failure)
         table_note(table, "The test was interrupted.");
 }
 
-static bool test_and_report(Session *session, Outputs *outputs, const char *path, GError **error)
+static bool test_and_report(CliSession *session, Outputs *outputs, const char *path, GError **error)
 {
     OutputFile *report = outputs_claim(outputs, path, error);
-    if (!report || !session_protect_elves(session, outputs, error))
+    if (!report || !cli_session_protect_elves(session, outputs, error))
         return false;
     g_autoptr(Table) table = table_new("checks", COLUMNS, G_N_ELEMENTS(COLUMNS));
     g_autoptr(GError) failure = NULL;
@@ -135,12 +127,12 @@ static bool run_selftest(int argc, char **argv, GError **error)
         { 0 },
     };
     g_autoptr(Options) options = options_new();
-    g_autoptr(Session) session = session_new(options);
+    g_autoptr(CliSession) session = cli_session_new(options);
     g_autoptr(Outputs) outputs = outputs_new(options, TABLE_FORMATS, FORMAT_TABLE);
     options_add(options, SECTION_OUTPUT, entries);
     return command_parse(&selftest_command, options, &argc, &argv, error) &&
-           session_load(session, error) && check_target_is_probe(session, error) &&
-           outputs_open(outputs, error) &&
+           cli_session_load(session, error) &&
+           cli_session_require_probe(session, "selftest", error) && outputs_open(outputs, error) &&
            test_and_report(session, outputs, path ? path : DEFAULT_REPORT, error);
 }
 

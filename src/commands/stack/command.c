@@ -9,13 +9,12 @@
 #include "commands/stack/table.h"
 #include "elf/symbols.h"
 #include "fpprof.h"
-#include "os/signals.h"
 #include "output/number.h"
 #include "sample/collector.h"
 #include "sample/loop.h"
 
 static const double DEFAULT_DURATION = 10, DEFAULT_RATE = 100;
-static const double LONGEST_START_UP = 0.25;
+static const double MAX_START_UP_SECONDS = 0.25;
 
 typedef struct {
     char *duration;
@@ -28,28 +27,24 @@ typedef struct {
 
 typedef struct {
     Arguments arguments;
-    Session *session;
+    CliSession *session;
     Outputs *outputs;
     GArray *limits; /* StackLimit */
     StackMonitorSetup setup;
     LoopLimits length;
     UnwindOptions unwind;
-    Unwinder *unwinder;
     Profile *profile;
     StackMonitor *monitor;
-    GError *failure; /* met between two samples */
 } StackRun;
 
 static void stack_run_clear(StackRun *run)
 {
     stack_monitor_free(run->monitor);
     profile_free(run->profile);
-    unwinder_free(run->unwinder);
     g_ptr_array_unref(run->setup.regions);
     g_array_unref(run->limits);
     outputs_free(run->outputs);
-    session_free(run->session);
-    g_clear_error(&run->failure);
+    cli_session_free(run->session);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StackRun, stack_run_clear)
 
@@ -66,12 +61,12 @@ static void add_options(StackRun *run, Options *options)
         { "pattern", 0, 0, G_OPTION_ARG_STRING, &arguments->pattern,
           "Paint with this word (default: 0xDEADBEEF)", "WORD" },
         { "repaint", 0, 0, G_OPTION_ARG_NONE, &arguments->repaint,
-          "Erase the marks in a fill, and paint large stacks whole", NULL },
+          "Clear the high-water marks, and paint large stacks whole", NULL },
         { "rate", 0, 0, G_OPTION_ARG_STRING, &arguments->rate,
           "Samples of sp a second, or max (default: 100; max on QEMU)", "HZ" },
         { 0 },
     };
-    run->session = session_new(options);
+    run->session = cli_session_new(options);
     options_add(options, SECTION_COMMAND, entries);
     run->outputs = outputs_new(options, TABLE_FORMATS, FORMAT_TABLE);
 }
@@ -81,7 +76,6 @@ static bool parse_values(StackRun *run, GError **error)
     const Arguments *arguments = &run->arguments;
     bool is_instant = g_strcmp0(arguments->duration, "0") == 0;
     run->length = (LoopLimits){
-        .rate = connection_is_simulated(session_connection(run->session)) ? 0 : DEFAULT_RATE,
         .duration = is_instant ? 0 : DEFAULT_DURATION,
         .samples = UINT64_MAX,
         .limits_halts = !arguments->rate,
@@ -100,42 +94,40 @@ static bool parse_values(StackRun *run, GError **error)
 
 static bool prepare(StackRun *run, GError **error)
 {
-    if (!parse_values(run, error) || !session_load(run->session, error) ||
+    if (!parse_values(run, error) || !cli_session_load(run->session, error) ||
         !(run->setup.regions->len
               ? stack_limits_match(run->limits, run->setup.regions, error)
-              : session_require_image(run->session, "`stack` without --region", error)) ||
+              : cli_session_require_image(run->session, "`stack` without --region", error)) ||
         !outputs_open(run->outputs, error) ||
-        !session_protect_elves(run->session, run->outputs, error))
+        !cli_session_protect_elves(run->session, run->outputs, error))
         return false;
-    const Image *image = session_image(run->session);
+    const Image *image = cli_session_image(run->session);
     run->setup.image = image;
-    run->setup.rtos = session_rtos(run->session);
+    run->setup.rtos = cli_session_rtos(run->session);
     run->unwind = (UnwindOptions){ image ? UNWIND_AUTO : UNWIND_FP, .through_interrupts = true };
-    run->unwinder = unwinder_new(image, run->unwind);
-    run->setup.unwinder = run->unwinder;
-    return true;
+    run->setup.unwinder = cli_session_analyze(run->session, run->unwind, error);
+    return run->setup.unwinder;
 }
 
 /* A simulator stands at its reset vector, and start-up code may clear or fill a stack. */
 static bool run_to_main(const StackRun *run, GError **error)
 {
-    if (!connection_is_simulated(session_connection(run->session)))
-        return true;
     Target *target = run->setup.cores->core[0].target;
+    if (!target->caps.is_simulator)
+        return true;
     const Symbol *main = image_find_symbol(run->setup.image, "main");
     return !main || (target->ops->breakpoint(target, main->range.address, true, error) &&
-                     target_run_until(target, LONGEST_START_UP, error) &&
+                     target_run_until(target, MAX_START_UP_SECONDS, error) &&
                      target->ops->breakpoint(target, main->range.address, false, error) &&
                      target->ops->resume(target, error));
 }
 
-static void keep_up(void *data)
+static bool poll_stacks(void *data, GError **error)
 {
     StackRun *run = data;
     console_progress("Watching the stacks for %.1f s (Ctrl-C ends the run)",
                      profile_run(run->profile)->seconds);
-    if (!run->failure && !stack_monitor_keep_up(run->monitor, &run->failure))
-        stop_request();
+    return stack_monitor_keep_up(run->monitor, error);
 }
 
 static bool sample(StackRun *run, GError **error)
@@ -144,19 +136,20 @@ static bool sample(StackRun *run, GError **error)
     profile_listen(run->profile,
                    (ProfileListener){ stack_monitor_add_sample, .data = run->monitor });
     CollectorSetup setup = { .image = run->setup.image,
-                             .unwinder = run->unwinder,
+                             .unwinder = run->setup.unwinder,
                              .unwind = run->unwind,
                              .rtos = run->setup.rtos };
     Collectors collectors = { 0 };
-    Loop loop = { cores, collectors.of_core, run->profile, run->length, keep_up, run, NULL };
+    Loop loop = {
+        cores, collectors.of_core, run->profile, run->length, { poll_stacks, run }, NULL
+    };
     bool done =
         collectors_start(&collectors, cores, setup, run->profile, halt_collector_new, error) &&
         loop_run(&loop, error);
-    error_add(error, run->failure);
-    return collectors_close(&collectors, error) && done && !run->failure;
+    return collectors_close(&collectors, error) && done;
 }
 
-/* A firmware that has failed may well have overflowed a stack, so the marks are read even then. */
+/* A firmware that has failed may well have overflowed a stack, so it is measured even then. */
 static bool watch(StackRun *run, GError **error)
 {
     console_progress("Painting the stacks");
@@ -172,7 +165,8 @@ static void print_summary(const StackRun *run, const char *ended)
             number_duration(sampled->seconds).text, number_grouped((double)sampled->samples).text,
             ended ? "; " : "", ended ? ended : "");
     if (sampled->resets)
-        command_warn("the target was reset during the run, and its start-up may have left marks");
+        command_warn("the target was reset during the run, and its start-up may have raised the "
+                     "high-water marks");
 }
 
 static bool measured_any(const GPtrArray *usages, GError **error)
@@ -216,15 +210,17 @@ static bool run_stack(int argc, char **argv, GError **error)
     if (!command_parse(&stack_command, options, &argc, &argv, error) || !prepare(&run, error))
         return false;
     Attachment attachment = { .duration = run.length.duration ? run.length.duration : INFINITY };
-    if (!session_attach(run.session, attachment, error)) {
-        session_close(run.session, error);
+    if (!cli_session_attach(run.session, attachment, error)) {
+        cli_session_close(run.session, error);
         return false;
     }
-    run.setup.cores = session_cores(run.session);
+    run.setup.cores = cli_session_cores(run.session);
+    if (!run.arguments.rate && !run.setup.cores->core[0].target->caps.is_simulator)
+        run.length.rate = DEFAULT_RATE;
     run.monitor = stack_monitor_new(&run.setup);
     bool watched = watch(&run, error);
     g_autofree char *ended = g_strdup(cores_ended(run.setup.cores));
-    watched &= session_close(run.session, error);
+    watched &= cli_session_close(run.session, error);
     print_summary(&run, ended);
     return report(&run, watched, error);
 }

@@ -7,22 +7,25 @@
 #include "commands/top/live_table.h"
 #include "os/host.h"
 
-static void show_nothing(void *data)
+/* `live` is NULL without a terminal. */
+static bool update_table(void *live, GError **error G_GNUC_UNUSED)
 {
-    (void)data;
+    if (live)
+        live_table_tick(live);
+    return true;
 }
 
-static bool sample_unseen(Sampling *sampling, GError **error)
+static bool sample_without_table(Sampling *sampling, GError **error)
 {
     command_warn("a live table needs a terminal, so the table comes only when the run ends");
-    return sampling_run(sampling, show_nothing, NULL, error);
+    return sampling_run(sampling, (Poller){ update_table, NULL }, error);
 }
 
 static bool sample_live(Sampling *sampling, const Profile *profile, TableStyle style,
                         GError **error)
 {
     LiveTable *live = live_table_new(profile, style);
-    bool sampled = sampling_run(sampling, live_table_tick, live, error);
+    bool sampled = sampling_run(sampling, (Poller){ update_table, live }, error);
     console_settle();
     live_table_free(live);
     return sampled;
@@ -42,7 +45,7 @@ static bool run_top(int argc, char **argv, GError **error)
 
     bool sampled = on_screen
                        ? sample_live(sampling, profile, profile_outputs_table_style(outputs), error)
-                       : sample_unseen(sampling, error);
+                       : sample_without_table(sampling, error);
     return sampling_report(sampling, error) && sampled;
 }
 

@@ -91,7 +91,7 @@ static bool check_places(const TracerSetup *setup, GError **error)
     return true;
 }
 
-static bool prepare(Trace *trace, const Arguments *arguments, Session *session, GError **error)
+static bool prepare(Trace *trace, const Arguments *arguments, CliSession *session, GError **error)
 {
     TracerSetup *setup = &trace->setup;
     uint64_t bits = MAX_CLOCK_BITS;
@@ -107,12 +107,12 @@ static bool prepare(Trace *trace, const Arguments *arguments, Session *session, 
                      error) ||
         !value_count("--clock-rate", arguments->clock_rate, 1, UINT32_MAX, &trace->clock_rate,
                      error) ||
-        !session_load(session, error) || !session_require_image(session, "`trace`", error))
+        !cli_session_load(session, error) || !cli_session_require_image(session, "`trace`", error))
         return false;
     setup->clock_bits = bits;
     trace->counter = arguments->counter ? arguments->counter : "auto";
-    setup->image = session_image(session);
-    setup->rtos = session_rtos(session);
+    setup->image = cli_session_image(session);
+    setup->rtos = cli_session_rtos(session);
     return trace_ring_find(setup->image, &setup->info, error) &&
            parse_place("--counter", arguments->counter, setup->image, &setup->counter, error) &&
            parse_place("--task-variable", arguments->task_variable, setup->image,
@@ -137,25 +137,22 @@ static void show_progress(const TraceTotals *totals, double seconds)
                      number_grouped((double)totals->events).text, seconds);
 }
 
-static bool record(Trace *trace, Session *session, GError **error)
+static bool record(Trace *trace, CliSession *session, GError **error)
 {
     TracerSetup *setup = &trace->setup;
-    if (!session_attach(
+    if (!cli_session_attach(
             session, (Attachment){ .expectation = trace->expectation, .duration = setup->duration },
             error))
         return false;
-    setup->cores = session_cores(session);
+    setup->cores = cli_session_cores(session);
     if (setup->cores->count > 1)
         return fail(error, FAILURE_INPUT, "a trace is of one core\nhint: name it, as in --core 1");
     Run *run = profile_edit_run(setup->profile);
+    cli_session_describe(session, run);
     run->mode = MODE_TRACE;
     run->unit = UNIT_CYCLES;
-    run->cores = cores_numbers(setup->cores);
     run->counter = g_strdup(trace->counter);
     run->task_variable = g_strdup(setup->task_variable ? "given" : "auto");
-    run->target = g_strdup(setup->cores->core[0].target->description);
-    run->elf = g_strdup(image_file(setup->image, 0)->path);
-    run->elf_id = g_strdup(image_file(setup->image, 0)->identity);
     return tracer_run(setup, &trace->result, error);
 }
 
@@ -202,7 +199,7 @@ static bool run_trace(int argc, char **argv, GError **error)
     g_autoptr(Options) options = options_new();
     g_autoptr(Profile) profile = profile_new();
     g_autoptr(Calls) calls = calls_new();
-    g_autoptr(Session) session = session_new(options);
+    g_autoptr(CliSession) session = cli_session_new(options);
     add_options(options, &arguments);
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS | FORMAT_BIT(FORMAT_CHROME), FORMAT_TABLE);
@@ -211,17 +208,16 @@ static bool run_trace(int argc, char **argv, GError **error)
     if (!command_parse(&trace_command, options, &argc, &argv, error) ||
         !prepare(&trace, &arguments, session, error) ||
         !profile_outputs_open(outputs, profile, error) ||
-        !session_protect_elves(session, files, error) ||
+        !cli_session_protect_elves(session, files, error) ||
         (outputs_include(files, FORMAT_CHROME) && !calls_keep_events(calls, error)))
         return false;
 
     warn_of_naked_functions(trace.setup.image);
-    g_autoptr(Unwinder) unwinder =
-        unwinder_new(trace.setup.image, (UnwindOptions){ UNWIND_AUTO, .through_interrupts = true });
-    trace.setup.unwinder = unwinder;
-    bool done = record(&trace, session, error);
-    done = session_close(session, error) && done;
-    profile_edit_run(profile)->crashes = session_firmware_failed(session);
+    trace.setup.unwinder = cli_session_analyze(
+        session, (UnwindOptions){ UNWIND_AUTO, .through_interrupts = true }, error);
+    bool done = trace.setup.unwinder && record(&trace, session, error);
+    done = cli_session_close(session, error) && done;
+    profile_edit_run(profile)->crashes = cli_session_firmware_failed(session);
     bool has_result = trace.result.has_begun && (done || trace.result.totals.events > 0);
     return has_result && report(&trace, outputs, error) && done &&
            check_events(&trace.result, error);

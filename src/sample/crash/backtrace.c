@@ -178,7 +178,7 @@ Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GErro
         error_set(error, FAILURE_TARGET, "there is no stack to show: %s", target->ended);
     else
         error_set(error, FAILURE_TARGET,
-                  "faults or resets spoiled every try to read the stack\n"
+                  "every attempt to read the stack met a link error or a reset\n"
                   "hint: check the wiring and the power, or try a lower --speed");
     return NULL;
 }
