@@ -54,7 +54,8 @@ static bool read_block(CodeReader *reader, uint32_t address, GError **error)
         error_add(error, failure);
         return false;
     }
-    bool is_done = !readable;
+    /* OpenOCD reports a stall as it does missing memory. */
+    bool is_done = !readable && !is_asleep(reader->target);
     for (uint32_t i = 0; readable && i < BLOCK_WORDS; i += PIECE_WORDS) {
         if (has_zero_word(&words[i]))
             continue;

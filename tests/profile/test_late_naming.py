@@ -106,7 +106,7 @@ def test_naming_again_gives_the_live_runs_tasks_handlers_and_lines(tmp_path):
 def test_a_trace_is_named_again(tmp_path):
     elf = stub.build("stub/split.c", "trace")
     traced = stub.trace(elf, "--events", 300, "--save", tmp_path / "run")
-    assert named(tmp_path / "run", elf) == traced.stacks
+    assert traced.stacks and named(tmp_path / "run", elf) == traced.stacks
 
 
 def test_files_without_addresses_are_refused(tmp_path):
