@@ -4,7 +4,7 @@ import struct
 
 
 def core_file(notes, loads=()):
-    """A dump made from docs/backtrace.md alone, as a crash handler might make one."""
+    """A dump made from docs/formats.md alone, as a crash handler might make one."""
 
     def padded(data):
         return data + bytes(-len(data) % 4)
