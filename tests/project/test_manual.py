@@ -104,6 +104,24 @@ def test_links_and_named_source_files_exist():
     assert broken == []
 
 
+def test_every_path_in_the_architecture_exists():
+    """A path starts at the top, in src/ or in include/. A bare name is in the folder named last."""
+    page = (ROOT / "docs/architecture.md").read_text()
+    names = re.findall(r"`([\w/-]+(?:/|\.\w+))`", page)
+    folder, missing = "", []
+    for name in names:
+        if "/" in name:
+            folder, _, name = name.rpartition("/")
+        if not any((ROOT / top / folder / name).exists() for top in (".", "src", "include")):
+            missing.append(f"{folder}/{name}")
+    assert names and missing == []
+
+
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert linked == {page.name for page in ROOT.glob("docs/*.md")}
+
+
 def test_troubleshooting_quotes_real_messages():
     sources = "".join(path.read_text() for path in ROOT.glob("src/**/*.c"))
     joined = re.sub(r'"\s+"', "", sources)

@@ -1,5 +1,4 @@
-/* A core's registers and some of its memory at one moment. docs/backtrace.md has the file format.
- */
+/* A core's registers and some of its memory at one moment. docs/formats.md has the file format. */
 #pragma once
 
 #include <stdio.h>
