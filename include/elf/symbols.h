@@ -38,3 +38,6 @@ const Symbol *image_symbols(const Image *image, size_t *count);
 
 /* Whether a $d mapping symbol marks `address` as a literal pool or a table amid code. */
 bool image_is_literal(const Image *image, uint32_t address);
+
+/* For a mistyped name: as suggestion_hint(), among the shown names of the functions. */
+char *image_function_hint(const Image *image, const char *name);

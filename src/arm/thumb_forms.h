@@ -81,16 +81,50 @@ static inline ThumbInstruction form_binary(ThumbOperation operation, unsigned rd
 }
 
 /* `size` bytes at rn + offset, of no core register yet. */
-ThumbInstruction form_transfer(bool is_load, unsigned rn, uint32_t offset, int32_t writeback,
-                               unsigned size);
+static inline ThumbInstruction form_transfer(bool is_load, unsigned rn, uint32_t offset,
+                                             int32_t writeback, unsigned size)
+{
+    if (writeback && rn == CPU_PC)
+        return form_plain(THUMB_UNKNOWN, 0);
+    return (ThumbInstruction){ .operation = is_load ? THUMB_LOAD : THUMB_STORE,
+                               .rn = rn,
+                               .immediate = offset,
+                               .writeback = writeback,
+                               .size = size,
+                               .reads = 1u << rn,
+                               .writes = writeback ? 1u << rn : 0 };
+}
 
 /* The same, addressed by the P, U and W bits. */
-ThumbInstruction form_indexed(bool is_load, unsigned rn, uint32_t distance, bool p, bool u, bool w,
-                              unsigned size);
+static inline ThumbInstruction form_indexed(bool is_load, unsigned rn, uint32_t distance, bool p,
+                                            bool u, bool w, unsigned size)
+{
+    uint32_t offset = u ? distance : -distance;
+    return form_transfer(is_load, rn, p ? offset : 0, w ? offset : 0, size);
+}
 
 /* Gives a transfer its next register. */
-ThumbInstruction form_with_register(ThumbInstruction transfer, unsigned rt);
+static inline ThumbInstruction form_with_register(ThumbInstruction transfer, unsigned rt)
+{
+    if (transfer.size >= 4)
+        transfer.list[transfer.count++] = rt;
+    if (transfer.operation == THUMB_LOAD)
+        transfer.writes |= 1u << rt;
+    else
+        transfer.reads |= 1u << rt;
+    return transfer;
+}
 
 /* LDM, STM, PUSH and POP. */
-ThumbInstruction form_multiple(bool is_load, unsigned rn, unsigned registers, bool descends,
-                               bool writes_back);
+static inline ThumbInstruction form_multiple(bool is_load, unsigned rn, unsigned registers,
+                                             bool descends, bool writes_back)
+{
+    if (registers == 0)
+        return form_plain(THUMB_UNKNOWN, 0);
+    unsigned size = 4 * __builtin_popcount(registers);
+    ThumbInstruction transfer =
+        form_indexed(is_load, rn, size, descends, !descends, writes_back, size);
+    for (; registers; registers &= registers - 1)
+        transfer = form_with_register(transfer, __builtin_ctz(registers));
+    return transfer;
+}

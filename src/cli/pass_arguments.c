@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "cli/values.h"
-#include "elf/suggest.h"
+#include "elf/symbols.h"
 #include "output/number.h"
 
 void pass_arguments_add(PassArguments *arguments, Options *options)

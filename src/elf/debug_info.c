@@ -20,7 +20,7 @@ struct DebugInfo {
     bool has_warned;
     GPtrArray *units; /* by offset; NULL until first needed */
     GArray *extents;  /* of units, sorted */
-    GArray *at_zero;  /* extents left out of those: all but one at most are of dropped code */
+    GArray *at_zero;  /* extents left out of those */
 };
 
 static void serve(void *data, uint32_t request, GArray **arrays)
@@ -101,10 +101,28 @@ void debug_info_read_frames(DebugInfo *debug, DwarfTables *tables)
     worker_stop(&debug->worker);
 }
 
-void debug_info_read_unit(DebugInfo *debug, uint32_t offset, DwarfTables *tables)
+void debug_info_read_unit(Unit *unit)
 {
-    if (offset > REQUEST_UNITS)
-        ask(debug, offset, tables);
+    if (unit->is_read)
+        return;
+    unit->is_read = true;
+    unit->functions = ARRAY_OF(Extent);
+    unit->names = g_hash_table_new(NULL, NULL);
+    unit->types = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    dwarf_tables_init(&unit->tables);
+    if (unit->offset > REQUEST_UNITS)
+        ask(unit->file->debug, unit->offset, &unit->tables);
+}
+
+static void unit_free(Unit *unit)
+{
+    if (unit->is_read) {
+        dwarf_tables_clear(&unit->tables);
+        g_array_unref(unit->functions);
+        g_hash_table_unref(unit->names);
+        g_hash_table_unref(unit->types);
+    }
+    g_free(unit);
 }
 
 static void add_unit(DebugInfo *debug, const DwarfTables *tables, const DwarfEntry *entry)
@@ -118,7 +136,10 @@ static void add_unit(DebugInfo *debug, const DwarfTables *tables, const DwarfEnt
     const char *producer = dwarf_tables_text(tables, entry->name);
     if (producer)
         producer = image_printable(image, g_string_chunk_insert_const(image->text, producer));
-    g_ptr_array_add(debug->units, unit_new(image, debug->reader.file, entry->offset, producer));
+    Unit unit = {
+        .image = image, .file = debug->reader.file, .offset = entry->offset, .producer = producer
+    };
+    g_ptr_array_add(debug->units, g_memdup2(&unit, sizeof unit));
 }
 
 static const GPtrArray *list_units(DebugInfo *debug)
@@ -166,24 +187,15 @@ Unit *debug_info_unit_holding(DebugInfo *debug, uint32_t offset)
     return low ? units->pdata[low - 1] : NULL;
 }
 
-/* Only a unit's functions tell whether its claim to address 0 is true. */
-static Unit *unit_from_zero(DebugInfo *debug, uint32_t address)
-{
-    if (!image_function_at(debug->reader.image, 0))
-        return NULL;
-    for (size_t i = 0; i < debug->at_zero->len; i++) {
-        const Extent *extent = &g_array_index(debug->at_zero, Extent, i);
-        Unit *unit = debug->units->pdata[extent->index];
-        if (range_contains(extent->range, address) &&
-            unit_function_at(unit_read(unit), address).entry)
-            return unit;
-    }
-    return NULL;
-}
-
 Unit *debug_info_unit_at(DebugInfo *debug, uint32_t address)
 {
     const GPtrArray *units = list_units(debug);
     const Extent *extent = ranges_find(debug->extents, offsetof(Extent, range), address);
-    return extent ? units->pdata[extent->index] : unit_from_zero(debug, address);
+    return extent ? units->pdata[extent->index] : NULL;
+}
+
+const GArray *debug_info_extents_at_zero(DebugInfo *debug)
+{
+    list_units(debug);
+    return debug->at_zero;
 }

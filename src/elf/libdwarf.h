@@ -33,6 +33,3 @@ void libdwarf_note_damage(DwarfReader *reader, const char *cause);
 
 /* Adds a unit's lines and sequences. Returns the TextOffset of each of its files, by number. */
 GArray *libdwarf_read_lines(DwarfReader *reader, Dwarf_Debug dwarf, Dwarf_Die unit);
-
-/* A bool for each row of the DWARF 5 line table at `table`: whether its file was never set. */
-GArray *libdwarf_rows_in_first_file(const uint8_t *table, size_t size);

@@ -1,15 +1,6 @@
 #include "elf/source.h"
 
-#include "elf/debug_info.h"
-
-static Unit *unit_at(const Image *image, uint32_t address)
-{
-    const Segment *segment = image_segment_at(image, address);
-    if (!segment || !segment->executable)
-        return NULL;
-    const LoadedFile *file = image->files->pdata[segment->file];
-    return debug_info_unit_at(file->debug, address);
-}
+#include "elf/unit.h"
 
 static bool covers(Node node, uint32_t address)
 {

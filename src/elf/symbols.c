@@ -1,3 +1,4 @@
+#include "base/suggest.h"
 #include "elf/demangle.h"
 #include "elf/symbol_reader.h"
 
@@ -175,4 +176,15 @@ const Symbol *image_symbols(const Image *image, size_t *count)
 bool image_is_literal(const Image *image, uint32_t address)
 {
     return ranges_find(image->symbols->literals, 0, address);
+}
+
+char *image_function_hint(const Image *image, const char *name)
+{
+    Suggestion suggestion = { .typed = name };
+    size_t count;
+    const Symbol *symbols = image_symbols(image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (symbols[i].is_function)
+            suggestion_consider(&suggestion, symbol_name(image, &symbols[i]));
+    return suggestion_hint(&suggestion);
 }

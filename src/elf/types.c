@@ -1,6 +1,6 @@
 #include "elf/types.h"
 
-#include "elf/debug_info.h"
+#include "elf/unit.h"
 
 enum { POINTER_BYTES = 4, MAX_ANONYMOUS_NESTING = 4 };
 

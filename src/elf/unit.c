@@ -1,23 +1,6 @@
-#include "elf/debug_info.h"
+#include "elf/unit.h"
+
 #include "elf/demangle.h"
-
-Unit *unit_new(const Image *image, const LoadedFile *file, uint32_t offset, const char *producer)
-{
-    Unit *unit = g_new(Unit, 1);
-    *unit = (Unit){ .image = image, .file = file, .offset = offset, .producer = producer };
-    return unit;
-}
-
-void unit_free(Unit *unit)
-{
-    if (unit->is_read) {
-        dwarf_tables_clear(&unit->tables);
-        g_array_unref(unit->functions);
-        g_hash_table_unref(unit->names);
-        g_hash_table_unref(unit->types);
-    }
-    g_free(unit);
-}
 
 Node unit_node(Unit *unit, size_t index)
 {
@@ -93,25 +76,12 @@ static void index_sequences(Unit *unit)
     unit->tables.sequences = live;
 }
 
-/* Indexing follows references into other units, which therefore cannot wait for their own index. */
-static void read_tables(Unit *unit)
-{
-    if (unit->is_read)
-        return;
-    unit->is_read = true;
-    unit->functions = ARRAY_OF(Extent);
-    unit->names = g_hash_table_new(NULL, NULL);
-    unit->types = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    dwarf_tables_init(&unit->tables);
-    debug_info_read_unit(unit->file->debug, unit->offset, &unit->tables);
-}
-
 Unit *unit_read(Unit *unit)
 {
     if (unit->is_indexed)
         return unit;
     unit->is_indexed = true;
-    read_tables(unit);
+    debug_info_read_unit(unit);
     for (size_t i = 0; i < unit->tables.entries->len; i++)
         if (unit_node(unit, i).entry->kind == ENTRY_FUNCTION)
             index_function(unit, i);
@@ -125,6 +95,30 @@ Node unit_function_at(Unit *unit, uint32_t address)
 {
     const Extent *function = ranges_find(unit->functions, offsetof(Extent, range), address);
     return function ? unit_node(unit, function->index) : (Node){ 0 };
+}
+
+/* Only a unit's functions tell whether its claim to address 0 is true. */
+static Unit *unit_from_zero(DebugInfo *debug, uint32_t address)
+{
+    const GArray *at_zero = debug_info_extents_at_zero(debug);
+    for (size_t i = 0; i < at_zero->len; i++) {
+        const Extent *extent = &g_array_index(at_zero, Extent, i);
+        Unit *unit = debug_info_unit(debug, extent->index);
+        if (range_contains(extent->range, address) &&
+            unit_function_at(unit_read(unit), address).entry)
+            return unit;
+    }
+    return NULL;
+}
+
+Unit *unit_at(const Image *image, uint32_t address)
+{
+    const Segment *segment = image_segment_at(image, address);
+    if (!segment || !segment->executable)
+        return NULL;
+    const LoadedFile *file = image->files->pdata[segment->file];
+    Unit *unit = debug_info_unit_at(file->debug, address);
+    return unit || !image_function_at(image, 0) ? unit : unit_from_zero(file->debug, address);
 }
 
 const DwarfLine *unit_line_at(const Unit *unit, uint32_t address)
@@ -159,7 +153,8 @@ Node node_follow(Node from, uint32_t offset)
     Unit *unit = debug_info_unit_holding(from.unit->file->debug, offset);
     if (!unit)
         return (Node){ 0 };
-    read_tables(unit);
+    /* Indexing follows references, so this cannot wait for the other unit's index. */
+    debug_info_read_unit(unit);
     const GArray *entries = unit->tables.entries;
     DwarfEntry *entry = NULL;
     if (entries->len)

@@ -1,26 +1,7 @@
 /* One compilation unit's entries and lines. */
 #pragma once
 
-#include "elf/dwarf_tables.h"
-#include "elf/internal.h"
-
-/* Code, and the index of the unit or entry that describes it. */
-typedef struct {
-    Range range;
-    uint32_t index;
-} Extent;
-
-typedef struct {
-    const Image *image;
-    const LoadedFile *file;
-    uint32_t offset;
-    const char *producer;
-    bool is_read, is_indexed;
-    DwarfTables tables;
-    GArray *functions; /* of Extent, sorted; none that the linker dropped */
-    GHashTable *names; /* what node_function_name() has found, by entry */
-    GHashTable *types; /* of Type, by entry */
-} Unit;
+#include "elf/debug_info.h"
 
 /* An entry in its unit. Both are NULL for none. */
 typedef struct {
@@ -28,8 +9,8 @@ typedef struct {
     DwarfEntry *entry;
 } Node;
 
-Unit *unit_new(const Image *image, const LoadedFile *file, uint32_t offset, const char *producer);
-void unit_free(Unit *unit);
+/* The unit with code at `address`, or NULL. It may not be read yet. */
+Unit *unit_at(const Image *image, uint32_t address);
 
 /* Returns `unit`, with its tables filled and its sequences sorted like its functions. */
 Unit *unit_read(Unit *unit);

@@ -5,18 +5,6 @@
 
 enum { MAX_WALKS = 8 };
 
-static Rtos *(*const DETECTORS[])(const Image *image, char **warning) = {
-    freertos_detect,
-};
-
-Rtos *rtos_detect(const Image *image, char **warning)
-{
-    Rtos *rtos = NULL;
-    for (size_t i = 0; image && i < G_N_ELEMENTS(DETECTORS) && !rtos && !*warning; i++)
-        rtos = DETECTORS[i](image, warning);
-    return rtos;
-}
-
 void rtos_free(Rtos *rtos)
 {
     g_free(rtos);

@@ -1,8 +1,11 @@
 """The source keeps to the table of folders in docs/architecture.md."""
 
+import graphlib
 import re
 
-from harness.paths import ROOT
+import pytest
+from harness.paths import BUILD, ROOT
+from harness.run import run
 
 PAGE = (ROOT / "docs" / "architecture.md").read_text()
 ROWS = re.findall(r"^\| `(\w+)` \|[^|]+\|([^|]*)\|$", PAGE, re.MULTILINE)
@@ -41,3 +44,31 @@ def test_the_parts_of_probe_share_only_adi_and_are_reached_through_the_table_of_
             assert parts <= {"openocd"}, path
         else:
             assert parts <= ({"adi", *folders[1:]} if folders[1:] else set()), path
+
+
+# Files that are halves of one job, and call each other.
+PARTNERS = {
+    "profile/read_folded": "profile/reader",
+    "profile/read_recording": "profile/reader",
+    "target/cortex_m/breakpoints": "target/cortex_m/halt",
+    "target/cortex_m/reset": "target/cortex_m/cortex_m",
+    "target/gdb/access": "target/gdb/client",
+    "unwind/analysis/flow_step": "unwind/analysis/flow",
+}
+
+
+def test_files_do_not_use_each_other_in_a_circle():
+    objects = BUILD / "checked" / "src"
+    names = [str(path.relative_to(ROOT / "src"))[:-2] for path in ROOT.glob("src/**/*.c")]
+    listing = run(["nm", "-APg", *(objects / f"{name}.o" for name in names)]).stdout
+    rows = re.findall(rf"^{re.escape(str(objects))}/(\S+)\.o: (\S+) (\w)", listing, re.MULTILINE)
+    rows = [(PARTNERS.get(file, file), symbol, kind) for file, symbol, kind in rows]
+    homes = {symbol: file for file, symbol, kind in rows if kind != "U"}
+    uses = {file: set() for file, _, _ in rows}
+    for file, symbol, _ in rows:
+        uses[file] |= {homes.get(symbol, file)} - {file}
+    assert "elf/elf_file" in uses["elf/open"]
+    try:
+        graphlib.TopologicalSorter(uses).prepare()
+    except graphlib.CycleError as circle:
+        pytest.fail(" <- ".join(circle.args[1]))
