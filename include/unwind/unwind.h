@@ -4,7 +4,9 @@
 #include <glib.h>
 
 #include "arm/snapshot.h"
-#include "unwind/analysis/call_graph.h"
+#include "elf/symbols.h"
+
+typedef struct CallGraph CallGraph;
 
 typedef enum {
     UNWIND_AUTO, /* the right rule for each pc */

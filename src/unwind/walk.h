@@ -3,6 +3,7 @@
  * Each function here that returns false has ended the walk and said why in `walk->stack`. */
 #pragma once
 
+#include "unwind/analysis/call_graph.h"
 #include "unwind/analysis/origins.h"
 #include "unwind/rule_table.h"
 #include "unwind/unwind.h"

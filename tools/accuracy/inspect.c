@@ -2,6 +2,7 @@
  *
  *   inspect code ELF    each instruction, decoded
  *   inspect calls ELF   where the analysis and the compiler's CFI disagree about a call
+ *   inspect graph ELF   each function's frame size, and whom it calls
  *   inspect audit ELF   the audit's findings */
 #include <jansson.h>
 
@@ -9,6 +10,7 @@
 #include "unwind/analysis/analysis.h"
 #include "unwind/analysis/audit.h"
 #include "unwind/analysis/cfi_rules.h"
+#include "unwind/unwind.h"
 
 static const char *const OPERATIONS[] = {
     [THUMB_UNKNOWN] = "unknown",
@@ -101,6 +103,25 @@ static void print_calls(const Image *image)
     rule_table_free(analysed);
 }
 
+static void print_graph(const Image *image)
+{
+    g_autoptr(Unwinder) unwinder = unwinder_new(image, (UnwindOptions){ 0 });
+    size_t count;
+    const CallNode *nodes = call_graph_nodes(unwinder_call_graph(unwinder), &count);
+    json_auto_t *result = json_object();
+    for (const CallNode *node = nodes; node < nodes + count; node++) {
+        json_t *callees = json_array();
+        for (const GSList *link = node->out; link; link = link->next) {
+            const CallEdge *edge = link->data;
+            json_array_append_new(callees, json_string(edge->to->function->raw_name));
+        }
+        json_t *size = node->has_frame_size ? json_integer(node->frame_size) : json_null();
+        json_object_set_new(result, node->function->raw_name,
+                            json_pack("{so so}", "frame_size", size, "callees", callees));
+    }
+    json_dumpf(result, stdout, 0);
+}
+
 static json_t *describe_gaps(const Image *image, const Audit *audit)
 {
     size_t count;
@@ -143,13 +164,15 @@ int main(int argc, char **argv)
     g_autoptr(Image) image = argc > 2 ? image_open((const char *const *)argv + 2, &error) : NULL;
     if (!image) {
         g_printerr("inspect: %s\n",
-                   error ? error->message : "give code, calls or audit, and an ELF");
+                   error ? error->message : "give code, calls, graph or audit, and an ELF");
         return 2;
     }
     if (g_str_equal(argv[1], "code"))
         print_code(image);
     else if (g_str_equal(argv[1], "calls"))
         print_calls(image);
+    else if (g_str_equal(argv[1], "graph"))
+        print_graph(image);
     else
         print_audit(image);
     return 0;

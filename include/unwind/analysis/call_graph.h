@@ -17,8 +17,9 @@ typedef enum {
 typedef struct {
     EdgeKind kind;
     CallNode *from, *to;
-    uint32_t return_address; /* EDGE_CALL only */
+    uint32_t return_address; /* for a direct jump, the address after the first one */
     uint32_t frame_size;     /* the most that `from` has on the stack at that point */
+    bool is_direct;          /* the target is in the instruction */
     bool is_followed;        /* the analysis has been there */
     bool enters_midway;      /* not at the entry of `to` */
     bool switches_stack;     /* EDGE_HANDOVER: `to` may start on another stack */
@@ -31,6 +32,7 @@ struct CallNode {
     bool has_frame_size; /* false before the analysis, and if sp moves by an unknown amount */
     bool calls_unknown;  /* through a pointer, or out of the image */
     bool jumps_unknown;
+    uint32_t indirect_jump; /* the address after its first jump through a pointer, or 0 */
     bool is_address_taken;
     bool is_in_variable; /* its address is the first value of a variable, or is stored in one */
     bool crosses_security;

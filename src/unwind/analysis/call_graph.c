@@ -92,12 +92,24 @@ static void note_branch(CallGraph *graph, CallNode *from, const Sweep *sweep)
 {
     uint32_t target = sweep->instruction.immediate;
     bool is_inside = range_contains(sweep->range, target);
-    if (sweep->instruction.operation != THUMB_CALL) {
-        if (!is_inside)
-            call_graph_add_jump(graph, from, target);
-    } else if (!is_inside || target == sweep->range.address) {
-        call_graph_add_call(graph, from, sweep->address + sweep->instruction.length, target);
+    uint32_t next = sweep->address + sweep->instruction.length;
+    CallEdge *edge = NULL;
+    if (sweep->instruction.operation != THUMB_CALL)
+        edge = is_inside ? NULL : call_graph_add_jump(graph, from, target);
+    else if (!is_inside || target == sweep->range.address)
+        edge = call_graph_add_call(graph, from, next, target);
+    if (edge && !edge->is_direct) {
+        edge->is_direct = true;
+        edge->return_address = next;
     }
+}
+
+static bool jumps_through_pointer(const ThumbInstruction *instruction)
+{
+    if (instruction->operation == THUMB_ADD_IMMEDIATE)
+        return instruction->rd == CPU_PC && instruction->rn != CPU_LR;
+    return instruction->operation == THUMB_LOAD && instruction->rn != CPU_SP &&
+           memchr(instruction->list, CPU_PC, instruction->count);
 }
 
 static void note_pointer(CallGraph *graph, uint32_t value, bool is_in_variable)
@@ -117,6 +129,8 @@ static void scan_function(CallGraph *graph, size_t index)
     while (sweep_next(&sweep)) {
         const ThumbInstruction *instruction = &sweep.instruction;
         node->crosses_security |= instruction->crosses_security;
+        if (!node->indirect_jump && jumps_through_pointer(instruction))
+            node->indirect_jump = sweep.address + instruction->length;
         switch (instruction->operation) {
         case THUMB_CALL:
         case THUMB_BRANCH:
