@@ -1,7 +1,7 @@
 #include "elf/debug_info.h"
 
 /* A dropped function may be just as long as the one that is at 0. Their rows then lie side by side,
- * and can be believed only if they agree. */
+ * and can be trusted only if they agree. */
 static bool rows_from_zero_agree(const GArray *rows)
 {
     const CfiRow *previous = NULL;
@@ -23,10 +23,10 @@ static void add_rows(Image *image, LoadedFile *file)
     dwarf_tables_init(&tables);
     debug_info_read_frames(file->debug, &tables);
     g_array_sort(tables.cfi_rows, range_compare);
-    bool believe_zero = rows_from_zero_agree(tables.cfi_rows);
+    bool trust_zero = rows_from_zero_agree(tables.cfi_rows);
     for (size_t i = 0; i < tables.cfi_rows->len; i++) {
         const CfiRow *row = &g_array_index(tables.cfi_rows, CfiRow, i);
-        if (row->function.address || believe_zero) {
+        if (row->function.address || trust_zero) {
             g_array_append_val(image->cfi_rows, *row);
             file->facts.has_cfi = true;
         }

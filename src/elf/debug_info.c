@@ -7,7 +7,7 @@
 enum { REQUEST_FRAMES, REQUEST_UNITS };
 
 enum {
-    /* Many times what sound DWARF takes. */
+    /* Many times what valid DWARF takes. */
     BASE_CPU_SECONDS = 3,
     BYTES_PER_CPU_SECOND = 512 * 1024,
     MAX_WORKER_DEATHS = 3,
@@ -50,7 +50,7 @@ static void ask(DebugInfo *debug, uint32_t request, DwarfTables *tables)
 {
     if (debug->deaths == MAX_WORKER_DEATHS)
         return;
-    if (!worker_ask(&debug->worker, request, tables->all) || !dwarf_tables_are_sound(tables)) {
+    if (!worker_ask(&debug->worker, request, tables->all) || !dwarf_tables_are_valid(tables)) {
         debug->deaths++;
         dwarf_tables_clear(tables);
         dwarf_tables_init(tables);

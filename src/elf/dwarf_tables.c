@@ -41,7 +41,7 @@ static bool is_slice_of(const GArray *array, uint64_t first, uint64_t count)
     return first + count <= array->len;
 }
 
-static bool row_is_sound(const CfiRow *row)
+static bool row_is_valid(const CfiRow *row)
 {
     for (size_t i = 0; i < CFI_REGISTER_COUNT; i++)
         if (row->registers[i].place == CFI_IN_REGISTER &&
@@ -50,7 +50,7 @@ static bool row_is_sound(const CfiRow *row)
     return row->cfa_register <= CPU_LR;
 }
 
-bool dwarf_tables_are_sound(const DwarfTables *tables)
+bool dwarf_tables_are_valid(const DwarfTables *tables)
 {
     for (size_t i = 0; i < tables->entries->len; i++) {
         const DwarfEntry *entry = &g_array_index(tables->entries, DwarfEntry, i);
@@ -65,7 +65,7 @@ bool dwarf_tables_are_sound(const DwarfTables *tables)
             return false;
     }
     for (size_t i = 0; i < tables->cfi_rows->len; i++)
-        if (!row_is_sound(&g_array_index(tables->cfi_rows, CfiRow, i)))
+        if (!row_is_valid(&g_array_index(tables->cfi_rows, CfiRow, i)))
             return false;
     return true;
 }

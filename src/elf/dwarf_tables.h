@@ -51,7 +51,7 @@ typedef struct {
 typedef struct {
     Range range;
     uint32_t first_line, line_count;
-    uint32_t opening_line; /* that of its first row, even if the row covers no code */
+    uint32_t first_row_line; /* that of its first row, even if the row covers no code */
 } DwarfSequence;
 
 enum { DWARF_TABLE_COUNT = 7 };
@@ -79,4 +79,4 @@ TextOffset dwarf_tables_add_text(DwarfTables *tables, const char *text);
 const char *dwarf_tables_text(const DwarfTables *tables, TextOffset offset);
 
 /* Whether every index is within bounds. A worker may have corrupted its own memory. */
-bool dwarf_tables_are_sound(const DwarfTables *tables);
+bool dwarf_tables_are_valid(const DwarfTables *tables);

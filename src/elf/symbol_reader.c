@@ -8,13 +8,13 @@
 typedef struct {
     Range range;
     bool is_data;
-} Stretch;
+} MappedRange;
 
 typedef struct {
     const Image *image;
     const LoadedFile *file;
     GArray *symbols;
-    GArray *stretches;
+    GArray *mappings;
     size_t thumb_functions, arm_functions;
 } Reader;
 
@@ -41,9 +41,9 @@ static void add_symbol(Reader *reader, const GElf_Sym *raw, const char *name)
     const Segment *code = code_segment_of(reader, raw, address);
     uint32_t room = (code ? range_end(code->range) : UINT32_MAX) - address;
     if (is_mapping_symbol(name)) {
-        Stretch stretch = { { address, room }, name[1] == 'd' };
+        MappedRange mapping = { { address, room }, name[1] == 'd' };
         if (code)
-            g_array_append_val(reader->stretches, stretch);
+            g_array_append_val(reader->mappings, mapping);
         return;
     }
     if (type == STT_FUNC && code)
@@ -78,22 +78,22 @@ static void read_table(Reader *reader)
 }
 
 /* Of two mapping symbols at one address, one marks an empty section. Code is the safer guess. */
-static int compare_stretches(const void *a, const void *b)
+static int compare_mappings(const void *a, const void *b)
 {
-    const Stretch *first = a, *second = b;
+    const MappedRange *first = a, *second = b;
     int order = COMPARE(first->range.address, second->range.address);
     return order ? order : second->is_data - first->is_data;
 }
 
-static void close_stretches(GArray *array, GArray *literals)
+static void close_mappings(GArray *array, GArray *literals)
 {
-    g_array_sort(array, compare_stretches);
-    Stretch *stretches = (Stretch *)array->data;
+    g_array_sort(array, compare_mappings);
+    MappedRange *mappings = (MappedRange *)array->data;
     for (size_t i = 0; i < array->len; i++) {
-        Range *range = &stretches[i].range;
+        Range *range = &mappings[i].range;
         if (i + 1 < array->len)
-            range->size = MIN(range->size, stretches[i + 1].range.address - range->address);
-        if (stretches[i].is_data && range->size)
+            range->size = MIN(range->size, mappings[i + 1].range.address - range->address);
+        if (mappings[i].is_data && range->size)
             g_array_append_val(literals, *range);
     }
 }
@@ -113,8 +113,8 @@ static bool label_is_function(const Reader *reader, const ElfSymbol *label,
                               const ElfSymbol *previous)
 {
     uint32_t address = label->symbol.range.address;
-    const Stretch *stretch = ranges_find(reader->stretches, 0, address);
-    if (stretch && stretch->is_data)
+    const MappedRange *mapping = ranges_find(reader->mappings, 0, address);
+    if (mapping && mapping->is_data)
         return false;
     if (!previous)
         return true;
@@ -123,7 +123,7 @@ static bool label_is_function(const Reader *reader, const ElfSymbol *label,
     if (previous->symbol.is_sized)
         return !range_contains(previous->symbol.range, address);
     return label->is_global || label->symbol.is_sized ||
-           (stretch && stretch->range.address == address);
+           (mapping && mapping->range.address == address);
 }
 
 static bool is_boundary(const ElfSymbol *symbol)
@@ -165,8 +165,8 @@ bool symbol_reader_read(const Image *image, const LoadedFile *file, GArray *symb
                         GArray *literals, GError **error)
 {
     g_autoptr(GArray) own = ARRAY_OF(ElfSymbol);
-    g_autoptr(GArray) stretches = ARRAY_OF(Stretch);
-    Reader reader = { .image = image, .file = file, .symbols = own, .stretches = stretches };
+    g_autoptr(GArray) mappings = ARRAY_OF(MappedRange);
+    Reader reader = { .image = image, .file = file, .symbols = own, .mappings = mappings };
     read_table(&reader);
     if (own->len == 0)
         return fail(error, FAILURE_INPUT,
@@ -179,7 +179,7 @@ bool symbol_reader_read(const Image *image, const LoadedFile *file, GArray *symb
                     "%s holds Arm-state code, which no Cortex-M can run\n"
                     "hint: compile and link with -mthumb and the core's -mcpu",
                     file->elf->path);
-    close_stretches(stretches, literals);
+    close_mappings(mappings, literals);
     g_array_sort(own, compare_symbols);
     classify_labels(&reader);
     extend_unsized_functions(own);

@@ -51,7 +51,7 @@ static const DwarfSequence *sequence_from_zero(Unit *unit)
     for (size_t i = 0; i < unit->tables.sequences->len; i++) {
         const DwarfSequence *sequence = &g_array_index(unit->tables.sequences, DwarfSequence, i);
         uint32_t distance =
-            sequence->opening_line - (definition.entry ? definition.entry->line : 0);
+            sequence->first_row_line - (definition.entry ? definition.entry->line : 0);
         if (sequence->range.address == 0 && sequence->range.size >= function->range.size &&
             distance <= best_distance) {
             best = sequence;

@@ -30,7 +30,7 @@ Node node_next_sibling(Node node);
 /* The entry at an offset that `from` holds, in whichever unit. */
 Node node_follow(Node from, uint32_t offset);
 
-/* No honest chain of origins, typedefs or scopes is longer. */
+/* No valid chain of origins, typedefs or scopes is longer. */
 enum { MAX_CHAIN = 64 };
 
 /* The first of `node` and its origins whose uint32_t member at `offset` is not 0, if any. */

@@ -23,8 +23,8 @@ Rule rule_merge(const Rule *a, const Rule *b)
         !place_equal(a->caller[CPU_LR], b->caller[CPU_LR]))
         return rule_new_gap(GAP_PATHS_DISAGREE);
     Rule merged = *a;
-    const uint32_t doubts = RULE_ON_OTHER_STACK | RULE_AFTER_CONTROL | RULE_AFTER_PSP;
-    merged.flags = (a->flags & b->flags) | ((a->flags | b->flags) & doubts);
+    const uint32_t warnings = RULE_ON_OTHER_STACK | RULE_AFTER_CONTROL | RULE_AFTER_PSP;
+    merged.flags = (a->flags & b->flags) | ((a->flags | b->flags) & warnings);
     for (unsigned number = 0; number < RULE_REGISTER_COUNT; number++)
         if (!place_equal(a->caller[number], b->caller[number]))
             merged.caller[number] = PLACE_LOST;

@@ -36,7 +36,7 @@ static bool may_leave_stack(const Walk *walk, uint32_t address)
 {
     const Unwinder *unwinder = walk->unwinder;
     bool is_on_another_stack = walk->changed_stack && (address < walk->sp || address >= walk->top);
-    return unwinder->uses_trustzone || unwinder->lends_stacks || walk->is_trial ||
+    return unwinder->uses_trustzone || unwinder->lends_stacks || walk->is_tentative ||
            is_on_another_stack ||
            (unwinder->options.through_interrupts && may_be_in_handler(walk)) ||
            left_word_behind(walk, address);

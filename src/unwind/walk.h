@@ -49,7 +49,7 @@ typedef struct {
     Fact in_thread;
     bool changed_stack;
     bool left_lent_stack; /* by the last rule */
-    bool is_trial;        /* of a rule that may not be the right one */
+    bool is_tentative;    /* of a rule that may not be the right one */
     bool changed_security;
     Bank banks[2]; /* Non-secure, Secure */
 } Walk;

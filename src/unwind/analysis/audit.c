@@ -21,7 +21,7 @@ typedef struct {
     bool is_root;
     bool is_reached;
     bool has_computed_jump;
-} Survey;
+} RuleSummary;
 
 /* A walk gets past these by knowing the function's origin. */
 static bool is_bridged(const Rule *rule, const Origin *origin)
@@ -71,7 +71,8 @@ static bool is_computed_jump(const ThumbInstruction *instruction)
            (instruction->writes >> CPU_PC & 1 && !is_return);
 }
 
-static void survey_instruction(Survey *survey, const Unwinder *unwinder, const Sweep *sweep)
+static void summarize_instruction(RuleSummary *summary, const Unwinder *unwinder,
+                                  const Sweep *sweep)
 {
     const ThumbInstruction *instruction = &sweep->instruction;
     const RuleTable *rules = unwinder->rules;
@@ -79,66 +80,66 @@ static void survey_instruction(Survey *survey, const Unwinder *unwinder, const S
     const Rule *rule = rule_table_at(rules, sweep->address);
     if (!rule && is_filler(instruction))
         return;
-    survey->gap.total++;
+    summary->gap.total++;
     GapCause cause = find_cause(rules, rule, origin);
     const Rule *call = rule_table_at(rules, sweep->address + instruction->length - 1);
     if (call && find_cause(rules, call, origin)) {
-        survey->gap.hides_callers = true;
+        summary->gap.hides_callers = true;
         cause = cause ? cause : call->gap;
     }
     if (cause)
-        note_gap(&survey->gap, cause, sweep);
+        note_gap(&summary->gap, cause, sweep);
     if (!rule)
         return;
 
-    survey->is_reached = true;
-    survey->has_computed_jump |= is_computed_jump(instruction);
-    survey->is_root |= rule->kind == RULE_ROOT;
-    survey->flags_anywhere |= rule->flags;
+    summary->is_reached = true;
+    summary->has_computed_jump |= is_computed_jump(instruction);
+    summary->is_root |= rule->kind == RULE_ROOT;
+    summary->flags_anywhere |= rule->flags;
     if (call) {
-        survey->calls++;
-        survey->flags_at_every_call &= call->flags;
+        summary->calls++;
+        summary->flags_at_every_call &= call->flags;
     }
     bool jumps_out = instruction->operation == THUMB_BRANCH
                          ? !range_contains(sweep->range, instruction->immediate)
                          : instruction->writes >> CPU_PC & 1;
     if (call || jumps_out)
-        survey->flags_at_last_exit = rule->flags;
+        summary->flags_at_last_exit = rule->flags;
 }
 
-static Survey survey_function(const Unwinder *unwinder, const Symbol *function, Range range)
+static RuleSummary summarize_function(const Unwinder *unwinder, const Symbol *function, Range range)
 {
-    Survey survey = { .gap.function = function, .flags_at_every_call = ~0u };
+    RuleSummary summary = { .gap.function = function, .flags_at_every_call = ~0u };
     for (Sweep sweep = sweep_new(unwinder->image, range); sweep_next(&sweep);)
-        survey_instruction(&survey, unwinder, &sweep);
+        summarize_instruction(&summary, unwinder, &sweep);
     bool is_dead_code =
-        survey.gap.cause == GAP_UNREACHED && survey.is_reached && !survey.has_computed_jump;
+        summary.gap.cause == GAP_UNREACHED && summary.is_reached && !summary.has_computed_jump;
     if (is_dead_code)
-        survey.gap.affected = 0;
-    return survey;
+        summary.gap.affected = 0;
+    return summary;
 }
 
-static bool has_record(const Survey *survey)
+static bool has_record(const RuleSummary *summary)
 {
-    return survey->flags_anywhere & RULE_HAS_RECORD;
+    return summary->flags_anywhere & RULE_HAS_RECORD;
 }
 
-static void count_record(FrameRecordCounts *task_count, const Survey *survey)
+static void count_record(FrameRecordCounts *counts, const RuleSummary *summary)
 {
-    const Symbol *function = survey->gap.function;
-    if (has_record(survey)) {
-        task_count->with_record++;
+    const Symbol *function = summary->gap.function;
+    if (has_record(summary)) {
+        counts->with_record++;
         return;
     }
-    if (survey->flags_anywhere & survey->flags_at_every_call & RULE_R7_IN_FRAME) {
-        task_count->misplaced++;
-    } else if (survey->calls) {
-        task_count->without_record++;
+    if (summary->flags_anywhere & summary->flags_at_every_call & RULE_R7_IN_FRAME) {
+        counts->misplaced++;
+    } else if (summary->calls) {
+        counts->without_record++;
     } else {
         return;
     }
-    if (!task_count->example || function->range.size > task_count->example->range.size)
-        task_count->example = function;
+    if (!counts->example || function->range.size > counts->example->range.size)
+        counts->example = function;
 }
 
 static bool is_by_gcc_alone(const ImageFile *file)
@@ -150,11 +151,11 @@ static bool is_by_gcc_alone(const ImageFile *file)
 }
 
 /* GCC's r7 is a record by chance, where a function has no locals and saves nothing else. */
-static bool is_built_for_walk(const FrameRecordCounts *task_count, const Survey *main)
+static bool is_built_for_walk(const FrameRecordCounts *counts, const RuleSummary *main)
 {
-    if (task_count->is_by_gcc_alone || task_count->misplaced >= task_count->with_record)
+    if (counts->is_by_gcc_alone || counts->misplaced >= counts->with_record)
         return false;
-    return main->calls ? has_record(main) : task_count->with_record > task_count->without_record;
+    return main->calls ? has_record(main) : counts->with_record > counts->without_record;
 }
 
 Audit *audit_new(const Image *image)
@@ -164,21 +165,22 @@ Audit *audit_new(const Image *image)
     *audit = (Audit){ .gaps = g_array_new(FALSE, FALSE, sizeof(Gap)),
                       .naked = naked_find_instrumented(image, unwinder->rules, unwinder->origins) };
     const Symbol *main_symbol = image_find_symbol(image, "main");
-    Survey main = { 0 };
+    RuleSummary main = { 0 };
     size_t count;
     const Symbol *functions = image_functions(image, &count);
     for (size_t i = 0; i < count; i++) {
-        Survey survey = survey_function(unwinder, &functions[i], sweep_own_range(image, i));
+        RuleSummary summary =
+            summarize_function(unwinder, &functions[i], sweep_own_range(image, i));
         uint32_t entry = functions[i].range.address;
         if (entry == image_file(image, 0)->entry)
-            audit->zeroes_r7 = survey.flags_at_last_exit & RULE_R7_IS_ZERO;
-        if (survey.is_root)
+            audit->zeroes_r7 = summary.flags_at_last_exit & RULE_R7_IS_ZERO;
+        if (summary.is_root)
             continue;
         if (main_symbol && entry == main_symbol->range.address)
-            main = survey;
-        if (survey.gap.affected)
-            g_array_append_val(audit->gaps, survey.gap);
-        count_record(&audit->records, &survey);
+            main = summary;
+        if (summary.gap.affected)
+            g_array_append_val(audit->gaps, summary.gap);
+        count_record(&audit->records, &summary);
     }
     audit->records.is_by_gcc_alone = is_by_gcc_alone(image_file(image, 0));
     audit->records.is_built_for_walk = is_built_for_walk(&audit->records, &main);

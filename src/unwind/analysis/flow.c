@@ -48,7 +48,7 @@ static void add_node(Flow *flow, FlowEdge edge, const FrameState *state, FlowNod
  * a call does not fit the frame on another path to that code, the call is such a one. */
 static bool blame_call(Flow *flow, const FlowNode *node, FlowEdge edge, const FrameState *state)
 {
-    if (edge.after_call == node->after_call || state->doubt || node->state.doubt)
+    if (edge.after_call == node->after_call || state->gap_cause || node->state.gap_cause)
         return false;
     if (edge.after_call && frame_state_has_caller(&node->state))
         return true;
@@ -197,7 +197,7 @@ static void summarize(Flow *flow)
     summary->is_fragment &= !flow->has_two_frames;
     summary->is_opaque |= flow->is_cut_short || (flow->has_two_frames && flow->exits.is_set);
     summary->returns = flow->exits.is_set || summary->is_opaque;
-    if (summary->is_opaque || !summary->returns || exit->doubt) {
+    if (summary->is_opaque || !summary->returns || exit->gap_cause) {
         summary->clobbers = SCRATCH_REGISTERS;
         return;
     }

@@ -37,7 +37,7 @@ static void record_jump(CallGraph *graph, CallNode *from, const FlowJump *jump, 
     }
     const FrameState *state = &jump->state;
     bool switches =
-        state->doubt == GAP_SWITCHES_STACK || (state->may_have_switched && !jump->returns);
+        state->gap_cause == GAP_SWITCHES_STACK || (state->may_have_switched && !jump->returns);
     bool hands_over = from_reset || switches || !frame_state_has_caller(state);
     /* One jump that keeps the return address is enough to make it count. */
     edge->kind = hands_over && (!edge->is_followed || edge->kind == EDGE_HANDOVER) ? EDGE_HANDOVER

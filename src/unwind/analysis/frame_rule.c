@@ -54,14 +54,14 @@ static bool is_on_other_stack(const FrameState *state, Place cfa)
 {
     enum { OTHER_SAVED_REGISTERS = 0x770 };
     return state->is_on_other_stack ||
-           (state->doubt == GAP_SWITCHES_STACK && place_registers(cfa) & OTHER_SAVED_REGISTERS);
+           (state->gap_cause == GAP_SWITCHES_STACK && place_registers(cfa) & OTHER_SAVED_REGISTERS);
 }
 
 Rule frame_state_rule(const FrameState *state, unsigned written)
 {
     Place cfa = find_cfa(state);
     if (!place_is_known(cfa))
-        return rule_new_gap(state->doubt ? state->doubt : GAP_PATHS_DISAGREE);
+        return rule_new_gap(state->gap_cause ? state->gap_cause : GAP_PATHS_DISAGREE);
     Rule rule = { .kind = RULE_STEP, .flags = describe_r7(state) };
     rule.flags |= is_on_other_stack(state, cfa) ? RULE_ON_OTHER_STACK : 0;
     for (unsigned number = 0; number < RULE_REGISTER_COUNT; number++)

@@ -27,10 +27,10 @@ FrameState frame_state_at_entry(void)
     return state;
 }
 
-static void note_doubt(FrameState *state, GapCause cause)
+static void note_gap_cause(FrameState *state, GapCause cause)
 {
-    if (state->doubt == GAP_NONE)
-        state->doubt = cause;
+    if (state->gap_cause == GAP_NONE)
+        state->gap_cause = cause;
 }
 
 /* Counting afresh from the new sp keeps track of what is pushed on a realigned stack. */
@@ -43,7 +43,7 @@ static void move_sp(FrameState *state, GapCause cause)
             state->saved[number] = UNKNOWN;
     }
     state->registers[CPU_SP] = (Value){ VALUE_MOVED_SP, 0 };
-    note_doubt(state, cause);
+    note_gap_cause(state, cause);
 }
 
 static void set_sp(FrameState *state, Value sp)
@@ -55,8 +55,8 @@ static void set_sp(FrameState *state, Value sp)
     }
     state->registers[CPU_SP] = sp;
     state->is_on_other_stack &= sp.base != CPU_SP;
-    if (sp.base == CPU_SP && state->doubt != GAP_UNKNOWN_INSTRUCTION)
-        state->doubt = GAP_NONE;
+    if (sp.base == CPU_SP && state->gap_cause != GAP_UNKNOWN_INSTRUCTION)
+        state->gap_cause = GAP_NONE;
     /* An interrupt may overwrite whatever is below sp. */
     for (Value *saved = state->saved; saved < state->saved + RULE_REGISTER_COUNT; saved++)
         if (saved->base == sp.base ? (int32_t)(saved->offset - sp.offset) < 0 : sp.base == CPU_SP)
@@ -187,7 +187,7 @@ static void forget_everything(FrameState *state)
 {
     for (unsigned number = 0; number < RULE_REGISTER_COUNT; number++)
         state->registers[number] = state->saved[number] = UNKNOWN;
-    state->doubt = GAP_NONE;
+    state->gap_cause = GAP_NONE;
     move_sp(state, GAP_UNKNOWN_INSTRUCTION);
 }
 
@@ -240,7 +240,7 @@ void frame_state_join(FrameState *state, const FrameState *other)
 {
     state->may_have_switched |= other->may_have_switched;
     state->is_on_other_stack |= other->is_on_other_stack;
-    note_doubt(state, other->doubt);
+    note_gap_cause(state, other->gap_cause);
     for (unsigned number = 0; number < RULE_REGISTER_COUNT; number++) {
         if (!value_equal(state->registers[number], other->registers[number]))
             state->registers[number] = UNKNOWN;

@@ -28,7 +28,7 @@ enum { SWITCHED_BY_CONTROL = 1 << 0, SWITCHED_BY_PSP = 1 << 1 };
 typedef struct {
     Value registers[RULE_REGISTER_COUNT];
     Value saved[RULE_REGISTER_COUNT]; /* the address of a copy of each one's entry value */
-    uint16_t doubt;                   /* the GapCause to give if the frame is lost */
+    uint16_t gap_cause;               /* the GapCause to give if the frame is lost */
     uint8_t may_have_switched;        /* SWITCHED_BY flags */
     uint8_t is_on_other_stack;        /* 1 while sp comes from an argument or a constant */
 } FrameState;

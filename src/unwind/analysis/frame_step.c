@@ -125,11 +125,11 @@ static bool may_start_with(const Walk *walk, uint32_t lr, const CallNode *functi
 
 bool walk_try_rule(const Walk *walk, const Rule *rule, const CallNode *function, bool *fits)
 {
-    Walk trial = *walk;
-    trial.is_trial = true;
+    Walk tentative = *walk;
+    tentative.is_tentative = true;
     uint32_t lr = 0;
     *fits = false;
-    if (!walk_apply_rule(&trial, rule, &lr)) {
+    if (!walk_apply_rule(&tentative, rule, &lr)) {
         /* A rule that needs a register which has been lost is not disproved. */
         *fits = walk->stack->end == END_NO_RULE;
         return walk->stack->end != END_NEEDS_WORD && walk->stack->end != END_NEEDS_REGISTER;

@@ -67,15 +67,15 @@ static bool may_count_again(Sweep sweep)
 static bool reads_after_update(Sweep sweep, Range counters)
 {
     unsigned pointer = 0;
-    unsigned spoiled = pass_update(&sweep, counters, &pointer);
-    if (spoiled && !may_count_again(sweep))
-        spoiled |= pointer;
-    while (spoiled && sweep_next(&sweep)) {
+    unsigned clobbered = pass_update(&sweep, counters, &pointer);
+    if (clobbered && !may_count_again(sweep))
+        clobbered |= pointer;
+    while (clobbered && sweep_next(&sweep)) {
         bool is_padding = sweep.instruction.operation == THUMB_STORE &&
                           sweep.instruction.rn == CPU_SP && sweep.instruction.writeback;
-        if (sweep.instruction.reads & spoiled && !is_padding)
+        if (sweep.instruction.reads & clobbered && !is_padding)
             return true;
-        spoiled &= ends_straight_code(&sweep.instruction) ? 0 : ~sweep.instruction.writes;
+        clobbered &= ends_straight_code(&sweep.instruction) ? 0 : ~sweep.instruction.writes;
     }
     return false;
 }
