@@ -27,7 +27,7 @@ typedef struct {
 
 struct CallNode {
     const Symbol *function;
-    GSList *out, *in;    /* of CallEdge */
+    GSList *out, *in;    /* of CallEdge; direct ones by falling address */
     uint32_t frame_size; /* the most that it has on the stack itself, in bytes */
     bool has_frame_size; /* false before the analysis, and if sp moves by an unknown amount */
     bool calls_unknown;  /* through a pointer, or out of the image */

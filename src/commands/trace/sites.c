@@ -3,6 +3,7 @@
 #include "elf/code.h"
 #include "elf/source.h"
 #include "elf/symbols.h"
+#include "unwind/analysis/call_graph.h"
 
 static const char *const ENTRY_HOOKS[] = { "__cyg_profile_func_enter", "__entry_hook" };
 static const char *const EXIT_HOOKS[] = { "__cyg_profile_func_exit", "__exit_hook" };
@@ -134,16 +135,15 @@ static const Survey *survey_of(TraceSites *sites, const Symbol *function, unsign
     *survey = (Survey){ g_array_new(false, false, sizeof(uint32_t)), false };
     g_hash_table_insert(sites->surveys, (void *)(uintptr_t)function, survey);
 
-    for (Sweep sweep = sweep_new(sites->image, function->range); sweep_next(&sweep);) {
-        const ThumbInstruction *instruction = &sweep.instruction;
-        if (instruction->operation != THUMB_CALL && instruction->operation != THUMB_BRANCH)
-            continue;
-        const Symbol *callee = image_function_at(sites->image, instruction->immediate);
-        uint32_t return_address = sweep.address + instruction->length;
-        if (!callee || callee == function)
+    const CallNode *node =
+        call_graph_node_at(unwinder_call_graph(sites->unwinder), function->range.address);
+    for (const GSList *link = node ? node->out : NULL; link; link = link->next) {
+        const CallEdge *edge = link->data;
+        const Symbol *callee = edge->to->function;
+        if (!edge->is_direct || callee == function)
             continue;
         if (is_one_of(callee, ENTRY_HOOKS, G_N_ELEMENTS(ENTRY_HOOKS)))
-            g_array_append_val(survey->hook_calls, return_address);
+            g_array_prepend_val(survey->hook_calls, edge->return_address);
         else if (!survey->may_jump)
             survey->may_jump = leads_to_jump(sites, callee, depth);
     }

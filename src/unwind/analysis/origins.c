@@ -82,7 +82,7 @@ static uint32_t find_sole_caller(const CallNode *node)
     if (!node->in || node->in->next || node->is_address_taken || !node->function->is_sized)
         return 0;
     const CallEdge *edge = node->in->data;
-    return edge->enters_midway ? 0 : edge->return_address;
+    return edge->kind == EDGE_CALL && !edge->enters_midway ? edge->return_address : 0;
 }
 
 static bool raise_flag(bool *flag, bool is_due)
