@@ -88,13 +88,13 @@ static void find_gaps(const Inspection *inspection)
                                       "it is data, write it with .word and branch around it" },
         [GAP_SWITCHES_STACK] = { "switches-stack",
                                  "keep the old sp in a callee-saved register, such as r7; a "
-                                 "context switch or longjmp needs no cure" },
+                                 "context switch or longjmp needs no fix" },
         [GAP_NEVER_SAVED] = { "never-saved", "compile with -fno-omit-frame-pointer; in assembly, "
                                              "push lr before the first call" },
         [GAP_PATHS_DISAGREE] = { "paths-disagree",
                                  "push the same on every path, or keep the frame's base in r7" },
         [GAP_UNREACHED] = { "unreached", "give each entry point a symbol with .type and .size; "
-                                         "dead code needs no cure" },
+                                         "dead code needs no fix" },
     };
     size_t count;
     const Gap *gap = audit_gaps(inspection->audit, &count);

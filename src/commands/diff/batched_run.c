@@ -19,64 +19,64 @@ struct BatchedRun {
 };
 
 /* False if the order of the samples is unknown, as in a folded file. */
-static bool is_ordered(const BatchedRun *trial)
+static bool is_ordered(const BatchedRun *batched)
 {
-    RunMode mode = profile_run(trial->profile)->mode;
+    RunMode mode = profile_run(batched->profile)->mode;
     return mode != MODE_UNKNOWN && mode != MODE_TRACE;
 }
 
 static void keep_sample(void *data, const ProfileSample *sample)
 {
-    BatchedRun *trial = data;
-    if (!is_ordered(trial))
+    BatchedRun *batched = data;
+    if (!is_ordered(batched))
         return;
-    g_array_append_vals(trial->steps, &(Step){ sample->stack, (float)sample->weight }, 1);
-    double before = sample->in_burst ? trial->burst : 0;
-    trial->burst = before + sample->weight;
-    trial->burst_squares += trial->burst * trial->burst - before * before;
+    g_array_append_vals(batched->steps, &(Step){ sample->stack, (float)sample->weight }, 1);
+    double before = sample->in_burst ? batched->burst : 0;
+    batched->burst = before + sample->weight;
+    batched->burst_squares += batched->burst * batched->burst - before * before;
 }
 
 static void keep_pass(void *data, uint64_t cost)
 {
-    BatchedRun *trial = data;
-    g_array_append_vals(trial->costs, &(double){ (double)cost }, 1);
-    GArray *ends = trial->pass_ends;
-    if (trial->steps->len > (ends->len ? g_array_index(ends, guint, ends->len - 1) : 0))
-        g_array_append_val(ends, trial->steps->len);
+    BatchedRun *batched = data;
+    g_array_append_vals(batched->costs, &(double){ (double)cost }, 1);
+    GArray *ends = batched->pass_ends;
+    if (batched->steps->len > (ends->len ? g_array_index(ends, guint, ends->len - 1) : 0))
+        g_array_append_val(ends, batched->steps->len);
 }
 
 BatchedRun *batched_run_new(const char *name)
 {
-    BatchedRun *trial = g_new(BatchedRun, 1);
-    *trial = (BatchedRun){
+    BatchedRun *batched = g_new(BatchedRun, 1);
+    *batched = (BatchedRun){
         .name = g_strdup(name),
         .profile = profile_new(),
         .steps = g_array_new(FALSE, FALSE, sizeof(Step)),
         .pass_ends = g_array_new(FALSE, FALSE, sizeof(guint)),
         .costs = g_array_new(FALSE, FALSE, sizeof(double)),
     };
-    profile_listen(trial->profile, (ProfileListener){ keep_sample, keep_pass, .data = trial });
-    return trial;
+    profile_listen(batched->profile, (ProfileListener){ keep_sample, keep_pass, .data = batched });
+    return batched;
 }
 
-void batched_run_free(BatchedRun *trial)
+void batched_run_free(BatchedRun *batched)
 {
-    profile_free(trial->profile);
-    g_array_unref(trial->steps);
-    g_array_unref(trial->pass_ends);
-    g_array_unref(trial->costs);
-    g_free(trial->name);
-    g_free(trial);
+    profile_free(batched->profile);
+    g_array_unref(batched->steps);
+    g_array_unref(batched->pass_ends);
+    g_array_unref(batched->costs);
+    g_free(batched->name);
+    g_free(batched);
 }
 
-const char *batched_run_name(const BatchedRun *trial)
+const char *batched_run_name(const BatchedRun *batched)
 {
-    return trial->name;
+    return batched->name;
 }
 
-Profile *batched_run_profile(const BatchedRun *trial)
+Profile *batched_run_profile(const BatchedRun *batched)
 {
-    return trial->profile;
+    return batched->profile;
 }
 
 bool trial_repeats(const BatchedRun *a, const BatchedRun *b)
@@ -88,52 +88,54 @@ bool trial_repeats(const BatchedRun *a, const BatchedRun *b)
 }
 
 /* Kish's effective sample size. */
-double batched_run_independent_samples(const BatchedRun *trial)
+double batched_run_independent_samples(const BatchedRun *batched)
 {
-    double weight = profile_weight(trial->profile);
-    return is_ordered(trial) && trial->burst_squares > 0 ? weight * weight / trial->burst_squares
-                                                         : weight;
+    double weight = profile_weight(batched->profile);
+    return is_ordered(batched) && batched->burst_squares > 0
+               ? weight * weight / batched->burst_squares
+               : weight;
 }
 
-size_t batched_run_batch_count(const BatchedRun *trial)
+size_t batched_run_batch_count(const BatchedRun *batched)
 {
-    const Run *run = profile_run(trial->profile);
+    const Run *run = profile_run(batched->profile);
     /* A pass holds all of its own phases, so a batch is made of whole ones. */
-    guint pieces = run->from ? trial->pass_ends->len : trial->steps->len;
-    return !is_ordered(trial) || run->start_to_exit || pieces < MAX_BATCHES ? 1 : MAX_BATCHES;
+    guint pieces = run->from ? batched->pass_ends->len : batched->steps->len;
+    return !is_ordered(batched) || run->start_to_exit || pieces < MAX_BATCHES ? 1 : MAX_BATCHES;
 }
 
-static size_t batch_start(const BatchedRun *trial, size_t batch)
+static size_t batch_start(const BatchedRun *batched, size_t batch)
 {
-    if (!profile_run(trial->profile)->from || batch == 0 || batch == MAX_BATCHES)
-        return trial->steps->len * batch / MAX_BATCHES;
-    return g_array_index(trial->pass_ends, guint, trial->pass_ends->len * batch / MAX_BATCHES - 1);
+    if (!profile_run(batched->profile)->from || batch == 0 || batch == MAX_BATCHES)
+        return batched->steps->len * batch / MAX_BATCHES;
+    return g_array_index(batched->pass_ends, guint,
+                         batched->pass_ends->len * batch / MAX_BATCHES - 1);
 }
 
-double *batched_run_batch_weights(const BatchedRun *trial, size_t batch)
+double *batched_run_batch_weights(const BatchedRun *batched, size_t batch)
 {
-    double *weights = g_new0(double, profile_stack_count(trial->profile));
-    if (batched_run_batch_count(trial) == 1) {
-        for (StackId id = 0; id < profile_stack_count(trial->profile); id++)
-            weights[id] = profile_stack(trial->profile, id)->weight;
+    double *weights = g_new0(double, profile_stack_count(batched->profile));
+    if (batched_run_batch_count(batched) == 1) {
+        for (StackId id = 0; id < profile_stack_count(batched->profile); id++)
+            weights[id] = profile_stack(batched->profile, id)->weight;
         return weights;
     }
-    size_t end = batch_start(trial, batch + 1);
-    for (size_t i = batch_start(trial, batch); i < end; i++) {
-        Step step = g_array_index(trial->steps, Step, i);
+    size_t end = batch_start(batched, batch + 1);
+    for (size_t i = batch_start(batched, batch); i < end; i++) {
+        Step step = g_array_index(batched->steps, Step, i);
         weights[step.stack] += step.weight;
     }
     return weights;
 }
 
-Estimate batched_run_pass_cost(const BatchedRun *trial, Spread spread)
+Estimate batched_run_pass_cost(const BatchedRun *batched, Spread spread)
 {
-    size_t count = trial->costs->len;
+    size_t count = batched->costs->len;
     g_autofree Ratio *passes = g_new(Ratio, count);
     Ratio batches[MAX_BATCHES] = { 0 };
     Estimate mean = { 0 };
     for (size_t i = 0; i < count; i++) {
-        passes[i] = (Ratio){ g_array_index(trial->costs, double, i), 1 };
+        passes[i] = (Ratio){ g_array_index(batched->costs, double, i), 1 };
         batches[i * MAX_BATCHES / count].part += passes[i].part;
         batches[i * MAX_BATCHES / count].whole++;
         mean.value += passes[i].part;

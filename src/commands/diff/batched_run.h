@@ -10,24 +10,24 @@ enum { MAX_BATCHES = 8 };
 typedef struct BatchedRun BatchedRun;
 
 BatchedRun *batched_run_new(const char *name);
-void batched_run_free(BatchedRun *trial);
+void batched_run_free(BatchedRun *batched);
 
-const char *batched_run_name(const BatchedRun *trial);
+const char *batched_run_name(const BatchedRun *batched);
 
 /* Lends the profile, for the caller to fill. */
-Profile *batched_run_profile(const BatchedRun *trial);
+Profile *batched_run_profile(const BatchedRun *batched);
 
 /* True if both are one run of an emulator, as from the same --seed. */
 bool trial_repeats(const BatchedRun *a, const BatchedRun *b);
 
 /* How many independent samples the run is worth at best. A burst counts as one. */
-double batched_run_independent_samples(const BatchedRun *trial);
+double batched_run_independent_samples(const BatchedRun *batched);
 
 /* From 1 to MAX_BATCHES. It is 1 if the order is unknown, or phases cannot have been missed. */
-size_t batched_run_batch_count(const BatchedRun *trial);
+size_t batched_run_batch_count(const BatchedRun *batched);
 
 /* A new array of the weight that each stack has in a batch. */
-double *batched_run_batch_weights(const BatchedRun *trial, size_t batch);
+double *batched_run_batch_weights(const BatchedRun *batched, size_t batch);
 
 /* The mean cost of a pass. */
-Estimate batched_run_pass_cost(const BatchedRun *trial, Spread spread);
+Estimate batched_run_pass_cost(const BatchedRun *batched, Spread spread);

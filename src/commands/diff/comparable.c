@@ -6,15 +6,15 @@
 static const double RATE_TOLERANCE = 0.02;
 static const double RATE_DEVIATE = 4;
 
-static const Run *run_of(const BatchedRun *trial)
+static const Run *run_of(const BatchedRun *batched)
 {
-    return profile_run(batched_run_profile(trial));
+    return profile_run(batched_run_profile(batched));
 }
 
 /* True if some stack has a frame of `role` at `depth` or deeper, not counting its core. */
-static bool has_marker(const BatchedRun *trial, FrameRole role, size_t depth)
+static bool has_marker(const BatchedRun *batched, FrameRole role, size_t depth)
 {
-    const Profile *profile = batched_run_profile(trial);
+    const Profile *profile = batched_run_profile(batched);
     for (StackId id = 0; id < profile_stack_count(profile); id++) {
         const ProfileStack *stack = profile_stack(profile, id);
         for (size_t i = 0, below_core = 0; i < stack->depth; i++) {
@@ -30,90 +30,90 @@ static bool has_marker(const BatchedRun *trial, FrameRole role, size_t depth)
 /* Each of these returns a new string, or NULL if the run does not say. A folded file says little,
  * and a recording may lack a setting that its release did not store. */
 
-static char *describe_weight(const BatchedRun *trial)
+static char *describe_weight(const BatchedRun *batched)
 {
-    return g_strdup(run_weight_name(run_of(trial)));
+    return g_strdup(run_weight_name(run_of(batched)));
 }
 
-static char *describe_mode(const BatchedRun *trial)
+static char *describe_mode(const BatchedRun *batched)
 {
-    const Run *run = run_of(trial);
+    const Run *run = run_of(batched);
     return run->mode == MODE_UNKNOWN ? NULL : g_strdup(run_mode_name(run->mode));
 }
 
-static char *describe_unit(const BatchedRun *trial)
+static char *describe_unit(const BatchedRun *batched)
 {
-    const Run *run = run_of(trial);
+    const Run *run = run_of(batched);
     return run->mode == MODE_UNKNOWN ? NULL : g_strdup(run_unit_name(run->unit));
 }
 
-static char *describe_passes(const BatchedRun *trial)
+static char *describe_passes(const BatchedRun *batched)
 {
-    const Run *run = run_of(trial);
+    const Run *run = run_of(batched);
     if (!run->from)
         return run->mode == MODE_UNKNOWN ? NULL : g_strdup("none");
     return g_strdup_printf("%s to %s", run->from, run->until ? run->until : run->from);
 }
 
-static char *describe_unwind(const BatchedRun *trial)
+static char *describe_unwind(const BatchedRun *batched)
 {
-    return g_strdup(run_of(trial)->unwind);
+    return g_strdup(run_of(batched)->unwind);
 }
 
-static char *describe_cores(const BatchedRun *trial)
+static char *describe_cores(const BatchedRun *batched)
 {
-    return g_strdup(run_of(trial)->cores);
+    return g_strdup(run_of(batched)->cores);
 }
 
-static char *describe_counter(const BatchedRun *trial)
+static char *describe_counter(const BatchedRun *batched)
 {
-    return g_strdup(run_of(trial)->counter);
+    return g_strdup(run_of(batched)->counter);
 }
 
-static char *describe_task_variable(const BatchedRun *trial)
+static char *describe_task_variable(const BatchedRun *batched)
 {
-    return g_strdup(run_of(trial)->task_variable);
+    return g_strdup(run_of(batched)->task_variable);
 }
 
-static char *describe_core_count(const BatchedRun *trial)
+static char *describe_core_count(const BatchedRun *batched)
 {
-    if (profile_stack_count(batched_run_profile(trial)) == 0)
+    if (profile_stack_count(batched_run_profile(batched)) == 0)
         return NULL;
-    return g_strdup(has_marker(trial, ROLE_CORE, 0) ? "several" : "one");
+    return g_strdup(has_marker(batched, ROLE_CORE, 0) ? "several" : "one");
 }
 
-static bool check_setting(const GPtrArray *trials, const char *what,
-                          char *(*describe)(const BatchedRun *trial), GError **error)
+static bool check_setting(const GPtrArray *members, const char *what,
+                          char *(*describe)(const BatchedRun *batched), GError **error)
 {
     const BatchedRun *first = NULL;
     g_autofree char *expected = NULL;
-    for (guint i = 0; i < trials->len; i++) {
-        const BatchedRun *trial = g_ptr_array_index(trials, i);
-        g_autofree char *value = describe(trial);
+    for (guint i = 0; i < members->len; i++) {
+        const BatchedRun *batched = g_ptr_array_index(members, i);
+        g_autofree char *value = describe(batched);
         if (!expected) {
-            first = trial;
+            first = batched;
             expected = g_steal_pointer(&value);
         } else if (value && !g_str_equal(value, expected)) {
             return fail(error, FAILURE_INPUT,
                         "cannot compare runs with different %s: %s has %s, and %s has %s\n"
                         "hint: record both on the same kind of target, with the same options",
-                        what, batched_run_name(first), expected, batched_run_name(trial), value);
+                        what, batched_run_name(first), expected, batched_run_name(batched), value);
         }
     }
     return true;
 }
 
-bool comparable_check(const GPtrArray *trials, GError **error)
+bool comparable_check(const GPtrArray *members, GError **error)
 {
-    return check_setting(trials, "units", describe_weight, error) &&
-           check_setting(trials, "modes", describe_mode, error) &&
-           check_setting(trials, "units", describe_unit, error) &&
-           check_setting(trials, "passes", describe_passes, error) &&
-           check_setting(trials, "unwind methods", describe_unwind, error) &&
-           check_setting(trials, "counters", describe_counter, error) &&
-           check_setting(trials, "task variables", describe_task_variable, error) &&
-           check_setting(trials, "cores", describe_cores, error) &&
-           check_setting(trials, "cores", describe_core_count, error);
+    return check_setting(members, "units", describe_weight, error) &&
+           check_setting(members, "modes", describe_mode, error) &&
+           check_setting(members, "units", describe_unit, error) &&
+           check_setting(members, "passes", describe_passes, error) &&
+           check_setting(members, "unwind methods", describe_unwind, error) &&
+           check_setting(members, "counters", describe_counter, error) &&
+           check_setting(members, "task variables", describe_task_variable, error) &&
+           check_setting(members, "cores", describe_cores, error) &&
+           check_setting(members, "cores", describe_core_count, error);
 }
 
 /* The rate that a run reached may not be the one asked for: a link limits it, and QEMU spreads
@@ -137,29 +137,30 @@ static bool rates_differ(const BatchedRun *a, const BatchedRun *b)
     return fabs(counts - times) > fmax(RATE_TOLERANCE, RATE_DEVIATE * noise);
 }
 
-bool comparable_check_rates(const GPtrArray *trials, GError **error)
+bool comparable_check_rates(const GPtrArray *members, GError **error)
 {
-    for (guint i = 0; i < trials->len; i++)
-        for (guint j = i + 1; j < trials->len; j++)
-            if (rates_differ(trials->pdata[i], trials->pdata[j]))
+    for (guint i = 0; i < members->len; i++)
+        for (guint j = i + 1; j < members->len; j++)
+            if (rates_differ(members->pdata[i], members->pdata[j]))
                 return fail(error, FAILURE_INPUT,
                             "%s and %s were sampled at different rates, so their counts are not "
                             "totals\nhint: record both with one --rate that the target can keep, "
                             "and without --samples",
-                            batched_run_name(trials->pdata[i]), batched_run_name(trials->pdata[j]));
+                            batched_run_name(members->pdata[i]),
+                            batched_run_name(members->pdata[j]));
     return true;
 }
 
-static bool is_nested(const BatchedRun *trial)
+static bool is_nested(const BatchedRun *batched)
 {
-    const char *place = run_of(trial)->interrupts;
-    return place ? g_str_equal(place, "nested") : has_marker(trial, ROLE_INTERRUPT, 1);
+    const char *place = run_of(batched)->interrupts;
+    return place ? g_str_equal(place, "nested") : has_marker(batched, ROLE_INTERRUPT, 1);
 }
 
-bool comparable_all_nested(const GPtrArray *trials)
+bool comparable_all_nested(const GPtrArray *members)
 {
-    for (guint i = 0; i < trials->len; i++)
-        if (!is_nested(g_ptr_array_index(trials, i)))
+    for (guint i = 0; i < members->len; i++)
+        if (!is_nested(g_ptr_array_index(members, i)))
             return false;
     return true;
 }

@@ -14,13 +14,13 @@ static const double FALSE_ALARM = 0.005;
 static const double MUST_SEE = 3;
 static const double SEEN_DEVIATE = 1.28;
 
-static void survey_runs(Comparison *comparison, const GPtrArray *trials)
+static void inspect_runs(Comparison *comparison, const GPtrArray *members)
 {
     bool all_costed = true, all_see_sleep = true, some_sleep = false;
-    const char *elf_id = profile_run(batched_run_profile(g_ptr_array_index(trials, 0)))->elf_id;
+    const char *elf_id = profile_run(batched_run_profile(g_ptr_array_index(members, 0)))->elf_id;
     comparison->one_firmware = elf_id != NULL;
-    for (guint i = 0; i < trials->len; i++) {
-        const Profile *profile = batched_run_profile(g_ptr_array_index(trials, i));
+    for (guint i = 0; i < members->len; i++) {
+        const Profile *profile = batched_run_profile(g_ptr_array_index(members, i));
         const Run *run = profile_run(profile);
         double load;
         all_costed &= run_pass_cost(run) > 0;
@@ -74,7 +74,7 @@ typedef struct {
     Estimate after;
 } Pair;
 
-/* The comparison, as it looks if one kind of spread is believed. */
+/* The comparison, as it looks if one kind of spread is used. */
 typedef struct {
     const Comparison *comparison;
     Spread spread;
@@ -346,13 +346,14 @@ static void settle_verdicts(Comparison *comparison)
 Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Detail detail,
                            GateRules rules, GError **error)
 {
-    g_autoptr(GPtrArray) trials = g_ptr_array_new();
+    g_autoptr(GPtrArray) members = g_ptr_array_new();
     for (guint i = 0; i < before->len + after->len; i++)
-        g_ptr_array_add(trials, i < before->len ? before->pdata[i] : after->pdata[i - before->len]);
-    if (!comparable_check(trials, error) ||
-        (rules.same_work && !comparable_check_rates(trials, error)))
+        g_ptr_array_add(members,
+                        i < before->len ? before->pdata[i] : after->pdata[i - before->len]);
+    if (!comparable_check(members, error) ||
+        (rules.same_work && !comparable_check_rates(members, error)))
         return NULL;
-    detail.root_interrupts = !comparable_all_nested(trials);
+    detail.root_interrupts = !comparable_all_nested(members);
 
     Comparison *comparison = g_new0(Comparison, 1);
     comparison->stacks = profile_new();
@@ -360,7 +361,7 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
     comparison->after = run_group_new(after, comparison->stacks, detail);
     comparison->rules = rules;
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
-    survey_runs(comparison, trials);
+    inspect_runs(comparison, members);
 
     /* An alarm must survive any spread. But if a spread that may be chance could ask for more
      * samples, the same two builds would pass on one day and be undecided on the next. */
@@ -389,26 +390,27 @@ static bool has_regression(const Comparison *comparison)
             function_at(comparison, 0)->verdict == VERDICT_REGRESSION);
 }
 
-Doubt comparison_doubt(const Comparison *comparison)
+UndecidedReason comparison_undecided_reason(const Comparison *comparison)
 {
     /* A pass's cost is measured apart from the samples. */
     if (comparison->total_kind == TOTAL_PASS && comparison->total_verdict == VERDICT_REGRESSION)
-        return DOUBT_NONE;
+        return UNDECIDED_NONE;
     if (run_group_count(comparison->before, COUNTER_ALL) == 0 ||
         run_group_count(comparison->after, COUNTER_ALL) == 0)
-        return DOUBT_NO_SAMPLES;
+        return UNDECIDED_NO_SAMPLES;
     if (comparison->total_kind == TOTAL_NONE && !comparison->rules.shares_only)
-        return DOUBT_NO_TOTAL;
+        return UNDECIDED_NO_TOTAL;
     if (has_regression(comparison))
-        return comparison->total_kind == TOTAL_LOAD && comparison->one_firmware ? DOUBT_PHASES
-                                                                                : DOUBT_NONE;
+        return comparison->total_kind == TOTAL_LOAD && comparison->one_firmware ? UNDECIDED_PHASES
+                                                                                : UNDECIDED_NONE;
     bool enough = comparison->shortfall.samples <= 1 && comparison->shortfall.passes <= 1;
-    return enough || comparison->total_verdict == VERDICT_FASTER ? DOUBT_NONE : DOUBT_SHORTFALL;
+    return enough || comparison->total_verdict == VERDICT_FASTER ? UNDECIDED_NONE
+                                                                 : UNDECIDED_SHORTFALL;
 }
 
 ComparisonOutcome comparison_outcome(const Comparison *comparison)
 {
-    if (comparison_doubt(comparison) != DOUBT_NONE)
+    if (comparison_undecided_reason(comparison) != UNDECIDED_NONE)
         return OUTCOME_UNDECIDED;
     return has_regression(comparison) ? OUTCOME_REGRESSION : OUTCOME_PASS;
 }

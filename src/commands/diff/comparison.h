@@ -68,14 +68,14 @@ ComparisonOutcome comparison_outcome(const Comparison *comparison);
 
 /* Why a comparison is undecided. */
 typedef enum {
-    DOUBT_NONE,
-    DOUBT_NO_SAMPLES,
-    DOUBT_NO_TOTAL,
-    DOUBT_PHASES, /* the CPU load differs, but the firmware does not */
-    DOUBT_SHORTFALL
-} Doubt;
+    UNDECIDED_NONE,
+    UNDECIDED_NO_SAMPLES,
+    UNDECIDED_NO_TOTAL,
+    UNDECIDED_PHASES, /* the CPU load differs, but the firmware does not */
+    UNDECIDED_SHORTFALL
+} UndecidedReason;
 
-Doubt comparison_doubt(const Comparison *comparison);
+UndecidedReason comparison_undecided_reason(const Comparison *comparison);
 
 /* The cost of a pass, the CPU load in percent or the count of a run, as `total_kind` says. */
 double comparison_total(const Comparison *comparison, const RunGroup *side);

@@ -18,7 +18,7 @@ typedef struct {
     double whole;
 } Ratio;
 
-/* Which spread between measurements is believed. */
+/* Which spread between measurements is used. */
 typedef enum {
     SPREAD_ANY,   /* all that exceeds what was expected */
     SPREAD_PROVEN /* only one that chance does not explain */

@@ -78,8 +78,8 @@ static void add_json_keys(Table *table, const Comparison *comparison, const char
                                             [OUTCOME_REGRESSION] = "regression",
                                             [OUTCOME_UNDECIDED] = "undecided" };
     ComparisonOutcome outcome = comparison_outcome(comparison);
-    bool short_of_samples =
-        comparison_doubt(comparison) == DOUBT_SHORTFALL && comparison->shortfall.samples > 1;
+    bool short_of_samples = comparison_undecided_reason(comparison) == UNDECIDED_SHORTFALL &&
+                            comparison->shortfall.samples > 1;
     table_set(table, "outcome", json_string(outcomes[outcome]));
     table_set(table, "headline", json_string(headline));
     table_set(table, "samples_needed",

@@ -10,7 +10,7 @@ static const double PHASES_MET = 4;
 
 /* The arrays here hold doubles, and count as 0 beyond their end. */
 typedef struct {
-    const BatchedRun *trial;
+    const BatchedRun *batched;
     size_t batch_count;
     GArray *batches[MAX_BATCHES];       /* by Counter */
     GArray *stack_weights[MAX_BATCHES]; /* by StackId */
@@ -20,8 +20,8 @@ typedef struct {
 struct RunGroup {
     Run run;
     GArray *stack_weights; /* by StackId */
-    size_t trial_count;
-    CountedRun trials[];
+    size_t member_count;
+    CountedRun members[];
 };
 
 static double value_at(const GArray *values, size_t index)
@@ -67,7 +67,7 @@ static double swing_of(const CountedRun *counted, Counter counter)
 static bool find_long_phases(const CountedRun *counted)
 {
     size_t batches = counted->batch_count;
-    if (batched_run_independent_samples(counted->trial) < MIN_TO_SHOW_SWING * (double)batches)
+    if (batched_run_independent_samples(counted->batched) < MIN_TO_SHOW_SWING * (double)batches)
         return false;
     for (size_t i = 0; i < batches; i++)
         for (Counter counter = 0; counter < counted->batches[i]->len; counter++)
@@ -76,16 +76,16 @@ static bool find_long_phases(const CountedRun *counted)
     return false;
 }
 
-static CountedRun count_trial(RunGroup *side, const BatchedRun *trial, Profile *stacks,
-                              Detail detail)
+static CountedRun count_member(RunGroup *side, const BatchedRun *batched, Profile *stacks,
+                               Detail detail)
 {
-    const Profile *profile = batched_run_profile(trial);
+    const Profile *profile = batched_run_profile(batched);
     g_autofree StackId *ids = view_map_stacks(stacks, profile, detail);
-    CountedRun counted = { trial, .batch_count = batched_run_batch_count(trial) };
+    CountedRun counted = { batched, .batch_count = batched_run_batch_count(batched) };
     for (size_t batch = 0; batch < counted.batch_count; batch++) {
         counted.batches[batch] = g_array_new(FALSE, TRUE, sizeof(double));
         counted.stack_weights[batch] = g_array_new(FALSE, TRUE, sizeof(double));
-        g_autofree double *weights = batched_run_batch_weights(trial, batch);
+        g_autofree double *weights = batched_run_batch_weights(batched, batch);
         g_autofree size_t *seen = g_new0(size_t, profile_frame_count(stacks));
         for (StackId id = 0; id < profile_stack_count(profile); id++) {
             count_stack(counted.batches[batch], profile_stack(stacks, ids[id]), weights[id], seen,
@@ -108,25 +108,25 @@ static void merge_run(Run *run, const Run *part, bool first)
     run->pass_cost_sum += part->pass_cost_sum;
 }
 
-RunGroup *run_group_new(const GPtrArray *trials, Profile *stacks, Detail detail)
+RunGroup *run_group_new(const GPtrArray *members, Profile *stacks, Detail detail)
 {
-    RunGroup *side = g_malloc0(sizeof *side + trials->len * sizeof *side->trials);
+    RunGroup *side = g_malloc0(sizeof *side + members->len * sizeof *side->members);
     side->stack_weights = g_array_new(FALSE, TRUE, sizeof(double));
-    side->trial_count = trials->len;
-    for (guint i = 0; i < trials->len; i++) {
-        const BatchedRun *trial = g_ptr_array_index(trials, i);
-        side->trials[i] = count_trial(side, trial, stacks, detail);
-        merge_run(&side->run, profile_run(batched_run_profile(trial)), i == 0);
+    side->member_count = members->len;
+    for (guint i = 0; i < members->len; i++) {
+        const BatchedRun *batched = g_ptr_array_index(members, i);
+        side->members[i] = count_member(side, batched, stacks, detail);
+        merge_run(&side->run, profile_run(batched_run_profile(batched)), i == 0);
     }
     return side;
 }
 
 void run_group_free(RunGroup *side)
 {
-    for (size_t i = 0; i < side->trial_count; i++)
-        for (size_t batch = 0; batch < side->trials[i].batch_count; batch++) {
-            g_array_unref(side->trials[i].batches[batch]);
-            g_array_unref(side->trials[i].stack_weights[batch]);
+    for (size_t i = 0; i < side->member_count; i++)
+        for (size_t batch = 0; batch < side->members[i].batch_count; batch++) {
+            g_array_unref(side->members[i].batches[batch]);
+            g_array_unref(side->members[i].stack_weights[batch]);
         }
     g_array_unref(side->stack_weights);
     run_clear(&side->run);
@@ -140,8 +140,8 @@ const Run *run_group_run(const RunGroup *side)
 
 void run_group_set_group(RunGroup *side, const bool *group)
 {
-    for (size_t i = 0; i < side->trial_count; i++) {
-        CountedRun *counted = &side->trials[i];
+    for (size_t i = 0; i < side->member_count; i++) {
+        CountedRun *counted = &side->members[i];
         for (size_t batch = 0; batch < counted->batch_count; batch++) {
             const GArray *weights = counted->stack_weights[batch];
             double sum = 0;
@@ -154,7 +154,7 @@ void run_group_set_group(RunGroup *side, const bool *group)
     }
 }
 
-static double trial_count(const CountedRun *counted, Counter counter)
+static double member_count(const CountedRun *counted, Counter counter)
 {
     double count = 0;
     for (size_t batch = 0; batch < counted->batch_count; batch++)
@@ -165,8 +165,8 @@ static double trial_count(const CountedRun *counted, Counter counter)
 double run_group_count(const RunGroup *side, Counter counter)
 {
     double count = 0;
-    for (size_t i = 0; i < side->trial_count; i++)
-        count += trial_count(&side->trials[i], counter);
+    for (size_t i = 0; i < side->member_count; i++)
+        count += member_count(&side->members[i], counter);
     return count;
 }
 
@@ -178,8 +178,8 @@ double run_group_stack_weight(const RunGroup *side, StackId stack)
 double run_group_independent_samples(const RunGroup *side)
 {
     double samples = 0;
-    for (size_t i = 0; i < side->trial_count; i++)
-        samples += batched_run_independent_samples(side->trials[i].trial);
+    for (size_t i = 0; i < side->member_count; i++)
+        samples += batched_run_independent_samples(side->members[i].batched);
     return samples;
 }
 
@@ -191,11 +191,11 @@ static double variance_of_share(double share, double samples)
 }
 
 /* The run has samples of `whole`. */
-static Estimate trial_share(const CountedRun *counted, Counter part, Counter whole, Spread spread)
+static Estimate member_share(const CountedRun *counted, Counter part, Counter whole, Spread spread)
 {
-    double share = trial_count(counted, part) / trial_count(counted, whole);
-    double samples = batched_run_independent_samples(counted->trial) * trial_count(counted, whole) /
-                     trial_count(counted, COUNTER_ALL);
+    double share = member_count(counted, part) / member_count(counted, whole);
+    double samples = batched_run_independent_samples(counted->batched) *
+                     member_count(counted, whole) / member_count(counted, COUNTER_ALL);
     Estimate estimate = { share, .variance = variance_of_share(share, samples) };
 
     Ratio batches[MAX_BATCHES];
@@ -216,48 +216,48 @@ static Estimate trial_share(const CountedRun *counted, Counter part, Counter who
 Estimate run_group_share(const RunGroup *side, Counter part, Counter whole, Spread spread)
 {
     double all_runs = run_group_count(side, whole);
-    g_autofree Ratio *runs = g_new(Ratio, side->trial_count);
+    g_autofree Ratio *runs = g_new(Ratio, side->member_count);
     /* With no sample, the share could be anything. */
     Estimate pooled = { .variance = all_runs > 0 ? 0 : 1 };
-    for (size_t i = 0; i < side->trial_count; i++) {
-        const CountedRun *counted = &side->trials[i];
-        runs[i] = (Ratio){ trial_count(counted, part), trial_count(counted, whole) };
+    for (size_t i = 0; i < side->member_count; i++) {
+        const CountedRun *counted = &side->members[i];
+        runs[i] = (Ratio){ member_count(counted, part), member_count(counted, whole) };
         if (runs[i].whole > 0)
-            pooled = estimate_sum(pooled, estimate_scale(trial_share(counted, part, whole, spread),
+            pooled = estimate_sum(pooled, estimate_scale(member_share(counted, part, whole, spread),
                                                          runs[i].whole / all_runs));
     }
-    return estimate_widen(pooled, runs, side->trial_count, spread);
+    return estimate_widen(pooled, runs, side->member_count, spread);
 }
 
 Estimate run_group_run_weight(const RunGroup *side, Spread spread)
 {
-    g_autofree Ratio *runs = g_new(Ratio, side->trial_count);
+    g_autofree Ratio *runs = g_new(Ratio, side->member_count);
     Estimate sum = { 0 };
-    for (size_t i = 0; i < side->trial_count; i++) {
-        double weight = trial_count(&side->trials[i], COUNTER_ALL);
+    for (size_t i = 0; i < side->member_count; i++) {
+        double weight = member_count(&side->members[i], COUNTER_ALL);
         runs[i] = (Ratio){ weight, 1 };
         /* Samples come at random moments, so their number is Poisson's at worst. */
         sum.value += weight;
         sum.variance +=
-            weight * weight / fmax(batched_run_independent_samples(side->trials[i].trial), 1);
+            weight * weight / fmax(batched_run_independent_samples(side->members[i].batched), 1);
     }
-    Estimate mean = estimate_scale(sum, 1 / (double)side->trial_count);
-    return estimate_widen(mean, runs, side->trial_count, spread);
+    Estimate mean = estimate_scale(sum, 1 / (double)side->member_count);
+    return estimate_widen(mean, runs, side->member_count, spread);
 }
 
 Estimate run_group_pass_cost(const RunGroup *side, bool repeatable, Spread spread)
 {
-    g_autofree Ratio *runs = g_new(Ratio, side->trial_count);
+    g_autofree Ratio *runs = g_new(Ratio, side->member_count);
     Estimate pooled = { 0 };
-    for (size_t i = 0; i < side->trial_count; i++) {
-        const BatchedRun *trial = side->trials[i].trial;
-        Estimate cost = batched_run_pass_cost(trial, spread);
+    for (size_t i = 0; i < side->member_count; i++) {
+        const BatchedRun *batched = side->members[i].batched;
+        Estimate cost = batched_run_pass_cost(batched, spread);
         if (repeatable)
             cost = (Estimate){ .value = cost.value };
-        double passes = (double)profile_run(batched_run_profile(trial))->costed_passes;
+        double passes = (double)profile_run(batched_run_profile(batched))->costed_passes;
         runs[i] = (Ratio){ cost.value * passes, passes };
         pooled =
             estimate_sum(pooled, estimate_scale(cost, passes / (double)side->run.costed_passes));
     }
-    return estimate_widen(pooled, runs, side->trial_count, spread);
+    return estimate_widen(pooled, runs, side->member_count, spread);
 }

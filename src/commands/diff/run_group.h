@@ -15,9 +15,9 @@ static inline Counter counter_of_frame(FrameId frame, bool inclusive)
 
 typedef struct RunGroup RunGroup;
 
-/* Interns the stacks of `trials` in `stacks`, which both sides share and by whose ids they go.
+/* Interns the stacks of `members` in `stacks`, which both sides share and by whose ids they go.
  * Both must outlive it. */
-RunGroup *run_group_new(const GPtrArray *trials, Profile *stacks, Detail detail);
+RunGroup *run_group_new(const GPtrArray *members, Profile *stacks, Detail detail);
 void run_group_free(RunGroup *side);
 
 /* The runs' merged settings and summary. */

@@ -52,17 +52,17 @@ static char *describe_regression(const Comparison *comparison)
 
 char *comparison_headline(const Comparison *comparison)
 {
-    static const char *const doubts[] = {
-        [DOUBT_NO_SAMPLES] = "there is nothing to compare",
-        [DOUBT_NO_TOTAL] = "the runs have no total, and shares alone say nothing about speed",
-        [DOUBT_PHASES] = "the runs are of the same firmware, and caught it at different work",
-        [DOUBT_SHORTFALL] = "a rise of three times the threshold could have gone unseen",
+    static const char *const reasons[] = {
+        [UNDECIDED_NO_SAMPLES] = "there is nothing to compare",
+        [UNDECIDED_NO_TOTAL] = "the runs have no total, and shares alone say nothing about speed",
+        [UNDECIDED_PHASES] = "the runs are of the same firmware, and caught it at different work",
+        [UNDECIDED_SHORTFALL] = "a rise of three times the threshold could have gone unseen",
     };
     switch (comparison_outcome(comparison)) {
     case OUTCOME_REGRESSION:
         return describe_regression(comparison);
     case OUTCOME_UNDECIDED:
-        return g_strdup_printf("Undecided: %s.", doubts[comparison_doubt(comparison)]);
+        return g_strdup_printf("Undecided: %s.", reasons[comparison_undecided_reason(comparison)]);
     case OUTCOME_PASS:
         break;
     }
@@ -163,12 +163,12 @@ static char *describe_totals(const Run *run)
 
 char *comparison_advice(const Comparison *comparison)
 {
-    switch (comparison_doubt(comparison)) {
-    case DOUBT_NO_SAMPLES:
+    switch (comparison_undecided_reason(comparison)) {
+    case UNDECIDED_NO_SAMPLES:
         return g_strdup("A side has no samples. Record it again, with some 10,000 samples.");
-    case DOUBT_NO_TOTAL:
+    case UNDECIDED_NO_TOTAL:
         return describe_totals(run_group_run(comparison->before));
-    case DOUBT_PHASES:
+    case UNDECIDED_PHASES:
         return g_strdup("Check that the new build was flashed. To compare a fixed piece of work, "
                         "sample with --from and --until.");
     default:

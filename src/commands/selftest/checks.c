@@ -27,15 +27,15 @@ typedef struct {
     Sampler *sampler;
     SelftestResult result;
     char *finding;
-} BatchedRun;
+} CheckRun;
 
 G_GNUC_PRINTF(3, 4)
-static bool conclude(BatchedRun *trial, SelftestResult result, const char *format, ...)
+static bool conclude(CheckRun *check, SelftestResult result, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    trial->result = result;
-    trial->finding = g_strdup_vprintf(format, arguments);
+    check->result = result;
+    check->finding = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     return true;
 }
@@ -60,13 +60,13 @@ static char *describe_times(double *seconds, size_t count)
                            seconds[count - 1] * 1e6);
 }
 
-static bool let_run(const BatchedRun *trial, double seconds, GError **error)
+static bool let_run(const CheckRun *check, double seconds, GError **error)
 {
     stop_sleep(seconds);
-    return halt_handler_check(trial->test->core->halt_handler, error);
+    return halt_handler_check(check->test->core->halt_handler, error);
 }
 
-static bool check_round_trips(BatchedRun *trial, GError **error)
+static bool check_round_trips(CheckRun *check, GError **error)
 {
     double times[ROUND_TRIPS];
     uint32_t ids[ROUND_TRIPS] = { 0 };
@@ -74,13 +74,13 @@ static bool check_round_trips(BatchedRun *trial, GError **error)
     for (size_t i = 0; i < ROUND_TRIPS; i++) {
         bool readable;
         double start = clock_now();
-        if (!target_read_word(trial->target, CPUID, &ids[i], &readable, error))
+        if (!target_read_word(check->target, CPUID, &ids[i], &readable, error))
             return false;
         times[i] = clock_now() - start;
         wrong += !readable || ids[i] != ids[0];
     }
     g_autofree char *spread = describe_times(times, ROUND_TRIPS);
-    return conclude(trial, pass_if(wrong == 0), "CPUID 0x%08x, %u of %d reads wrong; %s", ids[0],
+    return conclude(check, pass_if(wrong == 0), "CPUID 0x%08x, %u of %d reads wrong; %s", ids[0],
                     wrong, ROUND_TRIPS, spread);
 }
 
@@ -95,34 +95,34 @@ static Range find_code_block(const Image *image)
     return (Range){ segment->range.address + segment->range.size - size, size };
 }
 
-static bool check_block_read(BatchedRun *trial, GError **error)
+static bool check_block_read(CheckRun *check, GError **error)
 {
-    const Image *image = trial->test->image;
+    const Image *image = check->test->image;
     uint8_t expected[BLOCK_BYTES];
     uint8_t found[BLOCK_BYTES];
     Range block = image ? find_code_block(image) : (Range){ 0 };
     if (block.size == 0 || !image_read(image, block.address, expected, block.size))
-        return conclude(trial, SELFTEST_NOTE, "not tried: it needs constant code from --elf");
+        return conclude(check, SELFTEST_NOTE, "not tried: it needs constant code from --elf");
     bool readable;
     double start = clock_now();
-    if (!target_read_bytes(trial->target, block.address, found, block.size, &readable, error))
+    if (!target_read_bytes(check->target, block.address, found, block.size, &readable, error))
         return false;
     double rate = block.size / (clock_now() - start);
     bool is_right = readable && memcmp(found, expected, block.size) == 0;
-    return conclude(trial, pass_if(is_right), "%u bytes at 0x%08x %s the ELF's; %.0f kB/s",
+    return conclude(check, pass_if(is_right), "%u bytes at 0x%08x %s the ELF's; %.0f kB/s",
                     block.size, block.address, is_right ? "are" : "are not", rate / 1e3);
 }
 
-static bool check_halts(BatchedRun *trial, GError **error)
+static bool check_halts(CheckRun *check, GError **error)
 {
-    const TargetCounts *counts = &trial->target->counts;
+    const TargetCounts *counts = &check->target->counts;
     double times[HALTS];
     size_t taken = 0;
     unsigned failed = 0;
     unsigned truncated = 0;
     for (size_t i = 0; i < HALTS && !stop_requested(); i++) {
         double before = counts->halted_seconds;
-        const Sample *sample = sampler_take(trial->sampler, error);
+        const Sample *sample = sampler_take(check->sampler, error);
         if (!sample)
             return false;
         failed += sample->failed;
@@ -130,18 +130,18 @@ static bool check_halts(BatchedRun *trial, GError **error)
             times[taken++] = counts->halted_seconds - before;
             truncated += !stack_is_complete(&sample->stack);
         }
-        if (!let_run(trial, GAP, error))
+        if (!let_run(check, GAP, error))
             return false;
     }
     g_autofree char *spread = taken ? describe_times(times, taken) : g_strdup("no times");
-    return conclude(trial, pass_if(failed == 0 && (taken > 0 || stop_requested())),
+    return conclude(check, pass_if(failed == 0 && (taken > 0 || stop_requested())),
                     "%zu samples (%u truncated, %u failed); %s, %s", taken, truncated, failed,
                     spread,
                     counts->halts_timed ? "by the probe's clock" : "estimated by the host's clock");
 }
 
 /* One at a time, a register cannot be mistaken for the one read before it. */
-static bool compare_registers(BatchedRun *trial, const Registers *first, unsigned *wrong,
+static bool compare_registers(CheckRun *check, const Registers *first, unsigned *wrong,
                               GError **error)
 {
     static const CpuRegister compared[] = { CPU_PC, CPU_SP, CPU_LR };
@@ -150,7 +150,7 @@ static bool compare_registers(BatchedRun *trial, const Registers *first, unsigne
         CpuRegister number = compared[i];
         Outcome outcome;
         snapshot_clear(again);
-        if (!trial->target->ops->snapshot(trial->target,
+        if (!check->target->ops->snapshot(check->target,
                                           &(Plan){ .registers = REGISTER_BIT(number) }, again,
                                           &outcome, error))
             return false;
@@ -162,37 +162,37 @@ static bool compare_registers(BatchedRun *trial, const Registers *first, unsigne
     return true;
 }
 
-static bool compare_stack(BatchedRun *trial, const Sample *sample, unsigned *wrong, GError **error)
+static bool compare_stack(CheckRun *check, const Sample *sample, unsigned *wrong, GError **error)
 {
     uint32_t sp = sample->snapshot.registers.value[CPU_SP];
     uint32_t used = sample->stack.extent > sp ? (sample->stack.extent - sp) / 4 : 0;
     Span span = { sp, MIN(used, STACK_WORDS) };
     uint32_t again[STACK_WORDS];
     bool readable = false;
-    if (span.count > 0 && !trial->target->ops->read(trial->target, span, again, &readable, error))
+    if (span.count > 0 && !check->target->ops->read(check->target, span, again, &readable, error))
         return false;
     for (uint32_t i = 0, first; readable && i < span.count; i++)
         *wrong += snapshot_word(&sample->snapshot, sp + 4 * i, &first) && first != again[i];
     return true;
 }
 
-static bool check_second_look(BatchedRun *trial, GError **error)
+static bool check_second_look(CheckRun *check, GError **error)
 {
     unsigned looks = 0;
     unsigned wrong = 0;
     for (size_t i = 0; i < SECOND_LOOKS; i++) {
-        const Sample *sample = sampler_hold(trial->sampler, error);
+        const Sample *sample = sampler_hold(check->sampler, error);
         if (!sample)
             return false;
         looks += sample_is_usable(sample);
         if (sample_is_usable(sample) &&
-            !(compare_stack(trial, sample, &wrong, error) &&
-              compare_registers(trial, &sample->snapshot.registers, &wrong, error)))
+            !(compare_stack(check, sample, &wrong, error) &&
+              compare_registers(check, &sample->snapshot.registers, &wrong, error)))
             return false;
-        if (!sampler_release(trial->sampler, error) || !let_run(trial, GAP, error))
+        if (!sampler_release(check->sampler, error) || !let_run(check, GAP, error))
             return false;
     }
-    return conclude(trial, pass_if(looks > 0 && wrong == 0),
+    return conclude(check, pass_if(looks > 0 && wrong == 0),
                     "%u registers or stack words differed when read again, in %u halts", wrong,
                     looks);
 }
@@ -217,11 +217,11 @@ static bool try_guards(Target *target, uint32_t cpuid, size_t wrong, bool *right
     return !outcome.halted || outcome.found == CORE_HALTED || target->ops->resume(target, error);
 }
 
-static bool check_guards(BatchedRun *trial, GError **error)
+static bool check_guards(CheckRun *check, GError **error)
 {
-    Target *target = trial->target;
+    Target *target = check->target;
     if (target->costs.max_guards < GUARDS || !target->costs.sp_guard)
-        return conclude(trial, SELFTEST_NOTE,
+        return conclude(check, SELFTEST_NOTE,
                         "this link cannot compare words, so halts are longer");
     uint32_t cpuid = 0;
     bool readable;
@@ -230,24 +230,24 @@ static bool check_guards(BatchedRun *trial, GError **error)
     unsigned mistakes = 0;
     for (size_t wrong = 0; wrong <= GUARDS; wrong++) {
         bool right;
-        if (!try_guards(target, cpuid, wrong, &right, error) || !let_run(trial, GAP, error))
+        if (!try_guards(target, cpuid, wrong, &right, error) || !let_run(check, GAP, error))
             return false;
         mistakes += !right;
     }
-    return conclude(trial, pass_if(mistakes == 0), "the probe misreported %u of %d guarded resumes",
+    return conclude(check, pass_if(mistakes == 0), "the probe misreported %u of %d guarded resumes",
                     mistakes, GUARDS + 1);
 }
 
-static bool check_pc_sampling(BatchedRun *trial, GError **error)
+static bool check_pc_sampling(CheckRun *check, GError **error)
 {
-    const Image *image = trial->test->image;
+    const Image *image = check->test->image;
     uint32_t pcs[PCS];
     CoreState state;
     g_autoptr(GError) cause = NULL;
     /* If it was the link that failed, it fails again. */
-    if (!trial->target->ops->sample_pcs(trial->target, pcs, PCS, &state, &cause))
-        return let_run(trial, 0, error) &&
-               conclude(trial, SELFTEST_NOTE, "%.*s", (int)strcspn(cause->message, "\n"),
+    if (!check->target->ops->sample_pcs(check->target, pcs, PCS, &state, &cause))
+        return let_run(check, 0, error) &&
+               conclude(check, SELFTEST_NOTE, "%.*s", (int)strcspn(cause->message, "\n"),
                         cause->message);
     unsigned given = 0;
     unsigned strays = 0;
@@ -255,43 +255,44 @@ static bool check_pc_sampling(BatchedRun *trial, GError **error)
         given += pcs[i] != UINT32_MAX;
         strays += pcs[i] != UINT32_MAX && image && !image_is_code(image, pcs[i] & ~1u);
     }
-    return conclude(trial, given > strays ? SELFTEST_PASS : SELFTEST_NOTE,
+    return conclude(check, given > strays ? SELFTEST_PASS : SELFTEST_NOTE,
                     "%u of %d reads of DWT_PCSR gave a pc, %u outside the ELF; the core was %s",
                     given, PCS, strays, state == CORE_SLEEPING ? "asleep" : "awake");
 }
 
-static bool count_cycles(BatchedRun *trial, CycleCounter *counter, GError **error)
+static bool count_cycles(CheckRun *check, CycleCounter *counter, GError **error)
 {
     if (!counter->exists)
-        return conclude(trial, SELFTEST_NOTE, "this core has no DWT_CYCCNT");
+        return conclude(check, SELFTEST_NOTE, "this core has no DWT_CYCCNT");
     uint64_t before = counter->cycles;
     double start = clock_now();
-    if (!let_run(trial, COUNTING_TIME, error) || !cycle_counter_read(counter, error))
+    if (!let_run(check, COUNTING_TIME, error) || !cycle_counter_read(counter, error))
         return false;
     double rate = (double)(counter->cycles - before) / (clock_now() - start);
-    return conclude(trial, rate > 0 ? SELFTEST_PASS : SELFTEST_NOTE,
+    return conclude(check, rate > 0 ? SELFTEST_PASS : SELFTEST_NOTE,
                     "DWT_CYCCNT counts at %.1f MHz; it may stop in sleep", rate / 1e6);
 }
 
-static bool check_cycle_counter(BatchedRun *trial, GError **error)
+static bool check_cycle_counter(CheckRun *check, GError **error)
 {
     CycleCounter counter;
     bool counted =
-        cycle_counter_start(&counter, trial->target, error) && count_cycles(trial, &counter, error);
+        cycle_counter_start(&counter, check->target, error) && count_cycles(check, &counter, error);
     return cycle_counter_stop(&counter, counted ? error : NULL) && counted;
 }
 
-static bool check_link(BatchedRun *trial, GError **error G_GNUC_UNUSED)
+static bool check_link(CheckRun *check, GError **error G_GNUC_UNUSED)
 {
-    const TargetCounts *counts = &trial->target->counts;
-    return conclude(trial, counts->faults || counts->resets ? SELFTEST_NOTE : SELFTEST_PASS,
-                    "%" G_GUINT64_FORMAT " faults mended, %" G_GUINT64_FORMAT " resets seen",
+    const TargetCounts *counts = &check->target->counts;
+    return conclude(check, counts->faults || counts->resets ? SELFTEST_NOTE : SELFTEST_PASS,
+                    "%" G_GUINT64_FORMAT " link errors recovered, %" G_GUINT64_FORMAT
+                    " resets seen",
                     counts->faults, counts->resets);
 }
 
 static const struct {
     const char *name;
-    bool (*run)(BatchedRun *trial, GError **error);
+    bool (*run)(CheckRun *check, GError **error);
 } CHECKS[] = {
     { "round trips", check_round_trips },
     { "block read", check_block_read },
@@ -308,11 +309,11 @@ bool selftest_run(const Selftest *test, GError **error)
     Target *target = test->core->target;
     g_autoptr(Sampler) sampler = sampler_new(target, test->image, test->unwinder, test->unwind);
     for (size_t i = 0; i < G_N_ELEMENTS(CHECKS) && !stop_requested(); i++) {
-        BatchedRun trial = { .test = test, .target = target, .sampler = sampler };
-        bool ran = CHECKS[i].run(&trial, error);
-        test->report(test->data, CHECKS[i].name, ran ? trial.result : SELFTEST_FAIL,
-                     ran ? trial.finding : "the target failed");
-        g_free(trial.finding);
+        CheckRun check = { .test = test, .target = target, .sampler = sampler };
+        bool ran = CHECKS[i].run(&check, error);
+        test->report(test->data, CHECKS[i].name, ran ? check.result : SELFTEST_FAIL,
+                     ran ? check.finding : "the target failed");
+        g_free(check.finding);
         if (!ran)
             return false;
     }

@@ -72,7 +72,7 @@ bool fill_find(Target *target, StackUsage *usage, uint32_t default_pattern, GErr
     if (!target_read_bytes(target, usage->low, bottom, sizeof bottom, &readable, error))
         return false;
     if (!readable) {
-        stack_usage_bar(usage, "the target has no memory at 0x%08x", usage->low);
+        stack_usage_exclude(usage, "the target has no memory at 0x%08x", usage->low);
         return true;
     }
     uint32_t start = usage->low + FILL_SPARED_BYTES;
@@ -126,7 +126,7 @@ bool fill_find_stub(Target *target, const Image *image, StackUsage *usage, GErro
     /* FPPROF_STACK_LIMIT may have told the firmware what the linker does not tell. */
     if (!usage->low) {
         usage->low = paint.low;
-        usage->is_barred = false;
+        usage->is_excluded = false;
     }
     usage->fill =
         (Fill){ FILL_FOUND, paint.pattern, MAX(paint.low, usage->low), .high = paint.high };

@@ -7,7 +7,7 @@
 enum { FILL_SPARED_BYTES = 32 };
 
 /* Takes over a fill that is there already, and else finds where paint may begin. Either way it
- * sets `mark->fill`. Memory that cannot be read bars `mark`. */
+ * sets `usage->fill`. Memory that cannot be read excludes `usage`. */
 bool fill_find(Target *target, StackUsage *usage, uint32_t default_pattern, GError **error);
 
 /* Takes over the window that an earlier run painted in a large stack, if there is one. */

@@ -54,7 +54,7 @@ Heap heap_find(const Image *image)
         return (Heap){ 0 };
     uint32_t limit = first_address(image, LIMIT_NAMES);
     const Symbol *reserve = image_find_symbol(image, "_Min_Heap_Size");
-    /* With no limit it takes at least its first word, and so bars a stack that ends there. */
+    /* With no limit it takes at least its first word, and so excludes a stack that ends there. */
     uint32_t size = limit >= start ? limit - start : reserve ? reserve->range.address : 4;
     heap.range = (Range){ start, size };
     return heap;
@@ -70,11 +70,12 @@ bool heap_check(const Heap *heap, Target *target, StackUsage *usage, GError **er
     if (!rtos_read_word(target, heap->break_variable, &end, error))
         return false;
     if (end > usage->low && end > start)
-        stack_usage_bar(usage, "the heap has grown into it, as far as 0x%08x", end);
+        stack_usage_exclude(usage, "the heap has grown into it, as far as 0x%08x", end);
     else if (heap->range.size && (uint64_t)start + heap->range.size > usage->low)
-        stack_usage_bar(usage,
-                        "it shares its memory with the heap, which starts at 0x%08x; name the part "
-                        "that is only stack with --region",
-                        start);
+        stack_usage_exclude(
+            usage,
+            "it shares its memory with the heap, which starts at 0x%08x; name the part "
+            "that is only stack with --region",
+            start);
     return true;
 }

@@ -81,10 +81,11 @@ static StackUsage *find_main_stack(const Image *image)
     for (size_t i = 0; i < G_N_ELEMENTS(CONVENTIONS); i++) {
         StackUsage *usage = follow(image, &CONVENTIONS[i], "main");
         if (usage && !is_in_one_memory(image, usage)) {
-            stack_usage_bar(usage,
-                            "its ends, 0x%08x and 0x%08x, seem to lie in different memories; name "
-                            "it with --region",
-                            usage->low, usage->high);
+            stack_usage_exclude(
+                usage,
+                "its ends, 0x%08x and 0x%08x, seem to lie in different memories; name "
+                "it with --region",
+                usage->low, usage->high);
             usage->low = 0;
         }
         if (usage)
@@ -97,7 +98,7 @@ static StackUsage *find_main_stack(const Image *image)
         return usage;
     const VectorTable *vectors = image_file(image, 0)->vectors;
     usage = stack_usage_new("main", STACK_MAIN, 0, vectors ? vectors->initial_sp & ~3u : 0);
-    stack_usage_bar(usage, "no linker symbol says where it ends; name it with --region");
+    stack_usage_exclude(usage, "no linker symbol says where it ends; name it with --region");
     return usage;
 }
 
@@ -127,8 +128,8 @@ void layout_check_neighbours(const Image *image, StackUsage *usage)
         is_home |= symbol->range.address == usage->low && g_str_equal(symbol->raw_name, "__stack");
         /* A bootloader's variables are dead once the firmware runs. */
         if (symbol->file == 0 && !is_home && intrudes(symbol->range, usage)) {
-            stack_usage_bar(usage, "%s lies in it, at 0x%08x", symbol_name(image, symbol),
-                            symbol->range.address);
+            stack_usage_exclude(usage, "%s lies in it, at 0x%08x", symbol_name(image, symbol),
+                                symbol->range.address);
             return;
         }
     }

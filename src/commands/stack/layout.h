@@ -3,10 +3,10 @@
 
 #include "commands/stack/usage.h"
 
-/* Adds the main stack of each core to `marks`. One whose ends are not certain is barred. */
+/* Adds the main stack of each core to `usages`. One whose ends are not certain is excluded. */
 void layout_add_main_stacks(const Image *image, GPtrArray *usages);
 
-/* Bars `mark` if code or a variable lies in it, other than one that holds all of it. */
+/* Excludes `usage` if code or a variable lies in it, other than one that holds all of it. */
 void layout_check_neighbours(const Image *image, StackUsage *usage);
 
 /* The heap that lies after the firmware's data. */
@@ -18,5 +18,5 @@ typedef struct {
 /* `image` may be NULL. */
 Heap heap_find(const Image *image);
 
-/* Bars `mark` if the heap is meant to share its memory, or has grown into it. */
+/* Excludes `usage` if the heap is meant to share its memory, or has grown into it. */
 bool heap_check(const Heap *heap, Target *target, StackUsage *usage, GError **error);

@@ -10,7 +10,7 @@
 #include "sample/tasks.h"
 
 /* How many halts may show no certain sp, before the run and at each later look. */
-enum { FIRST_PATIENCE = 20, LATER_PATIENCE = 3 };
+enum { FIRST_MAX_RETRIES = 20, LATER_MAX_RETRIES = 3 };
 
 enum { SCAN_STEP_BYTES = 512 };
 
@@ -27,7 +27,7 @@ struct StackMonitor {
     Pacer pacer;
     Painter *painter;
     double gap;
-    double next_look;
+    double next_poll;
     bool has_begun;
     char *stray_note; /* about an sp in no known stack, once one is seen */
 };
@@ -143,7 +143,7 @@ static bool take_over_fill(StackMonitor *monitor, StackUsage *usage, GError **er
         uint32_t start = usage->low + FILL_SPARED_BYTES;
         *fill = (Fill){ FILL_NONE, fill->pattern, start, .high = start };
     }
-    return !wants_leftover || fill->kind != FILL_NONE || usage->is_barred ||
+    return !wants_leftover || fill->kind != FILL_NONE || usage->is_excluded ||
            fill_find_window(monitor->target, usage, setup->pattern, error);
 }
 
@@ -151,23 +151,23 @@ static void check_memory(StackMonitor *monitor, StackUsage *usage)
 {
     if (monitor->setup.rtos)
         task_stacks_check_overlap(&monitor->task_stacks, usage);
-    if (usage->high && !usage->is_barred)
+    if (usage->high && !usage->is_excluded)
         layout_check_neighbours(monitor->setup.image, usage);
 }
 
 static bool holds_foreign_marks(const StackMonitor *monitor, const StackUsage *usage)
 {
-    return usage->is_second_hand && !monitor->task_stacks.kernel_fills;
+    return usage->is_reused && !monitor->task_stacks.kernel_fills;
 }
 
 /* Keeps the fill's own pattern, which the firmware may be checking. */
-static bool repaint(StackMonitor *monitor, StackUsage *usage, unsigned patience, GError **error)
+static bool repaint(StackMonitor *monitor, StackUsage *usage, unsigned max_retries, GError **error)
 {
     Fill found = usage->fill;
     if (!scan(monitor, found, &usage->fill.high, error))
         return false;
     bool has_canary = usage->fill.high >= usage->low + FILL_SPARED_BYTES;
-    if (has_canary && !painter_paint(monitor->painter, usage, patience, error))
+    if (has_canary && !painter_paint(monitor->painter, usage, max_retries, error))
         return false;
     if (usage->fill.kind != FILL_PAINTED)
         usage->fill = holds_foreign_marks(monitor, usage) ? (Fill){ 0 } : found;
@@ -183,31 +183,31 @@ static bool note_earlier_use(StackMonitor *monitor, StackUsage *usage, GError **
     uint32_t end;
     if (!scan(monitor, (Fill){ .low = usage->fill.low, .high = usage->high }, &end, error))
         return false;
-    stack_usage_doubt(usage, end > usage->fill.low ? end : usage->low,
-                      "it ran before it could be painted; have the firmware fill it");
+    stack_usage_note_possible(usage, end > usage->fill.low ? end : usage->low,
+                              "it ran before it could be painted; have the firmware fill it");
     return true;
 }
 
-static bool fill(StackMonitor *monitor, StackUsage *usage, unsigned patience, GError **error)
+static bool fill(StackMonitor *monitor, StackUsage *usage, unsigned max_retries, GError **error)
 {
     if (usage->kind != STACK_TASK &&
         !fill_find_stub(monitor->target, monitor->setup.image, usage, error))
         return false;
-    if (!usage->is_barred)
+    if (!usage->is_excluded)
         check_memory(monitor, usage);
-    if (!usage->is_barred && usage->fill.kind == FILL_NONE &&
+    if (!usage->is_excluded && usage->fill.kind == FILL_NONE &&
         !take_over_fill(monitor, usage, error))
         return false;
-    if (usage->is_barred)
+    if (usage->is_excluded)
         return true;
     usage->painted_changes = usage->changes;
-    bool is_spoilt = monitor->setup.repaint || holds_foreign_marks(monitor, usage);
+    bool is_stale = monitor->setup.repaint || holds_foreign_marks(monitor, usage);
     if (usage->fill.kind == FILL_FOUND)
-        return !is_spoilt || !usage->high || repaint(monitor, usage, patience, error);
+        return !is_stale || !usage->high || repaint(monitor, usage, max_retries, error);
     if (usage->high)
-        return patience == 0 || (note_earlier_use(monitor, usage, error) &&
-                                 painter_paint(monitor->painter, usage, patience, error));
-    stack_usage_bar(usage, "its size is not known");
+        return max_retries == 0 || (note_earlier_use(monitor, usage, error) &&
+                                    painter_paint(monitor->painter, usage, max_retries, error));
+    stack_usage_exclude(usage, "its size is not known");
     return true;
 }
 
@@ -239,8 +239,8 @@ static bool measure(StackMonitor *monitor, StackUsage *usage, GError **error)
         !heap_check(&monitor->heap, monitor->target, usage, error))
         return false;
     if (!end)
-        stack_usage_doubt(usage, usage->low, "its memory was gone before the last reading");
-    if (usage->is_barred) {
+        stack_usage_note_possible(usage, usage->low, "its memory was gone before the last reading");
+    if (usage->is_excluded) {
         usage->reach = 0;
     } else if (end && lives) {
         bool is_untouched = end == usage->fill.high && usage->fill.kind == FILL_PAINTED;
@@ -264,13 +264,14 @@ static bool settle_ended(StackMonitor *monitor, StackUsage *usage, GError **erro
     if (!may_be_refilled && !scan(monitor, usage->fill, &end, error))
         return false;
     if (end < usage->fill.high)
-        stack_usage_doubt(usage, end > usage->fill.low ? end : usage->low,
-                          "its task ended between two readings, and its memory was freed");
+        stack_usage_note_possible(usage, end > usage->fill.low ? end : usage->low,
+                                  "its task ended between two readings, and its memory was freed");
     return true;
 }
 
-/* A patience of 0 paints nothing. */
-static bool look_at(StackMonitor *monitor, StackUsage *usage, unsigned patience, GError **error)
+/* With `max_retries` 0, nothing is painted. */
+static bool poll_stack(StackMonitor *monitor, StackUsage *usage, unsigned max_retries,
+                       GError **error)
 {
     if (usage->has_ended)
         return settle_ended(monitor, usage, error);
@@ -278,17 +279,17 @@ static bool look_at(StackMonitor *monitor, StackUsage *usage, unsigned patience,
     if (usage->is_recurring && !monitor->task_stacks.kernel_fills &&
         usage->painted_changes != monitor->task_stacks.changes)
         usage->fill = (Fill){ 0 };
-    if (usage->fill.kind == FILL_NONE && !fill(monitor, usage, patience, error))
+    if (usage->fill.kind == FILL_NONE && !fill(monitor, usage, max_retries, error))
         return false;
     /* A server takes the memory with it when the firmware exits. */
     bool may_vanish = !monitor->target->caps.live_access && !monitor->target->caps.is_simulator;
-    bool is_due =
-        patience == 0 || may_vanish || usage->task.state != TASK_INVALID || usage->fill.is_window;
-    return !is_due || usage->fill.kind == FILL_NONE || usage->is_barred ||
+    bool is_due = max_retries == 0 || may_vanish || usage->task.state != TASK_INVALID ||
+                  usage->fill.is_window;
+    return !is_due || usage->fill.kind == FILL_NONE || usage->is_excluded ||
            measure(monitor, usage, error);
 }
 
-static bool look(StackMonitor *monitor, unsigned patience, GError **error)
+static bool poll_stacks(StackMonitor *monitor, unsigned max_retries, GError **error)
 {
     /* The sampling loop makes up for its own halts. */
     pacer_take_debt(&monitor->pacer);
@@ -296,18 +297,18 @@ static bool look(StackMonitor *monitor, unsigned patience, GError **error)
         return false;
     g_autoptr(GPtrArray) usages = stack_monitor_usages(monitor);
     for (guint i = 0; i < usages->len; i++) {
-        if (!look_at(monitor, usages->pdata[i], patience, error))
+        if (!poll_stack(monitor, usages->pdata[i], max_retries, error))
             return false;
         make_up_for_reads(monitor);
     }
-    monitor->next_look = cores_now(monitor->setup.cores) + monitor->gap;
+    monitor->next_poll = cores_now(monitor->setup.cores) + monitor->gap;
     monitor->gap = fmin(2 * monitor->gap, LONGEST_GAP);
     return true;
 }
 
 bool stack_monitor_begin(StackMonitor *monitor, GError **error)
 {
-    if (!look(monitor, FIRST_PATIENCE, error))
+    if (!poll_stacks(monitor, FIRST_MAX_RETRIES, error))
         return false;
     monitor->has_begun = !stop_requested() && !monitor->setup.is_instant;
     return true;
@@ -315,21 +316,21 @@ bool stack_monitor_begin(StackMonitor *monitor, GError **error)
 
 bool stack_monitor_keep_up(StackMonitor *monitor, GError **error)
 {
-    return cores_now(monitor->setup.cores) < monitor->next_look ||
-           look(monitor, LATER_PATIENCE, error);
+    return cores_now(monitor->setup.cores) < monitor->next_poll ||
+           poll_stacks(monitor, LATER_MAX_RETRIES, error);
 }
 
 bool stack_monitor_end(StackMonitor *monitor, GError **error)
 {
-    bool looked = look(monitor, 0, error);
+    bool looked = poll_stacks(monitor, 0, error);
     g_autoptr(GPtrArray) usages = stack_monitor_usages(monitor);
     for (guint i = 0; i < usages->len; i++) {
         StackUsage *usage = usages->pdata[i];
         if (usage->outgrown)
-            stack_usage_doubt(usage, usage->low,
-                              "it went beyond the part that was painted; add --repaint");
+            stack_usage_note_possible(usage, usage->low,
+                                      "it went beyond the part that was painted; add --repaint");
         if (!monitor->has_begun && usage->fill.kind == FILL_PAINTED)
-            stack_usage_doubt(usage, usage->low, "it was painted, but not watched");
+            stack_usage_note_possible(usage, usage->low, "it was painted, but not watched");
     }
     return looked;
 }
@@ -405,11 +406,11 @@ void stack_monitor_add_sample(void *data, const ProfileSample *named)
         guint known = monitor->task_stacks.usages->len;
         usage = task_stacks_enter(&monitor->task_stacks, task);
         if (monitor->task_stacks.usages->len > known)
-            monitor->next_look = 0;
+            monitor->next_poll = 0;
     }
     if (usage && leaps_out(monitor, usage, sample, depth))
-        stack_usage_doubt(usage, usage->low,
-                          "its sp leapt out of it, to another stack or by an overflow");
+        stack_usage_note_possible(usage, usage->low,
+                                  "its sp leapt out of it, to another stack or by an overflow");
     else if (usage)
         note_sp(usage, sample->frames[0].sp, named->stack);
     else if (process || !task)

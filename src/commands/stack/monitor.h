@@ -1,11 +1,12 @@
-/* The stacks of one firmware over one run: finding them, filling them and reading their marks. */
+/* The stacks of one firmware over one run: finding them, filling them and reading their high-water
+ * marks. */
 #pragma once
 
 #include "commands/stack/usage.h"
 #include "session/cores.h"
 #include "unwind/unwind.h"
 
-/* All that it points to must outlive the survey. */
+/* All that it points to must outlive the monitor. */
 typedef struct {
     const Cores *cores;
     const Image *image;       /* may be NULL */
@@ -33,7 +34,7 @@ bool stack_monitor_keep_up(StackMonitor *monitor, GError **error);
 /* A ProfileListener's function, for a StackMonitor. The walk must go through interrupts. */
 void stack_monitor_add_sample(void *monitor, const ProfileSample *sample);
 
-/* Reads the marks for the last time. */
+/* Reads the high-water marks for the last time. */
 bool stack_monitor_end(StackMonitor *monitor, GError **error);
 
 /* A new array of the Marks, which it does not own: the main stacks and then the tasks by name, or

@@ -46,9 +46,9 @@ static OwnSp find_in_registers(const HaltedCores *halted, StackUsage *usage)
     for (size_t i = 1; i < count; i++) {
         if (candidates[i].value < usage->high &&
             (lowest->source != CPU_MSP || candidates[i].core != lowest->core)) {
-            stack_usage_bar(usage,
-                            "it holds two stacks, at 0x%08x and 0x%08x; name each with --region",
-                            lowest->value, candidates[i].value);
+            stack_usage_exclude(
+                usage, "it holds two stacks, at 0x%08x and 0x%08x; name each with --region",
+                lowest->value, candidates[i].value);
             return (OwnSp){ 0 };
         }
     }
@@ -103,8 +103,8 @@ static bool find_for_task(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GEr
     const Rtos *rtos = halted->rtos;
     Target *target = first_target(halted);
     if (rtos->core_count > halted->cores->count) {
-        stack_usage_bar(usage, "its task may run on any of %u cores; add --core all",
-                        rtos->core_count);
+        stack_usage_exclude(usage, "its task may run on any of %u cores; add --core all",
+                            rtos->core_count);
         return true;
     }
     uint32_t current[CORES_MAX];

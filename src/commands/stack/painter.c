@@ -10,7 +10,7 @@ enum {
     CHUNK_WORDS = 64,
     SIMULATOR_CHUNK_WORDS = 4096,
     /* An exception may overwrite anything below sp, so no code keeps anything there. A wider guard
-     * would only blur the mark. */
+     * would only blur the high-water mark. */
     GUARD_BYTES = 8,
     /* A switch saves r4 to r11, s16 to s31 and a few more words before it moves any pointer. */
     PARKED_GUARD_BYTES = 160
@@ -28,7 +28,7 @@ struct Painter {
     Snapshot snapshot;
 };
 
-typedef enum { STROKE_MORE, STROKE_LAST, STROKE_UNSURE } Stroke;
+typedef enum { PAINT_MORE, PAINT_LAST, PAINT_UNSURE } PaintStatus;
 
 Painter *painter_new(const PainterSetup *setup)
 {
@@ -80,7 +80,7 @@ static bool resume_cores(Painter *painter, GError **error)
     return true;
 }
 
-static bool paint_below(const Painter *painter, StackUsage *usage, OwnSp sp, Stroke *stroke,
+static bool paint_below(const Painter *painter, StackUsage *usage, OwnSp sp, PaintStatus *status,
                         GError **error)
 {
     Target *target = painter->halted.cores->core[0].target;
@@ -97,11 +97,11 @@ static bool paint_below(const Painter *painter, StackUsage *usage, OwnSp sp, Str
     if (span.count > 0 && !target->ops->write(target, span, words, error))
         return false;
     fill->high += 4 * span.count;
-    *stroke = room > span.count ? STROKE_MORE : sp.is_parked ? STROKE_UNSURE : STROKE_LAST;
-    if (*stroke == STROKE_LAST || (*stroke == STROKE_UNSURE && fill->high > fill->low)) {
+    *status = room > span.count ? PAINT_MORE : sp.is_parked ? PAINT_UNSURE : PAINT_LAST;
+    if (*status == PAINT_LAST || (*status == PAINT_UNSURE && fill->high > fill->low)) {
         fill->kind = FILL_PAINTED;
         usage->painted_sp = sp.value;
-    } else if (*stroke == STROKE_UNSURE) {
+    } else if (*status == PAINT_UNSURE) {
         stack_usage_defer(usage, "its PSP was never in use, and lies too near its low end");
     }
     return true;
@@ -111,19 +111,19 @@ static bool find_dead_part(Painter *painter, StackUsage *usage, OwnSp *sp, GErro
 {
     Target *target = painter->halted.cores->core[0].target;
     return heap_check(painter->setup.heap, target, usage, error) &&
-           (usage->is_barred || own_sp_find(&painter->halted, usage, sp, error)) &&
+           (usage->is_excluded || own_sp_find(&painter->halted, usage, sp, error)) &&
            (!sp->value || prover_check(painter->prover, &painter->halted, usage, sp, error));
 }
 
 /* After a failure the cores stay halted until their targets are closed. */
-static bool paint_chunk(Painter *painter, StackUsage *usage, Stroke *stroke, GError **error)
+static bool paint_chunk(Painter *painter, StackUsage *usage, PaintStatus *status, GError **error)
 {
     OwnSp sp = { 0 };
     bool all_halted;
-    *stroke = STROKE_UNSURE;
+    *status = PAINT_UNSURE;
     return halt_cores(painter, &all_halted, error) &&
            (!all_halted || find_dead_part(painter, usage, &sp, error)) &&
-           (!sp.value || paint_below(painter, usage, sp, stroke, error)) &&
+           (!sp.value || paint_below(painter, usage, sp, status, error)) &&
            resume_cores(painter, error);
 }
 
@@ -138,20 +138,21 @@ static bool let_run(const Painter *painter, GError **error)
     return true;
 }
 
-bool painter_paint(Painter *painter, StackUsage *usage, unsigned patience, GError **error)
+bool painter_paint(Painter *painter, StackUsage *usage, unsigned max_retries, GError **error)
 {
     const Cores *cores = painter->halted.cores;
-    Stroke stroke = STROKE_UNSURE;
-    for (unsigned left = patience; left > 0 && !stop_requested() && !cores_ended(cores);) {
-        if (!paint_chunk(painter, usage, &stroke, error))
+    PaintStatus status = PAINT_UNSURE;
+    for (unsigned left = max_retries; left > 0 && !stop_requested() && !cores_ended(cores);) {
+        if (!paint_chunk(painter, usage, &status, error))
             return false;
-        left = stroke == STROKE_LAST || usage->is_barred ? 0
-               : stroke == STROKE_MORE                   ? patience
-                                                         : left - 1;
-        if ((painter->feels_halts || (stroke == STROKE_UNSURE && left)) && !let_run(painter, error))
+        left = status == PAINT_LAST || usage->is_excluded ? 0
+               : status == PAINT_MORE                     ? max_retries
+                                                          : left - 1;
+        if ((painter->feels_halts || (status == PAINT_UNSURE && left)) && !let_run(painter, error))
             return false;
     }
-    if (stroke != STROKE_LAST && usage->fill.kind == FILL_PAINTED)
-        stack_usage_doubt(usage, usage->fill.high, "the paint could not be brought up to its sp");
+    if (status != PAINT_LAST && usage->fill.kind == FILL_PAINTED)
+        stack_usage_note_possible(usage, usage->fill.high,
+                                  "the paint could not be brought up to its sp");
     return true;
 }

@@ -22,6 +22,6 @@ typedef struct Painter Painter;
 Painter *painter_new(const PainterSetup *setup);
 void painter_free(Painter *painter);
 
-/* Extends `mark->fill` upwards to just below the stack's sp, or leaves the reason why not in
- * `mark`. It gives up after `patience` halts in a row that prove nothing. */
-bool painter_paint(Painter *painter, StackUsage *usage, unsigned patience, GError **error);
+/* Extends `usage->fill` upwards to just below the stack's sp, or leaves the reason why not in
+ * `usage`. It gives up after `max_retries` halts in a row that prove nothing. */
+bool painter_paint(Painter *painter, StackUsage *usage, unsigned max_retries, GError **error);

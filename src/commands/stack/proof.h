@@ -14,6 +14,6 @@ void prover_free(Prover *prover);
 /* What HaltedCores must hold of each core. */
 RegisterSet prover_registers(const Prover *prover);
 
-/* Lowers `sp->value` to where the stack is proven dead, or zeroes it and says why in `mark`. */
+/* Lowers `sp->value` to where the stack is proven dead, or zeroes it and says why in `usage`. */
 bool prover_check(Prover *prover, const HaltedCores *halted, StackUsage *usage, OwnSp *sp,
                   GError **error);

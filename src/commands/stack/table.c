@@ -41,8 +41,8 @@ static const char *reason_unmeasured(const StackUsage *usage)
 {
     if (usage->reach || usage->is_full)
         return NULL;
-    if (usage->is_barred || (usage->obstacle && !usage->has_ended))
-        return usage->obstacle;
+    if (usage->is_excluded || (usage->unmeasured_reason && !usage->has_ended))
+        return usage->unmeasured_reason;
     return usage->task.state != TASK_INVALID && (usage->has_ended || usage->fill.kind != FILL_NONE)
                ? "its task ended before it could be read"
                : "the run ended too soon";
@@ -124,7 +124,8 @@ static void add_notes(Table *table, const StackUsage *usage)
                        : "no pattern is left at its low end");
     else if (stack_usage_possible(usage) > stack_usage_used(usage))
         table_note(table, "%s may have used up to %s bytes: %s.", usage->name,
-                   number_grouped((double)stack_usage_possible(usage)).text, usage->doubt_reason);
+                   number_grouped((double)stack_usage_possible(usage)).text,
+                   usage->possible_reason);
     else if (stack_usage_sampled(usage) > stack_usage_used(usage) + ALIGNMENT_SLACK)
         table_note(table, "%s needs at least %s bytes: its sp went further than its writes.",
                    usage->name, number_grouped((double)stack_usage_sampled(usage)).text);

@@ -20,17 +20,17 @@ static void hand_over(StackUsage *usage, const Task *task)
     usage->reach += usage->reach ? shift : 0;
     usage->lowest_sp += usage->lowest_sp ? shift : 0;
     usage->fill = (Fill){ 0 };
-    usage->has_ended = usage->is_barred = false;
+    usage->has_ended = usage->is_excluded = false;
     usage->is_recurring = true;
-    usage->doubt = 0;
-    stack_usage_doubt(usage, usage->low,
-                      "tasks of this name come and go, and are not watched to their end");
+    usage->possible_low = 0;
+    stack_usage_note_possible(usage, usage->low,
+                              "tasks of this name come and go, and are not watched to their end");
 }
 
 StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task)
 {
     StackUsage *vacant = NULL;
-    bool is_second_hand = false;
+    bool is_reused = false;
     for (guint i = 0; i < task_stacks->usages->len; i++) {
         StackUsage *usage = task_stacks->usages->pdata[i];
         if (!usage->has_ended && task_is_same(&usage->task, task))
@@ -39,8 +39,8 @@ StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task)
             usage->task.handle == task->handle || usage->task.stack_low == task->stack_low;
         if (usage->has_ended && is_alike(&usage->task, task))
             vacant = usage;
-        is_second_hand |= usage->has_ended && usage->low < task->stack_high &&
-                          task->stack_low < usage->task.stack_high;
+        is_reused |= usage->has_ended && usage->low < task->stack_high &&
+                     task->stack_low < usage->task.stack_high;
     }
     if (vacant) {
         hand_over(vacant, task);
@@ -52,7 +52,7 @@ StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task)
     }
     task_stacks->entered++;
     vacant->task = *task;
-    vacant->is_second_hand = is_second_hand;
+    vacant->is_reused = is_reused;
     vacant->changes = task_stacks->changes;
     return vacant;
 }
@@ -131,9 +131,9 @@ bool task_stacks_update(TaskStacks *task_stacks, GError **error)
     for (guint i = 0; i < handles->len; i++)
         if (!enter_handle(task_stacks, g_array_index(handles, uint32_t, i), error))
             return false;
-    if (!task_stacks->has_looked)
+    if (!task_stacks->has_polled)
         task_stacks->earlier_changes = unseen_changes(task_stacks);
-    task_stacks->has_looked = true;
+    task_stacks->has_polled = true;
     return true;
 }
 
@@ -161,9 +161,9 @@ void task_stacks_check_overlap(const TaskStacks *task_stacks, StackUsage *usage)
             if (usage->kind == STACK_TASK)
                 usage->high = 0;
             else
-                stack_usage_bar(usage, "the task %s has memory in it", task->name);
+                stack_usage_exclude(usage, "the task %s has memory in it", task->name);
         } else if (starts_inside && usage->kind != STACK_TASK) {
-            stack_usage_bar(usage, "it is only a part of the stack of the task %s", task->name);
+            stack_usage_exclude(usage, "it is only a part of the stack of the task %s", task->name);
         }
     }
 }

@@ -14,7 +14,7 @@ typedef struct {
     bool kernel_fills; /* it has been seen to fill new stacks */
     uint32_t changes;  /* the kernel's word, at the last look */
     uint32_t entered;  /* how many tasks have been seen */
-    bool has_looked;
+    bool has_polled;
     uint32_t earlier_changes; /* those that came before the first look */
 } TaskStacks;
 
@@ -24,12 +24,12 @@ bool task_stacks_update(TaskStacks *task_stacks, GError **error);
 /* Whether the kernel has created or deleted more tasks than were seen to come and go. */
 bool task_stacks_missed_tasks(const TaskStacks *task_stacks);
 
-/* Whether another task has been seen in the memory of `mark`. */
+/* Whether another task has been seen in the memory of `usage`. */
 bool task_stacks_shares_memory(const TaskStacks *task_stacks, const StackUsage *usage);
 
-/* The mark of `task`, which is alive now. NULL if there are too many. */
+/* The usage of `task`, which is alive now. NULL if there are too many. */
 StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task);
 
-/* Compares `mark` with the tasks' stacks. A region that is one of them gets its task. Any other
- * stack that overlaps one is barred or, if it is a task's, loses its high end. */
+/* Compares `usage` with the tasks' stacks. A region that is one of them gets its task. Any other
+ * stack that overlaps one is excluded or, if it is a task's, loses its high end. */
 void task_stacks_check_overlap(const TaskStacks *task_stacks, StackUsage *usage);

@@ -10,40 +10,40 @@ StackUsage *stack_usage_new(const char *name, StackKind kind, uint32_t low, uint
 void stack_usage_free(StackUsage *usage)
 {
     g_free(usage->name);
-    g_free(usage->obstacle);
+    g_free(usage->unmeasured_reason);
     g_free(usage);
 }
 
 G_GNUC_PRINTF(2, 0)
-static void set_obstacle(StackUsage *usage, const char *format, va_list arguments)
+static void set_unmeasured_reason(StackUsage *usage, const char *format, va_list arguments)
 {
-    g_free(usage->obstacle);
-    usage->obstacle = g_strdup_vprintf(format, arguments);
+    g_free(usage->unmeasured_reason);
+    usage->unmeasured_reason = g_strdup_vprintf(format, arguments);
 }
 
 void stack_usage_defer(StackUsage *usage, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    set_obstacle(usage, format, arguments);
+    set_unmeasured_reason(usage, format, arguments);
     va_end(arguments);
 }
 
-void stack_usage_bar(StackUsage *usage, const char *format, ...)
+void stack_usage_exclude(StackUsage *usage, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    set_obstacle(usage, format, arguments);
+    set_unmeasured_reason(usage, format, arguments);
     va_end(arguments);
-    usage->is_barred = true;
+    usage->is_excluded = true;
 }
 
-void stack_usage_doubt(StackUsage *usage, uint32_t address, const char *reason)
+void stack_usage_note_possible(StackUsage *usage, uint32_t address, const char *reason)
 {
-    if (usage->doubt && usage->doubt <= address)
+    if (usage->possible_low && usage->possible_low <= address)
         return;
-    usage->doubt = address;
-    usage->doubt_reason = reason;
+    usage->possible_low = address;
+    usage->possible_reason = reason;
 }
 
 bool stack_usage_check_task(const StackUsage *usage, const Rtos *rtos, Target *target, Task *task,
@@ -86,8 +86,9 @@ int64_t stack_usage_unused(const StackUsage *usage)
 
 int64_t stack_usage_possible(const StackUsage *usage)
 {
-    return usage->doubt < usage->reach && !usage->is_full ? distance(usage->doubt, usage->high)
-                                                          : -1;
+    return usage->possible_low < usage->reach && !usage->is_full
+               ? distance(usage->possible_low, usage->high)
+               : -1;
 }
 
 int64_t stack_usage_sampled(const StackUsage *usage)

@@ -25,29 +25,29 @@ typedef struct {
 typedef struct {
     char *name;
     StackKind kind;
-    uint32_t low;        /* 0 if not known */
-    uint32_t high;       /* one past its last byte; 0 if not known */
-    Task task;           /* that runs on it; TASK_INVALID if none does */
-    uint32_t changes;    /* the kernel's word of that name, before the task was last seen alive */
-    bool has_ended;      /* its task is gone, and the memory may be anyone's */
-    bool is_second_hand; /* its memory was an ended task's, and may hold that one's marks */
-    bool is_recurring;   /* a task just like it has ended before */
-    bool is_settled;     /* what its ended task left has been looked at */
+    uint32_t low;      /* 0 if not known */
+    uint32_t high;     /* one past its last byte; 0 if not known */
+    Task task;         /* that runs on it; TASK_INVALID if none does */
+    uint32_t changes;  /* the kernel's word of that name, before the task was last seen alive */
+    bool has_ended;    /* its task is gone, and the memory may be anyone's */
+    bool is_reused;    /* its memory was an ended task's, and may hold that one's marks */
+    bool is_recurring; /* a task just like it has ended before */
+    bool is_settled;   /* what its ended task left has been looked at */
 
     Fill fill;
     uint32_t painted_sp;      /* the stack pointer that the paint stopped short of */
     uint32_t painted_changes; /* `changes`, when it was painted */
-    char *obstacle;           /* NULL, or why it has no fill, or none to be trusted */
-    bool is_barred;           /* the obstacle will not go away */
+    char *unmeasured_reason;  /* NULL, or why it has no fill, or none to be trusted */
+    bool is_excluded;         /* that reason will not go away */
 
     uint32_t reach;     /* the lowest word that the fill shows to be used; 0 until measured */
     bool is_full;       /* no fill is left at its low end, or an sp was seen beyond it */
     uint32_t lowest_sp; /* in any sample; 0 if there was none */
     StackId path;       /* of that sample */
 
-    uint32_t outgrown;        /* the edge of a window that it passed, until it goes there again */
-    uint32_t doubt;           /* it may have been used down to here while unwatched; or 0 */
-    const char *doubt_reason; /* static */
+    uint32_t outgrown;     /* the edge of a window that it passed, until it goes there again */
+    uint32_t possible_low; /* it may have been used down to here while unwatched; or 0 */
+    const char *possible_reason; /* static */
 } StackUsage;
 
 StackUsage *stack_usage_new(const char *name, StackKind kind, uint32_t low, uint32_t high);
@@ -55,10 +55,10 @@ void stack_usage_free(StackUsage *usage);
 
 /* Both say why the stack cannot be measured: for now, or for good. */
 void stack_usage_defer(StackUsage *usage, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void stack_usage_bar(StackUsage *usage, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void stack_usage_exclude(StackUsage *usage, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Notes that the stack may have been used down to `address`, though no mark shows it. */
-void stack_usage_doubt(StackUsage *usage, uint32_t address, const char *reason);
+void stack_usage_note_possible(StackUsage *usage, uint32_t address, const char *reason);
 
 /* Reads the task afresh. It `lives` if the stack is still its own. */
 bool stack_usage_check_task(const StackUsage *usage, const Rtos *rtos, Target *target, Task *task,
@@ -76,5 +76,5 @@ int64_t stack_usage_used(const StackUsage *usage);
 int64_t stack_usage_unused(const StackUsage *usage);
 int64_t stack_usage_sampled(const StackUsage *usage);
 
-/* How much it may have used, if that is more than the marks show; otherwise -1. */
+/* How much it may have used, if that is more than the high-water marks show; otherwise -1. */
 int64_t stack_usage_possible(const StackUsage *usage);

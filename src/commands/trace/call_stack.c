@@ -213,10 +213,10 @@ static bool encloses(const OpenCall *call, const Site *site, const TraceEvent *e
 static void abandon_inlined(CallStack *stack, const Site *site, const TraceEvent *event)
 {
     for (OpenCall *call; site && (call = innermost(stack)) && call->is_inlined; pop(stack, false)) {
-        bool is_doubtful = call->holder == site_holder(site) &&
-                           (site->has_source || stack->log->can_jump) &&
-                           !encloses(call, site, event);
-        if (!is_doubtful || will_return(call, event))
+        bool is_uncertain = call->holder == site_holder(site) &&
+                            (site->has_source || stack->log->can_jump) &&
+                            !encloses(call, site, event);
+        if (!is_uncertain || will_return(call, event))
             return;
     }
 }
@@ -363,7 +363,7 @@ bool call_stack_charge(CallStack *stack, uint64_t cycles)
     return call != NULL;
 }
 
-void call_stack_doubt(CallStack *stack)
+void call_stack_mark_uncertain(CallStack *stack)
 {
     for (size_t i = 0; i < stack->open->len; i++)
         call_at(stack, i)->is_timed = false;

@@ -74,7 +74,7 @@ void call_stack_apply(CallStack *stack, const TraceEvent *event);
 bool call_stack_charge(CallStack *stack, uint64_t cycles);
 
 /* Some time of the open calls has not been measured, so they do not count as timed. */
-void call_stack_doubt(CallStack *stack);
+void call_stack_mark_uncertain(CallStack *stack);
 
 /* Whether `event` lies among the open calls' frames, or is called straight from the innermost. */
 bool call_stack_holds(const CallStack *stack, const TraceEvent *event);

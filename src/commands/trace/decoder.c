@@ -24,7 +24,7 @@ struct TraceDecoder {
     TraceLog log;
     TraceThreads threads;
     bool is_calibrated;
-    bool is_in_stretch;
+    bool is_in_window;
     uint32_t time;    /* of the latest event */
     uint64_t elapsed; /* the host's count of cycles when that was read */
     uint32_t task;
@@ -68,7 +68,7 @@ const TraceTotals *trace_decoder_totals(const TraceDecoder *decoder)
 void trace_decoder_interrupt(TraceDecoder *decoder)
 {
     trace_threads_forget(&decoder->threads);
-    decoder->is_in_stretch = false;
+    decoder->is_in_window = false;
 }
 
 void trace_decoder_set_hook_cost(TraceDecoder *decoder, uint64_t ticks)
@@ -197,17 +197,17 @@ static bool ticks_until(TraceDecoder *decoder, uint32_t time, uint64_t *ticks)
     return is_forward;
 }
 
-static void begin_stretch(TraceDecoder *decoder, uint32_t time)
+static void begin_window(TraceDecoder *decoder, uint32_t time)
 {
     uint64_t gap;
     trace_decoder_interrupt(decoder);
     ticks_until(decoder, time, &gap);
-    if (decoder->totals.stretches++ > 0) {
+    if (decoder->totals.windows++ > 0) {
         calls_add_event(decoder->log.calls,
                         (CallEvent){ .kind = CALL_GAP, .time = decoder->log.now, .length = gap });
         decoder->log.now += gap;
     }
-    decoder->is_in_stretch = true;
+    decoder->is_in_window = true;
 }
 
 static void decode(TraceDecoder *decoder, const Record *record, const TraceEvent *event)
@@ -216,8 +216,8 @@ static void decode(TraceDecoder *decoder, const Record *record, const TraceEvent
     TraceTotals *totals = &decoder->totals;
     TraceThreads *threads = &decoder->threads;
     if (is_start(context))
-        begin_stretch(decoder, context->time);
-    if (!decoder->is_in_stretch)
+        begin_window(decoder, context->time);
+    if (!decoder->is_in_window)
         return;
     if (context)
         decoder->task = context->task;
@@ -229,7 +229,7 @@ static void decode(TraceDecoder *decoder, const Record *record, const TraceEvent
     uint64_t detour = 0;
     if (!ticks_until(decoder, context ? context->time : record->event->time, &ticks)) {
         totals->backward_steps++;
-        trace_threads_doubt(threads);
+        trace_threads_mark_uncertain(threads);
     }
     if (context)
         ticks_until(decoder, record->event->time, &detour);

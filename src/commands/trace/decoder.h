@@ -22,7 +22,7 @@ typedef struct {
 
 typedef struct {
     uint64_t events;
-    uint64_t stretches; /* of events with no gap between them */
+    uint64_t windows;   /* of events with no gap between them */
     uint64_t covered;   /* the ticks in those, the hooks' own included */
     uint64_t unplaced;  /* of these, the ticks that belong to no known call */
     uint64_t hook_cost; /* in ticks */
@@ -43,7 +43,7 @@ bool trace_decoder_feed(TraceDecoder *decoder, GArray *slots, double seconds);
 /* For a clock that stood still while the hooks timed themselves. */
 void trace_decoder_set_hook_cost(TraceDecoder *decoder, uint64_t ticks);
 
-/* Ends the stretch, and with it all open calls. */
+/* Ends the capture window, and with it all open calls. */
 void trace_decoder_interrupt(TraceDecoder *decoder);
 
 const TraceTotals *trace_decoder_totals(const TraceDecoder *decoder);

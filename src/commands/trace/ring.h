@@ -22,7 +22,7 @@ bool trace_ring_find(const Image *image, FpprofTraceInfo *info, GError **error);
 bool trace_ring_open(TraceRing *ring, GError **error);
 
 /* Appends what is new to `slots`, an array of FpprofSlot, and frees its room in the ring.
- * `is_open` comes out false, with nothing appended, if a reset has undone the opening. */
+ * `is_open` comes out false, with nothing appended, if a reset has undone that. */
 bool trace_ring_drain(TraceRing *ring, GArray *slots, bool *is_open, GError **error);
 
 /* Whether a hook is amid copying a stack, into slots that a drain does not see yet. */

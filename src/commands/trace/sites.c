@@ -9,13 +9,13 @@ static const char *const ENTRY_HOOKS[] = { "__cyg_profile_func_enter", "__entry_
 static const char *const EXIT_HOOKS[] = { "__cyg_profile_func_exit", "__exit_hook" };
 static const char *const JUMPS[] = { "longjmp", "_longjmp", "siglongjmp", "__cxa_throw" };
 
-enum { MAX_WORDS_IN_A_STEP = 4, DEEPEST_SURVEY = 32 };
+enum { MAX_WORDS_IN_A_STEP = 4, MAX_CALL_DEPTH = 32 };
 
 /* What a function calls. */
 typedef struct {
     GArray *hook_calls; /* the addresses that its entry hooks return to */
     bool may_jump;
-} Survey;
+} Callees;
 
 struct TraceSites {
     const Image *image;
@@ -24,7 +24,7 @@ struct TraceSites {
     GHashTable *functions;    /* a name to a TracedFunction */
     GHashTable *functions_at; /* an address to one of those */
     GHashTable *sites;        /* an address, odd if it is the last byte of a call, to a Site */
-    GHashTable *surveys;      /* a Symbol to its Survey */
+    GHashTable *callees;      /* a Symbol to its Callees */
     bool can_jump;
     Snapshot snapshot;
     Stack stack;
@@ -38,9 +38,9 @@ static void site_free(void *data)
     g_free(site);
 }
 
-static void survey_free(void *data)
+static void callees_free(void *data)
 {
-    g_array_unref(((Survey *)data)->hook_calls);
+    g_array_unref(((Callees *)data)->hook_calls);
     g_free(data);
 }
 
@@ -53,7 +53,7 @@ TraceSites *trace_sites_new(const Image *image, const Unwinder *unwinder, Symbol
     sites->functions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
     sites->functions_at = g_hash_table_new(NULL, NULL);
     sites->sites = g_hash_table_new_full(NULL, NULL, NULL, site_free);
-    sites->surveys = g_hash_table_new_full(NULL, NULL, NULL, survey_free);
+    sites->callees = g_hash_table_new_full(NULL, NULL, NULL, callees_free);
     for (size_t i = 0; i < G_N_ELEMENTS(JUMPS); i++)
         sites->can_jump |= image_find_symbol(image, JUMPS[i]) != NULL;
     return sites;
@@ -66,7 +66,7 @@ void trace_sites_free(TraceSites *sites)
     g_hash_table_unref(sites->functions);
     g_hash_table_unref(sites->functions_at);
     g_hash_table_unref(sites->sites);
-    g_hash_table_unref(sites->surveys);
+    g_hash_table_unref(sites->callees);
     g_free(sites);
 }
 
@@ -114,26 +114,26 @@ static bool is_one_of(const Symbol *function, const char *const *names, size_t c
     return false;
 }
 
-static const Survey *survey_of(TraceSites *sites, const Symbol *function, unsigned depth);
+static const Callees *callees_of(TraceSites *sites, const Symbol *function, unsigned depth);
 
 static bool leads_to_jump(TraceSites *sites, const Symbol *callee, unsigned depth)
 {
     if (is_one_of(callee, JUMPS, G_N_ELEMENTS(JUMPS)))
         return true;
-    if (!sites->can_jump || depth == DEEPEST_SURVEY)
+    if (!sites->can_jump || depth == MAX_CALL_DEPTH)
         return false;
-    const Survey *survey = survey_of(sites, callee, depth + 1);
-    return survey->may_jump && survey->hook_calls->len == 0;
+    const Callees *callees = callees_of(sites, callee, depth + 1);
+    return callees->may_jump && callees->hook_calls->len == 0;
 }
 
-static const Survey *survey_of(TraceSites *sites, const Symbol *function, unsigned depth)
+static const Callees *callees_of(TraceSites *sites, const Symbol *function, unsigned depth)
 {
-    Survey *survey = g_hash_table_lookup(sites->surveys, function);
-    if (survey)
-        return survey;
-    survey = g_new(Survey, 1);
-    *survey = (Survey){ g_array_new(false, false, sizeof(uint32_t)), false };
-    g_hash_table_insert(sites->surveys, (void *)(uintptr_t)function, survey);
+    Callees *callees = g_hash_table_lookup(sites->callees, function);
+    if (callees)
+        return callees;
+    callees = g_new(Callees, 1);
+    *callees = (Callees){ g_array_new(false, false, sizeof(uint32_t)), false };
+    g_hash_table_insert(sites->callees, (void *)(uintptr_t)function, callees);
 
     const CallNode *node =
         call_graph_node_at(unwinder_call_graph(sites->unwinder), function->range.address);
@@ -143,11 +143,11 @@ static const Survey *survey_of(TraceSites *sites, const Symbol *function, unsign
         if (!edge->is_direct || callee == function)
             continue;
         if (is_one_of(callee, ENTRY_HOOKS, G_N_ELEMENTS(ENTRY_HOOKS)))
-            g_array_prepend_val(survey->hook_calls, edge->return_address);
-        else if (!survey->may_jump)
-            survey->may_jump = leads_to_jump(sites, callee, depth);
+            g_array_prepend_val(callees->hook_calls, edge->return_address);
+        else if (!callees->may_jump)
+            callees->may_jump = leads_to_jump(sites, callee, depth);
     }
-    return survey;
+    return callees;
 }
 
 /* A function has hooks here if it is the innermost at one of its holder's calls of the entry hook.
@@ -202,8 +202,8 @@ static const Site *site_at(TraceSites *sites, uint32_t inside, uint32_t pc)
         return site;
 
     SourceFrame sources[SOURCE_MAX_FRAMES];
-    const Survey *survey = survey_of(sites, holder, 0);
-    const GArray *hook_calls = survey->hook_calls;
+    const Callees *callees = callees_of(sites, holder, 0);
+    const GArray *hook_calls = callees->hook_calls;
     site = g_new(Site, 1);
     site->depth = image_source_at(sites->image, inside, sources);
     site->functions = g_new(const TracedFunction *, site->depth);
@@ -215,7 +215,7 @@ static const Site *site_at(TraceSites *sites, uint32_t inside, uint32_t pc)
     site->follows_call = thumb_call_ends_at(sites->image, pc);
     site->enters = hook_calls->len == 0 || g_array_index(hook_calls, uint32_t, 0) == pc;
     site->leaves = follows_exit_hook(sites->image, pc);
-    site->may_jump = survey->may_jump;
+    site->may_jump = callees->may_jump;
     site->frame_size = measure_frame(sites, pc);
     g_hash_table_insert(sites->sites, GUINT_TO_POINTER(inside), site);
     return site;

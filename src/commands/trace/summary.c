@@ -22,9 +22,9 @@ static char *describe_coverage(const TraceResult *result)
 {
     /* Rounded down, so that 100% means all. */
     return g_strdup_printf(
-        "%s events in %s stretch%s cover %.*f%% of the %s; %s events were lost",
-        count(result->totals.events).text, count(result->totals.stretches).text,
-        result->totals.stretches == 1 ? "" : "es", result->coverage < 0.01 ? 3 : 1,
+        "%s events in %s capture window%s cover %.*f%% of the %s; %s events were lost",
+        count(result->totals.events).text, count(result->totals.windows).text,
+        result->totals.windows == 1 ? "" : "s", result->coverage < 0.01 ? 3 : 1,
         result->coverage < 0.01 ? 100 * result->coverage : floor(1000 * result->coverage) / 10,
         result->is_coverage_of_time ? "time" : "time, judging by their number",
         count(result->lost).text);
@@ -45,7 +45,7 @@ void trace_summary_add(const TraceResult *result, Table *table)
     table_note(table, "The %s.", clock);
     table_set(table, "trace",
               json_pack("{sI sI sI sf ss sI}", "events", (json_int_t)totals->events, "lost_events",
-                        (json_int_t)result->lost, "stretches", (json_int_t)totals->stretches,
+                        (json_int_t)result->lost, "stretches", (json_int_t)totals->windows,
                         "coverage_percent", 100 * result->coverage, "clock",
                         CLOCK_NAMES[result->clock.kind], "hook_cycles",
                         (json_int_t)totals->hook_cost));

@@ -155,7 +155,7 @@ static Block *read_block(TaskNames *names, uint32_t handle)
     return block;
 }
 
-bool task_names_survey(TaskNames *names, GError **error)
+bool task_names_read_all(TaskNames *names, GError **error)
 {
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
     bool is_whole;

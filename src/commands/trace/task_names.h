@@ -12,7 +12,7 @@ void task_names_free(TaskNames *names);
 
 /* Meets the tasks that are there, and if they come and go, watches which of them stay. Call it
  * first, so that those are named from their first event. */
-bool task_names_survey(TaskNames *names, GError **error);
+bool task_names_read_all(TaskNames *names, GError **error);
 
 /* Call it before the hooks are let in, and after each drain. `changed` says whether tasks have come
  * or gone since the last call. */

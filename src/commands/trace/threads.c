@@ -116,7 +116,7 @@ static const TracedFunction *started_function(const TraceEvent *event)
                                                                     : NULL;
 }
 
-/* A control block may pass to a new task, and a name that was in doubt may become sure. */
+/* A control block may pass to a new task, and a name that was uncertain may become known. */
 static void rename_thread(TraceThreads *threads, Thread *thread, const TracedFunction *entry)
 {
     TaskRoot root;
@@ -242,16 +242,16 @@ void trace_threads_inherit(TraceThreads *threads, const Stack *stack, const Trac
     }
 }
 
-static void doubt_thread(Thread *thread)
+static void mark_uncertain(Thread *thread)
 {
     if (thread)
-        call_stack_doubt(&thread->stack);
+        call_stack_mark_uncertain(&thread->stack);
 }
 
-void trace_threads_doubt(TraceThreads *threads)
+void trace_threads_mark_uncertain(TraceThreads *threads)
 {
-    call_stack_doubt(&threads->handlers);
-    doubt_thread(threads->current);
+    call_stack_mark_uncertain(&threads->handlers);
+    mark_uncertain(threads->current);
 }
 
 bool trace_threads_charge(TraceThreads *threads, const TraceEvent *event, ThreadKey key,
@@ -275,8 +275,8 @@ bool trace_threads_charge(TraceThreads *threads, const TraceEvent *event, Thread
      * unknown point. */
     Thread *after = threads->current;
     if (before != after) {
-        doubt_thread(g_ptr_array_find(threads->threads, before, NULL) ? before : NULL);
-        doubt_thread(after);
+        mark_uncertain(g_ptr_array_find(threads->threads, before, NULL) ? before : NULL);
+        mark_uncertain(after);
     }
     return after && (before == after || threads->was_in_handler) &&
            call_stack_charge(&after->stack, cycles);

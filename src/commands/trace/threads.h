@@ -1,5 +1,5 @@
-/* The stacks of a stretch of trace: one for all handlers, and one for each thread. It decides to
- * which of them each event, and the time before it, belongs. */
+/* The stacks of a capture window of trace: one for all handlers, and one for each thread. It
+ * decides to which of them each event, and the time before it, belongs. */
 #pragma once
 
 #include "commands/trace/call_stack.h"
@@ -50,7 +50,7 @@ bool trace_threads_charge(TraceThreads *threads, const TraceEvent *event, Thread
                           uint64_t cycles);
 
 /* No call that is open now will count as timed. */
-void trace_threads_doubt(TraceThreads *threads);
+void trace_threads_mark_uncertain(TraceThreads *threads);
 
 /* Follows trace_threads_charge() for the same event. */
 void trace_threads_apply(TraceThreads *threads, const TraceEvent *event);

@@ -218,7 +218,7 @@ static bool begin(Tracer *tracer, GError **error)
                            setup->clock_bits, error))
         return false;
     ring->settings.counter = result->clock.counter;
-    if (tracer->tasks && !(task_names_survey(tracer->tasks, error) &&
+    if (tracer->tasks && !(task_names_read_all(tracer->tasks, error) &&
                            task_names_refresh(tracer->tasks, &changed, error) &&
                            list_stacks(tracer, ring->settings.ranges, error)))
         return false;
@@ -234,7 +234,7 @@ static void sum_up(Tracer *tracer)
     result->lost += tracer->ring.missed;
     const TraceTotals *totals = &result->totals;
     result->is_coverage_of_time = result->clock.kind == CLOCK_CYCCNT;
-    bool is_unbroken = result->lost == 0 && totals->stretches == 1;
+    bool is_unbroken = result->lost == 0 && totals->windows == 1;
     double whole = is_unbroken ? (double)totals->covered : (double)result->clock.cycles.cycles;
     if (result->is_coverage_of_time)
         result->coverage = fmin(1, (double)(totals->covered - totals->unplaced) / fmax(whole, 1));
