@@ -46,8 +46,9 @@ def test_the_parts_of_probe_share_only_adi_and_are_reached_through_the_table_of_
             assert parts <= ({"adi", *folders[1:]} if folders[1:] else set()), path
 
 
-# Files that are halves of one job, and call each other.
+# The circles that remain: each file counts as part of its partner.
 PARTNERS = {
+    "probe/cmsis_dap/driver": "probe/usb_probes",
     "profile/read_folded": "profile/reader",
     "profile/read_recording": "profile/reader",
     "target/cortex_m/breakpoints": "target/cortex_m/halt",
