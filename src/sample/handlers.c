@@ -8,6 +8,7 @@ enum { MAX_VECTORS = XPSR_EXCEPTION_MASK + 1, FIRST_HANDLER = VECTOR_RESET + 1 }
 
 struct Handlers {
     const Image *image;
+    const Unwinder *unwinder;
     Target *target;
     const VectorTable *linked; /* NULL if the ELF has none, and nothing is named */
     Span table;                /* in use */
@@ -30,7 +31,7 @@ static const TailCalls *tail_calls_of(Handlers *handlers, const Symbol *handler)
 {
     TailCalls *calls = g_hash_table_lookup(handlers->tail_calls, handler);
     if (!calls) {
-        calls = tail_calls_find(handlers->image, handler);
+        calls = tail_calls_find(handlers->unwinder, handler);
         g_hash_table_insert(handlers->tail_calls, (void *)(uintptr_t)handler, calls);
     }
     return calls;
@@ -88,10 +89,11 @@ static void use_linked_table(Handlers *handlers, const VectorTable *linked)
     use_table(handlers, table, linked->handlers, false);
 }
 
-Handlers *handlers_new(const Image *image, Target *target)
+Handlers *handlers_new(const Image *image, const Unwinder *unwinder, Target *target)
 {
     Handlers *handlers = g_new0(Handlers, 1);
     handlers->image = image;
+    handlers->unwinder = unwinder;
     handlers->target = target;
     handlers->linked = image ? image_file(image, 0)->vectors : NULL;
     handlers->tail_calls = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)tail_calls_free);

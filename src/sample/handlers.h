@@ -10,8 +10,8 @@
 
 typedef struct Handlers Handlers;
 
-/* Starts from the ELF's table. Both arguments must outlive the result; `image` may be NULL. */
-Handlers *handlers_new(const Image *image, Target *target);
+/* Starts from the ELF's table. The arguments must outlive the result; `image` may be NULL. */
+Handlers *handlers_new(const Image *image, const Unwinder *unwinder, Target *target);
 void handlers_free(Handlers *handlers);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Handlers, handlers_free)
 

@@ -1,7 +1,7 @@
 /* Where a function can go without leaving a frame behind. */
 #pragma once
 
-#include "elf/symbols.h"
+#include "unwind/unwind.h"
 
 /* A site is the address just after one of the function's own jumps, like a return address. */
 typedef struct {
@@ -9,7 +9,7 @@ typedef struct {
     uint32_t indirect_site; /* leads to a jump through a pointer, and so anywhere; or 0 */
 } TailCalls;
 
-TailCalls *tail_calls_find(const Image *image, const Symbol *function);
+TailCalls *tail_calls_find(const Unwinder *unwinder, const Symbol *function);
 void tail_calls_free(TailCalls *calls);
 
 /* 0 if `callee` cannot be reached. */

@@ -131,10 +131,10 @@ static bool read_halted_core(Target *target, const Sample *sample, const Backtra
 }
 
 /* A vector table that has moved joins the dump, so that the dump gives the same names. */
-static bool restore_handlers(Target *target, const Image *image, Backtrace *backtrace,
+static bool restore_handlers(Target *target, const BacktraceOptions *options, Backtrace *backtrace,
                              GError **error)
 {
-    g_autoptr(Handlers) handlers = handlers_new(image, target);
+    g_autoptr(Handlers) handlers = handlers_new(options->image, options->unwinder, target);
     const Stack *whole =
         handlers_restore(handlers, &backtrace->stack, &backtrace->dump->registers, error);
     if (whole && whole != &backtrace->stack)
@@ -163,7 +163,7 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
         return false;
     if (has_lost_pc(backtrace))
         lockup_recover(backtrace, options);
-    else if (!restore_handlers(target, options->image, backtrace, error))
+    else if (!restore_handlers(target, options, backtrace, error))
         return false;
     *result = g_steal_pointer(&backtrace);
     return true;

@@ -137,7 +137,7 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     HaltCollector *collector = g_new0(HaltCollector, 1);
     collector->base = (Collector){ &ops, *setup, .burst = 1 };
     collector->sampler = sampler_new(setup->target, setup->image, setup->unwinder, setup->unwind);
-    collector->handlers = handlers_new(setup->image, setup->target);
+    collector->handlers = handlers_new(setup->image, setup->unwinder, setup->target);
     bool reads_while_running = setup->target->ops->sample_pcs;
     if (reads_while_running && !handlers_refresh(collector->handlers, error)) {
         close_collector(&collector->base, NULL);

@@ -230,6 +230,6 @@ Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
             return NULL;
         }
     }
-    stub->handlers = handlers_new(setup->image, setup->target);
+    stub->handlers = handlers_new(setup->image, setup->unwinder, setup->target);
     return &((StubCollector *)g_steal_pointer(&stub))->base;
 }

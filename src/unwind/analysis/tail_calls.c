@@ -1,42 +1,37 @@
 #include "unwind/analysis/tail_calls.h"
 
-#include "elf/code.h"
+#include "unwind/analysis/call_graph.h"
 
-static bool jumps_through_pointer(const ThumbInstruction *instruction)
+/* Notes where `node` jumps to. `site` led to it, and is 0 for the first function. */
+static void add_jumps(const CallNode *node, uint32_t site, TailCalls *calls, GQueue *pending)
 {
-    if (instruction->operation == THUMB_ADD_IMMEDIATE)
-        return instruction->rd == CPU_PC && instruction->rn != CPU_LR;
-    return instruction->operation == THUMB_LOAD && instruction->rn != CPU_SP &&
-           memchr(instruction->list, CPU_PC, instruction->count);
-}
-
-/* Notes where `function` jumps to. `site` led to it, and is 0 for the first function. */
-static void scan(const Image *image, const Symbol *function, uint32_t site, TailCalls *calls,
-                 GQueue *pending)
-{
-    for (Sweep sweep = sweep_new(image, function->range); sweep_next(&sweep);) {
-        const ThumbInstruction *instruction = &sweep.instruction;
-        uint32_t from = site ? site : sweep.address + instruction->length;
-        if (jumps_through_pointer(instruction) && !calls->indirect_site)
-            calls->indirect_site = from;
-        if (instruction->operation != THUMB_BRANCH && instruction->operation != THUMB_BRANCH_IF)
+    if (node->indirect_jump && !calls->indirect_site)
+        calls->indirect_site = site ? site : node->indirect_jump;
+    g_autoptr(GSList) by_address = g_slist_reverse(g_slist_copy(node->out));
+    for (const GSList *link = by_address; link; link = link->next) {
+        const CallEdge *edge = link->data;
+        void *callee = (void *)(uintptr_t)edge->to->function;
+        if (edge->kind == EDGE_CALL || !edge->is_direct || edge->to == node ||
+            g_hash_table_contains(calls->sites, callee))
             continue;
-        void *callee = (void *)(uintptr_t)image_function_at(image, instruction->immediate);
-        if (callee && callee != function && !g_hash_table_contains(calls->sites, callee)) {
-            g_hash_table_insert(calls->sites, callee, GUINT_TO_POINTER(from));
-            g_queue_push_tail(pending, callee);
-        }
+        g_hash_table_insert(calls->sites, callee,
+                            GUINT_TO_POINTER(site ? site : edge->return_address));
+        g_queue_push_tail(pending, edge->to);
     }
 }
 
-TailCalls *tail_calls_find(const Image *image, const Symbol *function)
+TailCalls *tail_calls_find(const Unwinder *unwinder, const Symbol *function)
 {
     TailCalls *calls = g_new(TailCalls, 1);
     *calls = (TailCalls){ .sites = g_hash_table_new(NULL, NULL) };
     GQueue pending = G_QUEUE_INIT;
-    scan(image, function, 0, calls, &pending);
-    for (const Symbol *callee; (callee = g_queue_pop_head(&pending));)
-        scan(image, callee, tail_calls_site(calls, callee), calls, &pending);
+    const CallNode *node =
+        call_graph_node_at(unwinder_call_graph(unwinder), function->range.address);
+    for (uint32_t site = 0; node;) {
+        add_jumps(node, site, calls, &pending);
+        node = g_queue_pop_head(&pending);
+        site = node ? tail_calls_site(calls, node->function) : 0;
+    }
     return calls;
 }
 
