@@ -21,7 +21,7 @@ struct SleepDetector {
 /* A GDB server cannot read DHCSR while the core runs. */
 static bool can_poll(const Target *target)
 {
-    return target->ops->sample_pcs;
+    return target->caps.live_access;
 }
 
 SleepDetector *sleep_detector_new(Target *target, const Image *image)

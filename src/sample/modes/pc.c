@@ -139,7 +139,7 @@ static bool close_collector(Collector *collector, GError **error G_GNUC_UNUSED)
 Collector *pc_collector_new(const CollectorSetup *setup, GError **error)
 {
     static const CollectorOps ops = { collect, close_collector };
-    if (!setup->target->ops->sample_pcs) {
+    if (!setup->target->caps.live_access) {
         error_set(error, FAILURE_INPUT,
                   "--mode pc needs a probe: %s cannot be read while it runs\n"
                   "hint: use --mode halt, a CMSIS-DAP probe or --openocd",
