@@ -54,7 +54,7 @@ static const Sample *take_cautiously(HaltCollector *collector, const Task **task
 
 static const Sample *take_with_task(HaltCollector *collector, const Task **task, GError **error)
 {
-    bool reads_while_running = collector->base.setup.target->ops->sample_pcs;
+    bool reads_while_running = collector->base.setup.target->caps.live_access;
     if (collector->cautious_samples > 0 || !reads_while_running)
         return take_cautiously(collector, task, error);
     const Sample *sample = sampler_take(collector->sampler, error);
@@ -98,7 +98,7 @@ static bool is_at_breakpoint(const CollectorSetup *setup, uint32_t pc)
 {
     return entries_contain(setup->pass_end, pc) ||
            (code_halfword(setup->image, pc) >> 8 == THUMB_BKPT_HIGH_BYTE &&
-            !setup->target->ops->now);
+            !setup->target->caps.is_simulator);
 }
 
 static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, CoreState *found,
@@ -138,7 +138,7 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     collector->base = (Collector){ &ops, *setup, .burst = 1 };
     collector->sampler = sampler_new(setup->target, setup->image, setup->unwinder, setup->unwind);
     collector->handlers = handlers_new(setup->image, setup->unwinder, setup->target);
-    bool reads_while_running = setup->target->ops->sample_pcs;
+    bool reads_while_running = setup->target->caps.live_access;
     if (reads_while_running && !handlers_refresh(collector->handlers, error)) {
         close_collector(&collector->base, NULL);
         return NULL;

@@ -207,7 +207,7 @@ static bool close_collector(Collector *collector, GError **error)
 Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
 {
     static const CollectorOps ops = { collect, close_collector };
-    if (!setup->target->ops->sample_pcs) {
+    if (!setup->target->caps.live_access) {
         error_set(error, FAILURE_INPUT,
                   "--mode stub needs a probe: %s cannot be reached while it runs\n"
                   "hint: use --mode halt, a CMSIS-DAP probe or --openocd",
