@@ -1,6 +1,7 @@
 #include "commands/trace/decoder.h"
 
 #include "arm/exception.h"
+#include "elf/code.h"
 
 enum {
     SLOT_WORDS = sizeof(FpprofSlot) / 4,
@@ -151,8 +152,19 @@ static TraceEvent resolve(TraceDecoder *decoder, const FpprofEvent *raw)
     return event;
 }
 
-/* Walks from the first instruction of a function that stands for the hook, or for the handler
- * that is being entered. False if the record has no stack. */
+/* The entry of the function that returns to `lr`, since a walk checks that the call leads there.
+ * After a call by pointer or an exception, any function will do. */
+static uint32_t callee_before(const TraceDecoder *decoder, uint32_t lr)
+{
+    enum { BL_LENGTH = 4 };
+    ThumbInstruction call;
+    bool is_direct = thumb_fetch(decoder->setup.image, (lr & ~1u) - BL_LENGTH, &call) &&
+                     call.operation == THUMB_CALL;
+    return (is_direct ? call.immediate : decoder->setup.info->calibration) & ~1u;
+}
+
+/* Walks from the first instruction of the hook, or of the handler that is being entered. False if
+ * the record has no stack. */
 static bool unwind(TraceDecoder *decoder, const Record *record)
 {
     const FpprofContext *context = record->context;
@@ -165,7 +177,6 @@ static bool unwind(TraceDecoder *decoder, const Record *record)
     Snapshot *snapshot = &decoder->snapshot;
     Registers *registers = &snapshot->registers;
     snapshot_clear(snapshot);
-    registers_set(registers, CPU_PC, decoder->setup.info->calibration & ~1u);
     registers_set(registers, CPU_SP, event->sp);
     registers_set(registers, CPU_XPSR, event->context & XPSR_EXCEPTION_MASK);
     if (span.address == event->sp) {
@@ -181,6 +192,7 @@ static bool unwind(TraceDecoder *decoder, const Record *record)
         registers_set(registers, CPU_LR, event->call_site);
         registers_set(registers, CPU_PSP, span.address);
     }
+    registers_set(registers, CPU_PC, callee_before(decoder, registers->value[CPU_LR]));
     memcpy(snapshot_add(snapshot, span), words, span.count * sizeof *words);
     unwinder_walk(decoder->setup.unwinder, snapshot, &decoder->stack);
     return true;
