@@ -21,7 +21,9 @@ def test_leaves_get_their_true_shares_without_a_halt(via, samples):
 
 def test_a_round_trip_brings_at_least_sixty_samples():
     short, long = (sample(build("shallow.c"), count, "--mode", "pc") for count in (1000, 7000))
-    assert 6000 / (long.report["waits"] - short.report["waits"]) >= 60
+    # The crash monitor looks at the core ten times a second, however fast the host is.
+    looks = 10 * (long.stats["seconds"] - short.stats["seconds"])
+    assert 6000 / (long.report["waits"] - short.report["waits"] - 2 * looks) >= 60
     assert_unharmed(long.report)
 
 

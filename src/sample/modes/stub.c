@@ -146,8 +146,17 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
 {
     const CollectorSetup *setup = &stub->base.setup;
     StubSample *sample = &stub->sample;
-    if (!stub_sample_unwind(sample, setup->target, &stub->info, setup->unwinder, error))
+    /* The start-up code after a reset clears the copy while it is read, and the request with it. */
+    uint32_t request = sample->header.answer;
+    if (!stub_sample_unwind(sample, setup->target, &stub->info, setup->unwinder, error) ||
+        (!stack_is_complete(&sample->stack) &&
+         !stub_read(setup->target, request_address(stub), &request, sizeof request, error)))
         return false;
+    if (request != sample->header.answer) {
+        stub->is_set_up = false;
+        stub->base.failed++;
+        return true;
+    }
     const Registers *registers = &sample->snapshot.registers;
     bool has_frames = sample->stack.depth > 0;
     Task task = { 0 };
