@@ -38,10 +38,13 @@ static bool take_number(const char **text, uint64_t *number)
     enum { MAX_DIGITS = 18 };
     if (**text != ' ')
         return false;
-    const char *digits = ++*text;
-    for (*number = 0; g_ascii_isdigit(**text); ++*text)
-        *number = *number * 10 + (**text - '0');
-    return *text > digits && *text - digits <= MAX_DIGITS;
+    const char *digits = *text + 1, *end = digits;
+    uint64_t value = 0;
+    for (; *end >= '0' && *end <= '9'; end++)
+        value = value * 10 + (*end - '0');
+    *number = value;
+    *text = end;
+    return end > digits && end - digits <= MAX_DIGITS;
 }
 
 static bool read_magic(RecordingReader *recording, const char *line, GError **error)
@@ -186,7 +189,7 @@ static bool read_raw(RecordingReader *recording, const char *text, GError **erro
     return true;
 }
 
-static bool add_sample(RecordingReader *recording, const char *text, bool in_burst, GError **error)
+static bool read_sample(RecordingReader *recording, const char *text, bool in_burst, GError **error)
 {
     static const double MAX_SECONDS = 1e10;
     const GArray *stacks = recording->version == 1 ? recording->stacks : recording->raw_stacks;
@@ -210,16 +213,6 @@ static bool add_sample(RecordingReader *recording, const char *text, bool in_bur
     return true;
 }
 
-static bool read_sample(RecordingReader *recording, const char *text, GError **error)
-{
-    return add_sample(recording, text, false, error);
-}
-
-static bool read_burst_sample(RecordingReader *recording, const char *text, GError **error)
-{
-    return add_sample(recording, text, true, error);
-}
-
 static bool read_pass(RecordingReader *recording, const char *text, GError **error)
 {
     uint64_t cost;
@@ -236,10 +229,14 @@ static bool read_record(RecordingReader *recording, const char *line, GError **e
         const char *word;
         bool (*read)(RecordingReader *recording, const char *text, GError **error);
     } records[] = {
-        { "s", read_sample },    { "b", read_burst_sample },    { "stack", read_stack },
-        { "frame", read_frame }, { "pass", read_pass },         { "end", read_end },
-        { "raw", read_raw },     { "firmware", read_firmware },
+        { "stack", read_stack }, { "frame", read_frame }, { "pass", read_pass },
+        { "end", read_end },     { "raw", read_raw },     { "firmware", read_firmware },
     };
+    /* Nearly every line is a sample. */
+    if (line[0] == 's' && line[1] == ' ')
+        return read_sample(recording, line + 1, false, error);
+    if (line[0] == 'b' && line[1] == ' ')
+        return read_sample(recording, line + 1, true, error);
     size_t length = strcspn(line, " ");
     for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
         if (strncmp(line, records[i].word, length) == 0 && !records[i].word[length])
