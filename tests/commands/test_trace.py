@@ -382,6 +382,14 @@ def test_every_output_agrees(tmp_path):
     assert f"work;sixty;burn {traced.stacks[(*ROOT, 'work', 'sixty', 'burn')]}\n" in folded
 
 
+def test_an_empty_trace_keeps_an_older_file_and_names_the_cause(tmp_path):
+    elf = stub.build(firmware.source_file("int main(void) { for (;;) {} }"), "trace")
+    older = tmp_path / "calls.txt"
+    older.write_text("older")
+    result = on_board(elf, "trace", "--duration", "10ms", "-o", older, status=4)
+    assert stub.INSTRUMENT in result.stderr and older.read_text() == "older"
+
+
 def test_naked_function_that_the_compiler_instrumented_is_named():
     source = '__attribute__((naked)) void SVC_Handler(void) { __asm__("bx lr"); } int main(void) {}'
     elf = stub.build(firmware.source_file(source), "trace", compiler="clang")

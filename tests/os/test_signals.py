@@ -9,6 +9,7 @@ import subprocess
 import time
 
 import pytest
+from harness import stub
 from harness.board import Board, assert_unharmed, on_board, untrue
 from harness.firmware import build, symbols
 from harness.paths import FPPROF
@@ -107,6 +108,14 @@ def test_after_ctrl_z_the_run_has_the_rest_of_its_time():
             time.sleep(seconds)
             assert foreground(process).total() == 10
     assert_unharmed(board.report)
+
+
+def test_ctrl_z_suspends_a_trace_whose_ring_is_always_full():
+    elf, transfers = stub.build("stub/split.c", "trace", "UNIT=1"), 4000
+    with Board(elf, "--probe", "mcu-link", *strike(signal.SIGTSTP, 0, transfers)) as board:
+        with suspended(board, "trace", "--events", 10000, "--elf", elf):
+            pass
+    assert board.report["transfers"] < 2 * transfers
 
 
 @pytest.mark.parametrize("transfers", [0, 9, 20])

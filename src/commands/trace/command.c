@@ -219,8 +219,9 @@ static bool run_trace(int argc, char **argv, GError **error)
     done = cli_session_close(session, error) && done;
     profile_edit_run(profile)->crashes = cli_session_firmware_failed(session);
     bool has_result = trace.result.has_begun && (done || trace.result.totals.events > 0);
-    return has_result && report(&trace, outputs, error) && done &&
-           check_events(&trace.result, error);
+    /* The cause comes before what follows from it, such as an older file that is kept. */
+    done = done && check_events(&trace.result, error);
+    return has_result && report(&trace, outputs, error) && done;
 }
 
 const Command trace_command = {

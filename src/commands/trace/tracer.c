@@ -179,7 +179,8 @@ static bool let_run(Tracer *tracer, bool was_busy, GError **error)
     if (tracer->ring.overwrites)
         return trace_replay_advance(&tracer->replay, tracer->start + tracer->setup->duration,
                                     error);
-    return was_busy || cores_run_towards(cores, cores_now(cores) + QUIET_GAP, &arrived, error);
+    return was_busy ? stop_suspend_if_asked(error)
+                    : cores_run_towards(cores, cores_now(cores) + QUIET_GAP, &arrived, error);
 }
 
 static bool drain_until_over(Tracer *tracer, GError **error)
