@@ -42,6 +42,9 @@ double passes_open_since(const Passes *passes);
  * to end, passes that are too short to get any are no progress. */
 void passes_note_activity(Passes *passes, uint64_t samples, bool needs_samples);
 
+/* Whether the pass that is being sampled has already taken far longer than any before it. */
+bool passes_are_overdue(const Passes *passes);
+
 bool passes_are_done(const Passes *passes);
 
 /* Leaves the target as it was before passes_start(), even if that failed. */

@@ -149,6 +149,17 @@ static bool visit(Progress *progress, Schedule *schedule, size_t index, GError *
     return halt_handler_serve(loop->cores->core[index].halt_handler, found, error);
 }
 
+/* The last samples may be of a hang, which only the pass's end or a timeout can tell. */
+static bool await_overdue_pass(const Progress *progress, GError **error)
+{
+    const Loop *loop = progress->loop;
+    for (bool arrived = false;
+         !arrived && !must_stop(loop) && loop->passes && passes_are_overdue(loop->passes);)
+        if (!run_towards(progress, progress->end, &arrived, error))
+            return false;
+    return true;
+}
+
 static bool sample_until_over(Progress *progress, GError **error)
 {
     const Loop *loop = progress->loop;
@@ -170,7 +181,8 @@ static bool sample_until_over(Progress *progress, GError **error)
     }
     /* The samples were spread over the whole run, so its exit status is part of the result. */
     bool runs_on = target->fitted && !loop->limits.rate;
-    return !runs_on || wait_until(progress, progress->end, error);
+    return runs_on ? wait_until(progress, progress->end, error)
+                   : await_overdue_pass(progress, error);
 }
 
 bool loop_run(const Loop *loop, GError **error)

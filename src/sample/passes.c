@@ -24,7 +24,7 @@ static const double REFILL_SECONDS = 0.5;
 /* No sample lands within a round trip of a pass's start, so a pass should last for many. */
 enum { MIN_POLLS_IN_A_PASS = 8 };
 
-enum { MAX_PASSES_WITHOUT_SAMPLE = 100 };
+enum { MAX_PASSES_WITHOUT_SAMPLE = 100, LONGEST_PASSES_UNTIL_OVERDUE = 2 };
 
 typedef enum {
     PHASE_OUTSIDE,
@@ -50,12 +50,14 @@ struct Passes {
 
     Phase phase;
     double since;
+    double longest_pass; /* in seconds; 0 until one has ended */
     uint64_t cost_at_start;
     uint64_t jumps_at_start;
 
     uint64_t sampled_cost; /* of the first sampled pass, in case no other completes; or 0 */
     uint64_t sampled_passes;
     uint64_t sampled_polls;
+    uint64_t unarmed_polls; /* in free runs, whose end is not yet awaited */
     uint64_t samples_seen;
     uint64_t passes_at_last_sample;
     EntryBreakpoint entry_breakpoint;
@@ -133,6 +135,7 @@ static void note_cost(Passes *passes)
 static void end_pass(Passes *passes)
 {
     note_cost(passes);
+    passes->longest_pass = fmax(passes->longest_pass, cores_now(passes->cores) - passes->since);
     passes->sampled_passes += passes->phase == PHASE_SAMPLED;
     uint64_t completed = ++profile_edit_run(passes->profile)->passes;
     passes->phase = completed == passes->options->limit ? PHASE_DONE : PHASE_OUTSIDE;
@@ -246,9 +249,10 @@ static bool poll_timers(Passes *passes, GError **error)
         passes->is_paused = false;
         return entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
     }
-    bool free_run_is_over = passes->phase == PHASE_FREE_RUN &&
-                            !passes->entry_breakpoint.armed.count &&
-                            now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
+    bool runs_free = passes->phase == PHASE_FREE_RUN && !passes->entry_breakpoint.armed.count;
+    passes->unarmed_polls += runs_free;
+    bool free_run_is_over =
+        runs_free && now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
     return !free_run_is_over ||
            entry_breakpoint_set(&passes->entry_breakpoint, &passes->options->until, error);
 }
@@ -288,9 +292,16 @@ void passes_note_activity(Passes *passes, uint64_t samples, bool needs_samples)
     activity->signs_of_life = stops + samples;
     if (!needs_samples || passes->options->limit != UINT64_MAX ||
         run->passes - passes->passes_at_last_sample < MAX_PASSES_WITHOUT_SAMPLE)
-        activity->progress = stops;
+        activity->progress = stops + passes->unarmed_polls;
     activity->in_pass =
         run->passes > 0 && passes->phase != PHASE_OUTSIDE && passes->phase != PHASE_DONE;
+}
+
+bool passes_are_overdue(const Passes *passes)
+{
+    double open_for = cores_now(passes->cores) - passes_open_since(passes);
+    return passes->longest_pass > 0 &&
+           open_for > LONGEST_PASSES_UNTIL_OVERDUE * passes->longest_pass;
 }
 
 bool passes_are_done(const Passes *passes)

@@ -142,6 +142,18 @@ def test_a_hang_ends_a_run_that_waits_for_passes(limits):
     assert "hangs" in result.stderr and backtrace_functions(result.stderr) == ["count", *CALLERS]
 
 
+@pytest.mark.parametrize("limit", [["--samples", 10, "--timeout", "0.2s"], ["--duration", "0.2s"]])
+def test_a_hang_in_a_pass_fails_the_run_although_interrupts_go_on(limit):
+    elf = for_qemu("END=count()", "TICKS")
+    result = on_qemu("sample", elf, *LOOP, *limit, "--rate", 100, status=4)
+    assert "timed out" in result.stderr and backtrace_functions(result.stderr)[-3:] == CALLERS
+
+
+def test_a_slow_pass_that_gives_the_last_samples_is_awaited_and_counted():
+    result = on_qemu("sample", for_qemu("END=work(200000)", "TICKS"), *LOOP, "--samples", 20)
+    assert "3 passes" in result.stderr
+
+
 def test_a_pass_that_may_still_come_is_awaited_until_the_timeout():
     elf = for_board("END=blink()")
     result = on_board(elf, "sample", *LOOP, "--passes", 9, "--timeout", "300ms", status=4)

@@ -55,6 +55,7 @@ struct CrashMonitor {
     Expectation expectation;
     Unwinder *unwinder; /* made at the first backtrace */
 
+    double start;
     double now;
     double next_poll;
     double next_routine_backtrace;
@@ -82,6 +83,7 @@ CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectatio
                                .activity = core->activity,
                                .image = image,
                                .expectation = expectation,
+                               .start = now,
                                .next_poll = now + POLL_INTERVAL,
                                .life.time = now,
                                .progress.time = now,
@@ -283,6 +285,16 @@ static bool has_timed_out(const CrashMonitor *monitor)
            clock_now() - monitor->host_time_of_life >= fmax(timeout, DEFAULT_TIMEOUT);
 }
 
+/* A run of a fixed duration has no timeout, and cannot wait to see whether its last pass ends. */
+static bool ends_in_overdue_pass(const CrashMonitor *monitor)
+{
+    double least = fmin(GRACE_PERIOD, (monitor->now - monitor->start) / 2);
+    return monitor->activity->in_pass && isinf(monitor->expectation.timeout) &&
+           !monitor->suspicion.evidence.level &&
+           monitor->now - monitor->progress.time >=
+               fmax(least, LONGEST_WAITS_IN_A_TIMEOUT * monitor->longest_wait);
+}
+
 static bool check_progress(CrashMonitor *monitor, bool is_end, GError **error)
 {
     const char *what = monitor->expectation.what;
@@ -290,8 +302,8 @@ static bool check_progress(CrashMonitor *monitor, bool is_end, GError **error)
     bool is_waiting =
         monitor->activity->in_pass || (!is_end && isfinite(monitor->expectation.timeout));
     bool hangs = is_waiting && monitor->is_in_closed_loop && (is_end || waited >= GRACE_PERIOD);
-    if (!what || monitor->suspicion.evidence.level > CRASH_IN_FAULT ||
-        (!hangs && (is_end || !has_timed_out(monitor))))
+    bool is_late = is_end ? ends_in_overdue_pass(monitor) : has_timed_out(monitor);
+    if (!what || monitor->suspicion.evidence.level > CRASH_IN_FAULT || (!hangs && !is_late))
         return true;
     if (!check_backtrace(monitor, error))
         return false;
@@ -309,8 +321,8 @@ static bool check_progress(CrashMonitor *monitor, bool is_end, GError **error)
                     what);
     return fail(error, FAILURE_NO_DATA,
                 "timed out: no %s has come for %.1f s\n"
-                "hint: if the firmware is only slow, give a longer --timeout, or a --duration",
-                what, waited);
+                "hint: if the firmware is only slow, give a longer --timeout%s",
+                what, waited, is_end ? "" : ", or a --duration");
 }
 
 /* A panic handler may spend its time in ordinary functions, so a pc cannot rule one out. */
