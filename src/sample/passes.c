@@ -57,7 +57,7 @@ struct Passes {
     uint64_t sampled_cost; /* of the first sampled pass, in case no other completes; or 0 */
     uint64_t sampled_passes;
     uint64_t sampled_polls;
-    uint64_t unarmed_polls; /* in free runs, whose end is not yet awaited */
+    uint64_t unarmed_polls; /* in pauses and free runs, when no stop can come */
     uint64_t samples_seen;
     uint64_t passes_at_last_sample;
     EntryBreakpoint entry_breakpoint;
@@ -187,8 +187,9 @@ static void reach_entry(Passes *passes, uint32_t pc)
     if (passes->phase != PHASE_OUTSIDE) {
         end_pass(passes);
         /* A loop whose turns are not counted rests in its free runs, and is sampled meanwhile. */
-        bool runs_free = begins && options->limit == UINT64_MAX;
-        passes->is_paused = passes->phase == PHASE_OUTSIDE && !runs_free && is_over_budget(passes);
+        bool will_run_free = begins && options->limit == UINT64_MAX;
+        passes->is_paused =
+            passes->phase == PHASE_OUTSIDE && !will_run_free && is_over_budget(passes);
         passes->findings.some_left_out |= passes->is_paused;
     }
     if (passes->phase == PHASE_OUTSIDE && begins && !passes->is_paused)
@@ -238,10 +239,23 @@ bool passes_start(Passes *passes, GError **error)
            entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
 }
 
+static bool runs_free(const Passes *passes)
+{
+    return passes->phase == PHASE_FREE_RUN && !passes->entry_breakpoint.armed.count;
+}
+
+/* Where every read is a halt, reads that time no pass would keep the budget from refilling. */
+static bool may_read_counter(const Passes *passes)
+{
+    bool is_saving = passes->is_paused || runs_free(passes) ||
+                     (passes->phase == PHASE_OUTSIDE && is_over_budget(passes));
+    return passes->counter.exists && (passes->target->caps.live_access || !is_saving);
+}
+
 static bool poll_timers(Passes *passes, GError **error)
 {
     double now = cores_now(passes->cores);
-    if (passes->counter.exists && now >= passes->counter.read_at + CYCLE_COUNTER_POLL_INTERVAL &&
+    if (may_read_counter(passes) && now >= passes->counter.read_at + CYCLE_COUNTER_POLL_INTERVAL &&
         !cycle_counter_read(&passes->counter, error))
         return false;
     if (passes->is_paused &&
@@ -249,10 +263,9 @@ static bool poll_timers(Passes *passes, GError **error)
         passes->is_paused = false;
         return entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
     }
-    bool runs_free = passes->phase == PHASE_FREE_RUN && !passes->entry_breakpoint.armed.count;
-    passes->unarmed_polls += runs_free;
+    passes->unarmed_polls += runs_free(passes) || passes->is_paused;
     bool free_run_is_over =
-        runs_free && now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
+        runs_free(passes) && now >= passes->since + FREE_RUN_SECONDS && !is_over_budget(passes);
     return !free_run_is_over ||
            entry_breakpoint_set(&passes->entry_breakpoint, &passes->options->until, error);
 }

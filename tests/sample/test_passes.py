@@ -179,7 +179,9 @@ def test_through_openocds_gdb_server(tmp_path):
         port = servers.enter_context(board.openocd(gdb=True)).gdb_port
         command = ["sample", "--gdb", port, "--elf", elf]
         plain = fpprof(*command, "--samples", 10)
-        fpprof(*command, *LOOP, "--passes", 2, "--stats", tmp_path / "stats.json")
+        # The pause that makes up for the first pass's halts must end, and is no wait for a pass.
+        limits = ["--passes", 2, "--timeout", "5s"]
+        fpprof(*command, *LOOP, *limits, "--stats", tmp_path / "stats.json")
     assert sum(parse_folded(plain.stdout).values()) == 10
     assert share(parse_folded(plain.stdout), "Reset_Handler") == 1
     stats = json.loads((tmp_path / "stats.json").read_text())

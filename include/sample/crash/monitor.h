@@ -13,7 +13,7 @@ static const double DEFAULT_TIMEOUT = 60;
 typedef struct {
     const char *what; /* such as "pass"; NULL if the run ends without the firmware's help */
     /* For each rise of Activity.progress, but at least ten times the longest wait so far. With
-     * INFINITY the run fails only for an open pass that cannot end, or is long overdue at its end. */
+     * INFINITY the run fails only for an open pass that cannot end, or is long overdue. */
     double timeout;
 } Expectation;
 

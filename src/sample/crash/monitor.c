@@ -116,9 +116,9 @@ static void catch_up(CrashMonitor *monitor)
     const Activity *activity = monitor->activity;
     double now = monitor->now = target_now(monitor->target);
     note_rise(&monitor->stack, monitor->sample.count, now);
-    if (note_rise(&monitor->life, activity->signs_of_life, now) > 0)
-        monitor->host_time_of_life = clock_now();
     double wait = note_rise(&monitor->progress, activity->progress, now);
+    if (note_rise(&monitor->life, activity->signs_of_life, now) > 0 || wait > 0)
+        monitor->host_time_of_life = clock_now();
     monitor->longest_wait = fmax(monitor->longest_wait, wait);
 }
 
