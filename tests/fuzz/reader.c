@@ -16,10 +16,10 @@ static void write_profile(const Profile *profile, Timeline *timeline, FILE *sink
             FORMATS[format].write(&(WriteRequest){ format, profile, timeline, true, true }, sink);
 }
 
-static void write_comparison(const GPtrArray *trials, FILE *sink)
+static void write_comparison(const GPtrArray *runs, FILE *sink)
 {
     g_autoptr(Comparison) comparison =
-        comparison_new(trials, trials, (Detail){ 0 }, DEFAULT_GATE_RULES, NULL);
+        comparison_new(runs, runs, (Detail){ 0 }, DEFAULT_GATE_RULES, NULL);
     g_assert(comparison_outcome(comparison) != OUTCOME_REGRESSION);
     for (Format format = 0; FORMATS[format].name; format++)
         if (COMPARISON_FORMATS & FORMAT_BIT(format))
@@ -28,15 +28,15 @@ static void write_comparison(const GPtrArray *trials, FILE *sink)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    g_autoptr(GPtrArray) trials = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
-    BatchedRun *trial = batched_run_new("input");
-    g_ptr_array_add(trials, trial);
-    g_autoptr(Timeline) timeline = timeline_new(batched_run_profile(trial), NULL);
-    Reader reader = { .profile = batched_run_profile(trial), .warn = ignore_warning };
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
+    BatchedRun *run = batched_run_new("input");
+    g_ptr_array_add(runs, run);
+    g_autoptr(Timeline) timeline = timeline_new(batched_run_profile(run), NULL);
+    Reader reader = { .profile = batched_run_profile(run), .warn = ignore_warning };
     if (reader_read(&reader, fuzz_file(data, size), NULL)) {
         FILE *sink = fopen("/dev/null", "w");
-        write_profile(batched_run_profile(trial), timeline, sink);
-        write_comparison(trials, sink);
+        write_profile(batched_run_profile(run), timeline, sink);
+        write_comparison(runs, sink);
         fclose(sink);
     }
     return 0;

@@ -37,9 +37,9 @@ static void assert_calls_nest(Calls *calls)
     g_autofree int *depths = g_new0(int, calls_track_names(calls)->len);
     uint64_t time = 0;
     calls_rewind(calls);
-    for (CallEvent mark; calls_next_event(calls, &mark); time = mark.time) {
-        depths[mark.track] += (mark.kind == CALL_BEGIN) - (mark.kind == CALL_END);
-        g_assert(depths[mark.track] >= 0 && mark.time >= time);
+    for (CallEvent event; calls_next_event(calls, &event); time = event.time) {
+        depths[event.track] += (event.kind == CALL_BEGIN) - (event.kind == CALL_END);
+        g_assert(depths[event.track] >= 0 && event.time >= time);
     }
     for (size_t i = 0; i < calls_track_names(calls)->len; i++)
         g_assert(depths[i] == 0);

@@ -79,7 +79,7 @@ Profile *batched_run_profile(const BatchedRun *batched)
     return batched->profile;
 }
 
-bool trial_repeats(const BatchedRun *a, const BatchedRun *b)
+bool batched_run_repeats(const BatchedRun *a, const BatchedRun *b)
 {
     const Run *x = profile_run(a->profile), *y = profile_run(b->profile);
     return x->unit == UNIT_INSTRUCTIONS && x->elf_id && g_strcmp0(x->elf_id, y->elf_id) == 0 &&

@@ -18,7 +18,7 @@ const char *batched_run_name(const BatchedRun *batched);
 Profile *batched_run_profile(const BatchedRun *batched);
 
 /* True if both are one run of an emulator, as from the same --seed. */
-bool trial_repeats(const BatchedRun *a, const BatchedRun *b);
+bool batched_run_repeats(const BatchedRun *a, const BatchedRun *b);
 
 /* How many independent samples the run is worth at best. A burst counts as one. */
 double batched_run_independent_samples(const BatchedRun *batched);

@@ -97,7 +97,7 @@ static void drop_last_if_repeated(GPtrArray *runs)
 {
     const BatchedRun *last = g_ptr_array_index(runs, runs->len - 1);
     for (guint i = 0; i + 1 < runs->len; i++) {
-        if (trial_repeats(g_ptr_array_index(runs, i), last)) {
+        if (batched_run_repeats(g_ptr_array_index(runs, i), last)) {
             command_warn("%s repeats %s, and is left out\nhint: give each run its own --seed",
                          batched_run_name(last), batched_run_name(g_ptr_array_index(runs, i)));
             g_ptr_array_remove_index(runs, runs->len - 1);
@@ -150,7 +150,7 @@ static bool conclude(const Comparison *comparison, GError **error)
 }
 
 /* Whatever such a run measured, it is not what the firmware costs when it works. */
-static bool check_survived(const GPtrArray *runs, GError **error)
+static bool check_no_crash(const GPtrArray *runs, GError **error)
 {
     for (guint i = 0; i < runs->len; i++)
         if (profile_run(batched_run_profile(runs->pdata[i]))->crashes)
@@ -176,7 +176,7 @@ static bool run_diff(int argc, char **argv, GError **error)
         !outputs_open(outputs, error) ||
         !read_runs(before, diff.base_paths, outputs, &stdin_used, error) ||
         !read_runs(after, diff.new_paths, outputs, &stdin_used, error) ||
-        !check_survived(after, error) || !check_survived(before, error))
+        !check_no_crash(after, error) || !check_no_crash(before, error))
         return false;
 
     Detail detail = { .inlines = !diff.no_inline, .rename = comparable_name };

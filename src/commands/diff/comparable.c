@@ -4,7 +4,7 @@
 
 /* Rates that differ by less than this ratio, or by fewer standard errors, count as equal. */
 static const double RATE_TOLERANCE = 0.02;
-static const double RATE_DEVIATE = 4;
+static const double RATE_Z_SCORE = 4;
 
 static const Run *run_of(const BatchedRun *batched)
 {
@@ -82,13 +82,13 @@ static char *describe_core_count(const BatchedRun *batched)
     return g_strdup(has_marker(batched, ROLE_CORE, 0) ? "several" : "one");
 }
 
-static bool check_setting(const GPtrArray *members, const char *what,
+static bool check_setting(const GPtrArray *runs, const char *what,
                           char *(*describe)(const BatchedRun *batched), GError **error)
 {
     const BatchedRun *first = NULL;
     g_autofree char *expected = NULL;
-    for (guint i = 0; i < members->len; i++) {
-        const BatchedRun *batched = g_ptr_array_index(members, i);
+    for (guint i = 0; i < runs->len; i++) {
+        const BatchedRun *batched = g_ptr_array_index(runs, i);
         g_autofree char *value = describe(batched);
         if (!expected) {
             first = batched;
@@ -103,17 +103,17 @@ static bool check_setting(const GPtrArray *members, const char *what,
     return true;
 }
 
-bool comparable_check(const GPtrArray *members, GError **error)
+bool comparable_check(const GPtrArray *runs, GError **error)
 {
-    return check_setting(members, "units", describe_weight, error) &&
-           check_setting(members, "modes", describe_mode, error) &&
-           check_setting(members, "units", describe_unit, error) &&
-           check_setting(members, "passes", describe_passes, error) &&
-           check_setting(members, "unwind methods", describe_unwind, error) &&
-           check_setting(members, "counters", describe_counter, error) &&
-           check_setting(members, "task variables", describe_task_variable, error) &&
-           check_setting(members, "cores", describe_cores, error) &&
-           check_setting(members, "cores", describe_core_count, error);
+    return check_setting(runs, "units", describe_weight, error) &&
+           check_setting(runs, "modes", describe_mode, error) &&
+           check_setting(runs, "units", describe_unit, error) &&
+           check_setting(runs, "passes", describe_passes, error) &&
+           check_setting(runs, "unwind methods", describe_unwind, error) &&
+           check_setting(runs, "counters", describe_counter, error) &&
+           check_setting(runs, "task variables", describe_task_variable, error) &&
+           check_setting(runs, "cores", describe_cores, error) &&
+           check_setting(runs, "cores", describe_core_count, error);
 }
 
 /* The rate that a run reached may not be the one asked for: a link limits it, and QEMU spreads
@@ -134,20 +134,19 @@ static bool rates_differ(const BatchedRun *a, const BatchedRun *b)
         return false;
     double noise =
         sqrt(1 / batched_run_independent_samples(a) + 1 / batched_run_independent_samples(b));
-    return fabs(counts - times) > fmax(RATE_TOLERANCE, RATE_DEVIATE * noise);
+    return fabs(counts - times) > fmax(RATE_TOLERANCE, RATE_Z_SCORE * noise);
 }
 
-bool comparable_check_rates(const GPtrArray *members, GError **error)
+bool comparable_check_rates(const GPtrArray *runs, GError **error)
 {
-    for (guint i = 0; i < members->len; i++)
-        for (guint j = i + 1; j < members->len; j++)
-            if (rates_differ(members->pdata[i], members->pdata[j]))
+    for (guint i = 0; i < runs->len; i++)
+        for (guint j = i + 1; j < runs->len; j++)
+            if (rates_differ(runs->pdata[i], runs->pdata[j]))
                 return fail(error, FAILURE_INPUT,
                             "%s and %s were sampled at different rates, so their counts are not "
                             "totals\nhint: record both with one --rate that the target can keep, "
                             "and without --samples",
-                            batched_run_name(members->pdata[i]),
-                            batched_run_name(members->pdata[j]));
+                            batched_run_name(runs->pdata[i]), batched_run_name(runs->pdata[j]));
     return true;
 }
 
@@ -157,10 +156,10 @@ static bool is_nested(const BatchedRun *batched)
     return place ? g_str_equal(place, "nested") : has_marker(batched, ROLE_INTERRUPT, 1);
 }
 
-bool comparable_all_nested(const GPtrArray *members)
+bool comparable_all_nested(const GPtrArray *runs)
 {
-    for (guint i = 0; i < members->len; i++)
-        if (!is_nested(g_ptr_array_index(members, i)))
+    for (guint i = 0; i < runs->len; i++)
+        if (!is_nested(g_ptr_array_index(runs, i)))
             return false;
     return true;
 }

@@ -10,17 +10,17 @@
 /* The chance of a false alarm, once for the total and once for all functions together. */
 static const double FALSE_ALARM = 0.005;
 
-/* A rise of this many thresholds must be seen nine times in ten, which is this normal deviate. */
-static const double MUST_SEE = 3;
-static const double SEEN_DEVIATE = 1.28;
+/* A rise of this many thresholds must be seen nine times in ten, which is this z-score. */
+static const double DETECTABLE_RISE = 3;
+static const double POWER_Z_SCORE = 1.28;
 
-static void inspect_runs(Comparison *comparison, const GPtrArray *members)
+static void inspect_runs(Comparison *comparison, const GPtrArray *runs)
 {
     bool all_costed = true, all_see_sleep = true, some_sleep = false;
-    const char *elf_id = profile_run(batched_run_profile(g_ptr_array_index(members, 0)))->elf_id;
+    const char *elf_id = profile_run(batched_run_profile(g_ptr_array_index(runs, 0)))->elf_id;
     comparison->one_firmware = elf_id != NULL;
-    for (guint i = 0; i < members->len; i++) {
-        const Profile *profile = batched_run_profile(g_ptr_array_index(members, i));
+    for (guint i = 0; i < runs->len; i++) {
+        const Profile *profile = batched_run_profile(g_ptr_array_index(runs, i));
         const Run *run = profile_run(profile);
         double load;
         all_costed &= run_pass_cost(run) > 0;
@@ -51,22 +51,22 @@ static bool passes_repeat(const Comparison *comparison)
                                                  (before->start_to_exit && after->start_to_exit));
 }
 
-/* What all samples of `side` stand for, in percent of the base's total. */
-static Estimate worth_of(const Comparison *comparison, const RunGroup *side, Spread spread)
+/* What all samples of `group` stand for, in percent of the base's total. */
+static Estimate scale_of(const Comparison *comparison, const RunGroup *group, Spread spread)
 {
     const RunGroup *base = comparison->before;
     if (comparison->total_kind == TOTAL_PASS)
-        return estimate_scale(run_group_pass_cost(side, passes_repeat(comparison), spread),
+        return estimate_scale(run_group_pass_cost(group, passes_repeat(comparison), spread),
                               100 / run_pass_cost(run_group_run(base)));
     if (comparison->total_kind == TOTAL_NONE || run_group_count(base, COUNTER_ALL) == 0)
         return (Estimate){ .value = 100 };
     /* A base that was never seen awake is taken for one that nearly was. */
     double busy = run_group_count(base, COUNTER_BUSY);
-    double worth = 100 * run_group_count(base, COUNTER_ALL) / (busy > 0 ? busy : 0.5);
+    double scale = 100 * run_group_count(base, COUNTER_ALL) / (busy > 0 ? busy : 0.5);
     if (comparison->total_kind == TOTAL_LOAD)
-        return (Estimate){ .value = worth };
-    return estimate_scale(run_group_run_weight(side, spread),
-                          worth / run_group_run_weight(base, spread).value);
+        return (Estimate){ .value = scale };
+    return estimate_scale(run_group_run_weight(group, spread),
+                          scale / run_group_run_weight(base, spread).value);
 }
 
 typedef struct {
@@ -74,48 +74,48 @@ typedef struct {
     Estimate after;
 } Pair;
 
-/* The comparison, as it looks if one kind of spread is used. */
+/* The comparison under one kind of spread. */
 typedef struct {
     const Comparison *comparison;
     Spread spread;
-    Pair worth;
-} Lens;
+    Pair scale;
+} Model;
 
-static Lens lens_of(const Comparison *comparison, Spread spread)
+static Model model_of(const Comparison *comparison, Spread spread)
 {
-    return (Lens){ comparison,
-                   spread,
-                   { worth_of(comparison, comparison->before, spread),
-                     worth_of(comparison, comparison->after, spread) } };
+    return (Model){ comparison,
+                    spread,
+                    { scale_of(comparison, comparison->before, spread),
+                      scale_of(comparison, comparison->after, spread) } };
 }
 
-static Pair measure(const Lens *lens, Counter part, Counter whole, Pair worth)
+static Pair measure(const Model *model, Counter part, Counter whole, Pair scale)
 {
-    Estimate before = run_group_share(lens->comparison->before, part, whole, lens->spread);
-    Estimate after = run_group_share(lens->comparison->after, part, whole, lens->spread);
-    return (Pair){ estimate_product(before, worth.before), estimate_product(after, worth.after) };
+    Estimate before = run_group_share(model->comparison->before, part, whole, model->spread);
+    Estimate after = run_group_share(model->comparison->after, part, whole, model->spread);
+    return (Pair){ estimate_product(before, scale.before), estimate_product(after, scale.after) };
 }
 
-static Pair measure_cost(const Lens *lens, Counter counter)
+static Pair measure_cost(const Model *model, Counter counter)
 {
-    return measure(lens, counter, COUNTER_ALL, lens->worth);
+    return measure(model, counter, COUNTER_ALL, model->scale);
 }
 
-static Pair measure_share(const Lens *lens, Counter counter)
+static Pair measure_share(const Model *model, Counter counter)
 {
-    Counter whole = total_is_busy_time(lens->comparison) ? COUNTER_BUSY : COUNTER_ALL;
-    return measure(lens, counter, whole, (Pair){ { .value = 100 }, { .value = 100 } });
+    Counter whole = total_is_busy_time(model->comparison) ? COUNTER_BUSY : COUNTER_ALL;
+    return measure(model, counter, whole, (Pair){ { .value = 100 }, { .value = 100 } });
 }
 
-static Pair measure_total(const Lens *lens)
+static Pair measure_total(const Model *model)
 {
-    return total_is_busy_time(lens->comparison) ? measure_cost(lens, COUNTER_BUSY) : lens->worth;
+    return total_is_busy_time(model->comparison) ? measure_cost(model, COUNTER_BUSY) : model->scale;
 }
 
-static Change change_of(Pair pair, double deviate)
+static Change change_of(Pair pair, double z_score)
 {
     return (Change){ pair.before.value, pair.after.value,
-                     estimate_margin(estimate_difference(pair.after, pair.before), deviate) };
+                     estimate_margin(estimate_difference(pair.after, pair.before), z_score) };
 }
 
 static Verdict judge(Change change, double threshold)
@@ -131,77 +131,79 @@ static Verdict judge(Change change, double threshold)
 }
 
 /* To be seen, a rise must clear both the margin and the threshold. */
-static double shortfall_of(Pair pair, double deviate, double threshold)
+static double shortfall_of(Pair pair, double z_score, double threshold)
 {
     Estimate rise = estimate_difference(pair.after, pair.before);
     if (rise.variance == 0)
         return 0;
-    double luck = SEEN_DEVIATE * sqrt(rise.variance);
-    double ratio =
-        fmax((estimate_margin(rise, deviate) + luck) / MUST_SEE, luck / (MUST_SEE - 1)) / threshold;
+    double noise = POWER_Z_SCORE * sqrt(rise.variance);
+    double ratio = fmax((estimate_margin(rise, z_score) + noise) / DETECTABLE_RISE,
+                        noise / (DETECTABLE_RISE - 1)) /
+                   threshold;
     return ratio * ratio;
 }
 
-static void compare_totals(Comparison *comparison, const Lens *wary, const Lens *plain)
+static void compare_totals(Comparison *comparison, const Model *cautious, const Model *nominal)
 {
-    double deviate = normal_deviate(FALSE_ALARM);
+    double z_score = z_score_of_chance(FALSE_ALARM);
     double threshold = comparison->rules.total_threshold;
-    comparison->total = change_of(measure_total(wary), deviate);
+    comparison->total = change_of(measure_total(cautious), z_score);
     comparison->total_verdict = judge(comparison->total, threshold);
-    double shortfall = shortfall_of(measure_total(plain), deviate, threshold);
+    double shortfall = shortfall_of(measure_total(nominal), z_score, threshold);
     if (comparison->total_kind == TOTAL_PASS)
         comparison->shortfall.passes = shortfall;
     else
         comparison->shortfall.samples = shortfall;
 }
 
+/* A function's own or inclusive cost. */
 typedef struct {
     FrameId frame;
     bool inclusive;
-} Subject;
+} Metric;
 
-static double count_on_both_sides(const Comparison *comparison, Counter counter)
+static double count_in_both(const Comparison *comparison, Counter counter)
 {
     return run_group_count(comparison->before, counter) +
            run_group_count(comparison->after, counter);
 }
 
-static GArray *list_subjects(const Comparison *comparison)
+static GArray *list_metrics(const Comparison *comparison)
 {
-    GArray *subjects = g_array_new(FALSE, FALSE, sizeof(Subject));
+    GArray *metrics = g_array_new(FALSE, FALSE, sizeof(Metric));
     for (FrameId id = 0; id < profile_frame_count(comparison->stacks); id++) {
-        double own = count_on_both_sides(comparison, counter_of_frame(id, false));
-        double inclusive = count_on_both_sides(comparison, counter_of_frame(id, true));
+        double own = count_in_both(comparison, counter_of_frame(id, false));
+        double inclusive = count_in_both(comparison, counter_of_frame(id, true));
         if (own > 0)
-            g_array_append_vals(subjects, &(Subject){ id, false }, 1);
+            g_array_append_vals(metrics, &(Metric){ id, false }, 1);
         if (inclusive > own && frame_is_code(profile_frame(comparison->stacks, id)))
-            g_array_append_vals(subjects, &(Subject){ id, true }, 1);
+            g_array_append_vals(metrics, &(Metric){ id, true }, 1);
     }
-    return subjects;
+    return metrics;
 }
 
-/* Shares the chance of a false alarm among the subjects that are large enough to raise one. */
-static double deviate_for(const Lens *lens, const GArray *subjects)
+/* Shares the chance of a false alarm among the metrics that are large enough to raise one. */
+static double z_score_for(const Model *model, const GArray *metrics)
 {
     double tested = 0;
-    for (guint i = 0; i < subjects->len; i++) {
-        Subject subject = g_array_index(subjects, Subject, i);
-        Pair share = measure_share(lens, counter_of_frame(subject.frame, subject.inclusive));
-        tested += share.before.value + share.after.value > lens->comparison->rules.share_threshold;
+    for (guint i = 0; i < metrics->len; i++) {
+        Metric metric = g_array_index(metrics, Metric, i);
+        Pair share = measure_share(model, counter_of_frame(metric.frame, metric.inclusive));
+        tested += share.before.value + share.after.value > model->comparison->rules.share_threshold;
     }
-    return normal_deviate(FALSE_ALARM / fmax(tested, 1));
+    return z_score_of_chance(FALSE_ALARM / fmax(tested, 1));
 }
 
-static FunctionChange compare_function(const Lens *lens, Subject subject, double deviate)
+static FunctionChange compare_function(const Model *model, Metric metric, double z_score)
 {
-    Counter counter = counter_of_frame(subject.frame, subject.inclusive);
-    double threshold = lens->comparison->rules.share_threshold;
+    Counter counter = counter_of_frame(metric.frame, metric.inclusive);
+    double threshold = model->comparison->rules.share_threshold;
     FunctionChange function = {
-        .name = profile_frame(lens->comparison->stacks, subject.frame)->name,
-        .frame = subject.frame,
-        .inclusive = subject.inclusive,
-        .share = change_of(measure_share(lens, counter), deviate),
-        .cost = change_of(measure_cost(lens, counter), deviate),
+        .name = profile_frame(model->comparison->stacks, metric.frame)->name,
+        .frame = metric.frame,
+        .inclusive = metric.inclusive,
+        .share = change_of(measure_share(model, counter), z_score),
+        .cost = change_of(measure_cost(model, counter), z_score),
     };
     function.verdict = judge(function.cost, threshold);
     if (function.verdict == VERDICT_REGRESSION &&
@@ -211,7 +213,7 @@ static FunctionChange compare_function(const Lens *lens, Subject subject, double
 }
 
 /* For a function that is in neither run, and might have been in the new one. */
-static double shortfall_for_newcomer(const Comparison *comparison, double deviate)
+static double shortfall_for_new_function(const Comparison *comparison, double z_score)
 {
     const RunGroup *after = comparison->after;
     if (run_group_count(comparison->before, COUNTER_ALL) == 0 ||
@@ -220,9 +222,9 @@ static double shortfall_for_newcomer(const Comparison *comparison, double deviat
     double samples = run_group_independent_samples(after);
     if (total_is_busy_time(comparison))
         samples *= run_group_count(after, COUNTER_BUSY) / run_group_count(after, COUNTER_ALL);
-    double share = fmin(MUST_SEE * comparison->rules.share_threshold, 50);
+    double share = fmin(DETECTABLE_RISE * comparison->rules.share_threshold, 50);
     Pair pair = { .after = { .variance = share * (100 - share) / fmax(samples, 1) } };
-    return shortfall_of(pair, deviate, comparison->rules.share_threshold);
+    return shortfall_of(pair, z_score, comparison->rules.share_threshold);
 }
 
 static int compare_importance(gconstpointer left, gconstpointer right)
@@ -237,23 +239,23 @@ static int compare_importance(gconstpointer left, gconstpointer right)
     return x != y ? (x < y) - (x > y) : strcmp(a->name, b->name);
 }
 
-static void require_samples(Comparison *comparison, Pair pair, double deviate)
+static void require_samples(Comparison *comparison, Pair pair, double z_score)
 {
     comparison->shortfall.samples =
         fmax(comparison->shortfall.samples,
-             shortfall_of(pair, deviate, comparison->rules.share_threshold));
+             shortfall_of(pair, z_score, comparison->rules.share_threshold));
 }
 
 /* Asks for enough samples to see a rise in what `counter` counts. */
-static void require_power(Comparison *comparison, const Lens *plain, Counter counter,
-                          double deviate)
+static void require_power(Comparison *comparison, const Model *nominal, Counter counter,
+                          double z_score)
 {
-    Pair worth = plain->worth;
+    Pair scale = nominal->scale;
     /* More samples do nothing for the uncertainty of a pass's cost. */
     if (comparison->total_kind == TOTAL_PASS)
-        worth = (Pair){ { .value = worth.before.value }, { .value = worth.after.value } };
-    require_samples(comparison, measure_share(plain, counter), deviate);
-    require_samples(comparison, measure(plain, counter, COUNTER_ALL, worth), deviate);
+        scale = (Pair){ { .value = scale.before.value }, { .value = scale.after.value } };
+    require_samples(comparison, measure_share(nominal, counter), z_score);
+    require_samples(comparison, measure(nominal, counter, COUNTER_ALL, scale), z_score);
 }
 
 static FunctionChange *function_at(const Comparison *comparison, guint index)
@@ -283,16 +285,17 @@ static Renames *find_renames(Comparison *comparison, const Moves *moves, const T
         FunctionChange *function = function_at(comparison, i);
         if (function->verdict != VERDICT_REGRESSION)
             continue;
-        g_autofree bool *group = moves_group(moves, function->frame, function->inclusive, trends);
-        renames_propose(renames, function, group);
+        g_autofree bool *selected =
+            moves_related_stacks(moves, function->frame, function->inclusive, trends);
+        renames_propose(renames, function, selected);
     }
     renames_apply(renames);
     return renames;
 }
 
 /* A function's rise is a regression only if it remains beside what the function replaced. */
-static void find_moved_work(Comparison *comparison, const Lens *wary, const Lens *plain,
-                            double deviate)
+static void find_moved_work(Comparison *comparison, const Model *cautious, const Model *nominal,
+                            double z_score)
 {
     g_autofree double *before = comparison_stack_costs(comparison, comparison->before);
     g_autofree double *after = comparison_stack_costs(comparison, comparison->after);
@@ -303,35 +306,36 @@ static void find_moved_work(Comparison *comparison, const Lens *wary, const Lens
         FunctionChange *function = function_at(comparison, i);
         if (function->verdict != VERDICT_REGRESSION || function->moved)
             continue;
-        g_autofree bool *group = moves_group(moves, function->frame, function->inclusive, trends);
-        renames_add_successors(renames, group);
-        run_group_set_group(comparison->before, group);
-        run_group_set_group(comparison->after, group);
-        Change cost = change_of(measure_cost(wary, COUNTER_GROUP), deviate);
+        g_autofree bool *selected =
+            moves_related_stacks(moves, function->frame, function->inclusive, trends);
+        renames_add_successors(renames, selected);
+        run_group_select(comparison->before, selected);
+        run_group_select(comparison->after, selected);
+        Change cost = change_of(measure_cost(cautious, COUNTER_SELECTED), z_score);
         function->moved = judge(cost, comparison->rules.share_threshold) != VERDICT_REGRESSION;
-        require_power(comparison, plain, COUNTER_GROUP, deviate);
+        require_power(comparison, nominal, COUNTER_SELECTED, z_score);
     }
 }
 
-static void compare_functions(Comparison *comparison, const Lens *wary, const Lens *plain)
+static void compare_functions(Comparison *comparison, const Model *cautious, const Model *nominal)
 {
-    g_autoptr(GArray) subjects = list_subjects(comparison);
-    double deviate = deviate_for(wary, subjects);
+    g_autoptr(GArray) metrics = list_metrics(comparison);
+    double z_score = z_score_for(cautious, metrics);
     double *shortfall = &comparison->shortfall.samples;
-    *shortfall = fmax(*shortfall, shortfall_for_newcomer(comparison, deviate));
-    for (guint i = 0; i < subjects->len; i++) {
-        Subject subject = g_array_index(subjects, Subject, i);
-        FunctionChange function = compare_function(wary, subject, deviate);
+    *shortfall = fmax(*shortfall, shortfall_for_new_function(comparison, z_score));
+    for (guint i = 0; i < metrics->len; i++) {
+        Metric metric = g_array_index(metrics, Metric, i);
+        FunctionChange function = compare_function(cautious, metric, z_score);
         g_array_append_val(comparison->functions, function);
         if (function.verdict != VERDICT_FASTER)
-            require_power(comparison, plain, counter_of_frame(subject.frame, subject.inclusive),
-                          deviate);
+            require_power(comparison, nominal, counter_of_frame(metric.frame, metric.inclusive),
+                          z_score);
     }
-    find_moved_work(comparison, wary, plain, deviate);
+    find_moved_work(comparison, cautious, nominal, z_score);
 }
 
 /* Leaves as regressions only the rises that fail the gate. */
-static void settle_verdicts(Comparison *comparison)
+static void finish_verdicts(Comparison *comparison)
 {
     bool can_fail = comparison->total_verdict != VERDICT_FASTER &&
                     (comparison->total_kind != TOTAL_NONE || comparison->rules.shares_only);
@@ -346,14 +350,12 @@ static void settle_verdicts(Comparison *comparison)
 Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Detail detail,
                            GateRules rules, GError **error)
 {
-    g_autoptr(GPtrArray) members = g_ptr_array_new();
+    g_autoptr(GPtrArray) runs = g_ptr_array_new();
     for (guint i = 0; i < before->len + after->len; i++)
-        g_ptr_array_add(members,
-                        i < before->len ? before->pdata[i] : after->pdata[i - before->len]);
-    if (!comparable_check(members, error) ||
-        (rules.same_work && !comparable_check_rates(members, error)))
+        g_ptr_array_add(runs, i < before->len ? before->pdata[i] : after->pdata[i - before->len]);
+    if (!comparable_check(runs, error) || (rules.same_work && !comparable_check_rates(runs, error)))
         return NULL;
-    detail.root_interrupts = !comparable_all_nested(members);
+    detail.root_interrupts = !comparable_all_nested(runs);
 
     Comparison *comparison = g_new0(Comparison, 1);
     comparison->stacks = profile_new();
@@ -361,14 +363,15 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
     comparison->after = run_group_new(after, comparison->stacks, detail);
     comparison->rules = rules;
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
-    inspect_runs(comparison, members);
+    inspect_runs(comparison, runs);
 
     /* An alarm must survive any spread. But if a spread that may be chance could ask for more
      * samples, the same two builds would pass on one day and be undecided on the next. */
-    Lens wary = lens_of(comparison, SPREAD_ANY), plain = lens_of(comparison, SPREAD_PROVEN);
-    compare_totals(comparison, &wary, &plain);
-    compare_functions(comparison, &wary, &plain);
-    settle_verdicts(comparison);
+    Model cautious = model_of(comparison, SPREAD_ANY),
+          nominal = model_of(comparison, SPREAD_SIGNIFICANT);
+    compare_totals(comparison, &cautious, &nominal);
+    compare_functions(comparison, &cautious, &nominal);
+    finish_verdicts(comparison);
     return comparison;
 }
 
@@ -415,23 +418,23 @@ ComparisonOutcome comparison_outcome(const Comparison *comparison)
     return has_regression(comparison) ? OUTCOME_REGRESSION : OUTCOME_PASS;
 }
 
-double comparison_total(const Comparison *comparison, const RunGroup *side)
+double comparison_total(const Comparison *comparison, const RunGroup *group)
 {
     if (comparison->total_kind == TOTAL_PASS)
-        return run_pass_cost(run_group_run(side));
-    double load = run_group_share(side, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
+        return run_pass_cost(run_group_run(group));
+    double load = run_group_share(group, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
     return load * (comparison->total_kind == TOTAL_COUNT
-                       ? run_group_run_weight(side, SPREAD_ANY).value
+                       ? run_group_run_weight(group, SPREAD_ANY).value
                        : 100);
 }
 
-double *comparison_stack_costs(const Comparison *comparison, const RunGroup *side)
+double *comparison_stack_costs(const Comparison *comparison, const RunGroup *group)
 {
     double *costs = g_new0(double, profile_stack_count(comparison->stacks));
-    double worth = worth_of(comparison, side, SPREAD_ANY).value,
-           all = run_group_count(side, COUNTER_ALL);
+    double scale = scale_of(comparison, group, SPREAD_ANY).value,
+           all = run_group_count(group, COUNTER_ALL);
     for (StackId id = 0; id < profile_stack_count(comparison->stacks); id++)
         if (all > 0 && !profile_stack(comparison->stacks, id)->idle)
-            costs[id] = worth * run_group_stack_weight(side, id) / all;
+            costs[id] = scale * run_group_stack_weight(group, id) / all;
     return costs;
 }

@@ -43,7 +43,7 @@ typedef struct {
 } Shortfall;
 
 typedef struct {
-    Profile *stacks; /* of both sides, without weights */
+    Profile *stacks; /* of both groups, without weights */
     RunGroup *before;
     RunGroup *after;
     GateRules rules;
@@ -78,7 +78,7 @@ typedef enum {
 UndecidedReason comparison_undecided_reason(const Comparison *comparison);
 
 /* The cost of a pass, the CPU load in percent or the count of a run, as `total_kind` says. */
-double comparison_total(const Comparison *comparison, const RunGroup *side);
+double comparison_total(const Comparison *comparison, const RunGroup *group);
 
-/* A new array of what each stack costs on `side`, in percent of the base's total. */
-double *comparison_stack_costs(const Comparison *comparison, const RunGroup *side);
+/* A new array of what each stack costs in `group`, in percent of the base's total. */
+double *comparison_stack_costs(const Comparison *comparison, const RunGroup *group);

@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-/* Chance exceeds this deviate once in a thousand times. */
-static const double PROOF_DEVIATE = 3.09;
+/* Chance exceeds this z-score once in a thousand times. */
+static const double SIGNIFICANT_Z_SCORE = 3.09;
 
 static double square(double value)
 {
@@ -13,12 +13,13 @@ static double square(double value)
 Estimate estimate_scale(Estimate estimate, double factor)
 {
     return (Estimate){ estimate.value * factor, estimate.variance * square(factor),
-                       estimate.doubt * square(square(factor)) };
+                       estimate.satterthwaite_sum * square(square(factor)) };
 }
 
 Estimate estimate_sum(Estimate a, Estimate b)
 {
-    return (Estimate){ a.value + b.value, a.variance + b.variance, a.doubt + b.doubt };
+    return (Estimate){ a.value + b.value, a.variance + b.variance,
+                       a.satterthwaite_sum + b.satterthwaite_sum };
 }
 
 Estimate estimate_difference(Estimate after, Estimate before)
@@ -37,7 +38,7 @@ Estimate estimate_product(Estimate a, Estimate b)
 static double largest_ratio_by_chance(double freedom)
 {
     double variance = 2 / (9 * freedom);
-    return pow(1 - variance + PROOF_DEVIATE * sqrt(variance), 3);
+    return pow(1 - variance + SIGNIFICANT_Z_SCORE * sqrt(variance), 3);
 }
 
 Estimate estimate_widen(Estimate estimate, const Ratio *ratios, size_t count, Spread spread)
@@ -51,15 +52,15 @@ Estimate estimate_widen(Estimate estimate, const Ratio *ratios, size_t count, Sp
     if (freedom < 1)
         return estimate;
     double variance = squares / square(whole) * (freedom + 1) / freedom;
-    double allowed = spread == SPREAD_PROVEN ? largest_ratio_by_chance(freedom) : 1;
+    double allowed = spread == SPREAD_SIGNIFICANT ? largest_ratio_by_chance(freedom) : 1;
     if (variance > estimate.variance * allowed) {
-        estimate.doubt += square(variance - estimate.variance) / freedom;
+        estimate.satterthwaite_sum += square(variance - estimate.variance) / freedom;
         estimate.variance = variance;
     }
     return estimate;
 }
 
-double normal_deviate(double chance)
+double z_score_of_chance(double chance)
 {
     double low = 0, high = 10;
     while (high - low > 1e-6) {
@@ -74,16 +75,16 @@ double normal_deviate(double chance)
 
 /* Wallace's approximation to a quantile of Student's t. With few degrees of freedom it errs high.
  */
-static double student_deviate(double deviate, double freedom)
+static double t_score(double z_score, double freedom)
 {
-    double corrected = deviate * (8 * freedom + 3) / (8 * freedom + 1);
+    double corrected = z_score * (8 * freedom + 3) / (8 * freedom + 1);
     return sqrt(freedom * expm1(square(corrected) / freedom));
 }
 
-double estimate_margin(Estimate estimate, double deviate)
+double estimate_margin(Estimate estimate, double z_score)
 {
-    double freedom = square(estimate.variance) / estimate.doubt;
+    double freedom = square(estimate.variance) / estimate.satterthwaite_sum;
     if (isfinite(freedom))
-        deviate = student_deviate(deviate, fmax(freedom, 1));
-    return deviate * sqrt(estimate.variance);
+        z_score = t_score(z_score, fmax(freedom, 1));
+    return z_score * sqrt(estimate.variance);
 }

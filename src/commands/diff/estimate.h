@@ -9,7 +9,7 @@ typedef struct {
     double variance;
     /* How unsure the variance is itself: Satterthwaite's sum, over its parts, of their square
      * divided by their degrees of freedom. */
-    double doubt;
+    double satterthwaite_sum;
 } Estimate;
 
 /* One of several measurements of a ratio. */
@@ -20,8 +20,8 @@ typedef struct {
 
 /* Which spread between measurements is used. */
 typedef enum {
-    SPREAD_ANY,   /* all that exceeds what was expected */
-    SPREAD_PROVEN /* only one that chance does not explain */
+    SPREAD_ANY,        /* all that exceeds what was expected */
+    SPREAD_SIGNIFICANT /* only one that chance does not explain */
 } Spread;
 
 Estimate estimate_scale(Estimate estimate, double factor);
@@ -34,8 +34,8 @@ Estimate estimate_product(Estimate a, Estimate b);
 /* `estimate` is the pooled value of `ratios`. Raises its variance to what their spread shows. */
 Estimate estimate_widen(Estimate estimate, const Ratio *ratios, size_t count, Spread spread);
 
-/* The standard normal deviate that is exceeded with probability `chance`. */
-double normal_deviate(double chance);
+/* The z-score that is exceeded with probability `chance`. */
+double z_score_of_chance(double chance);
 
-/* The error that is exceeded as rarely as the normal `deviate` is. */
-double estimate_margin(Estimate estimate, double deviate);
+/* The error that is exceeded as rarely as `z_score` is. */
+double estimate_margin(Estimate estimate, double z_score);

@@ -1,19 +1,19 @@
 #include "commands/diff/moves.h"
 
-/* A function or a call is one-sided if a side has less than this part of the other's cost. What
- * was replaced on a hot path may still be used on a cold one. */
-static const double NEXT_TO_NONE = 0.1;
+/* A function or a call is unmatched if one run group has less than this part of the other's cost.
+ * What was replaced on a hot path may still be used on a cold one. */
+static const double NEGLIGIBLE_SHARE = 0.1;
 
 typedef struct {
     double before;
     double after;
 } Costs;
 
-/* A stack without its one-sided functions. The outermost frame's caller is `root`. */
+/* A stack without its unmatched functions. The outermost frame's caller is `root`. */
 typedef struct {
     FrameId frame;
-    bool diverges; /* what follows is a one-sided call, or only one-sided functions */
-    bool detours;  /* a one-sided function follows */
+    bool diverges; /* what follows is an unmatched call, or only unmatched functions */
+    bool detours;  /* an unmatched function follows */
 } Step;
 
 struct Moves {
@@ -23,14 +23,14 @@ struct Moves {
     GPtrArray *paths; /* by StackId, a GArray of Step that begins with the root */
 };
 
-static bool is_one_sided(Costs costs)
+static bool is_unmatched(Costs costs)
 {
-    return MIN(costs.before, costs.after) < NEXT_TO_NONE * MAX(costs.before, costs.after);
+    return MIN(costs.before, costs.after) < NEGLIGIBLE_SHARE * MAX(costs.before, costs.after);
 }
 
-bool moves_is_one_sided(const Moves *moves, FrameId frame)
+bool moves_is_unmatched(const Moves *moves, FrameId frame)
 {
-    return is_one_sided(moves->inclusive[frame]);
+    return is_unmatched(moves->inclusive[frame]);
 }
 
 static void add_costs(Costs *costs, double before, double after)
@@ -62,7 +62,7 @@ static GArray *path_of(const Moves *moves, const ProfileStack *stack)
     GArray *path = g_array_new(FALSE, FALSE, sizeof(Step));
     g_array_append_vals(path, &(Step){ .frame = moves->root }, 1);
     for (size_t i = 0; i < stack->depth; i++) {
-        if (moves_is_one_sided(moves, stack->frames[i]))
+        if (moves_is_unmatched(moves, stack->frames[i]))
             step_at(path, path->len - 1)->detours = true;
         else
             g_array_append_vals(path, &(Step){ .frame = stack->frames[i] }, 1);
@@ -85,7 +85,7 @@ static Costs *costs_of_call(GHashTable *calls, const GArray *path, size_t index)
     return costs;
 }
 
-static void mark_one_sided_calls(Moves *moves, const double *before, const double *after)
+static void mark_unmatched_calls(Moves *moves, const double *before, const double *after)
 {
     g_autoptr(GHashTable) calls =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
@@ -97,7 +97,7 @@ static void mark_one_sided_calls(Moves *moves, const double *before, const doubl
     for (StackId id = 0; id < moves->paths->len; id++) {
         const GArray *path = moves->paths->pdata[id];
         for (size_t i = 0; i + 1 < path->len; i++)
-            step_at(path, i)->diverges = is_one_sided(*costs_of_call(calls, path, i));
+            step_at(path, i)->diverges = is_unmatched(*costs_of_call(calls, path, i));
     }
 }
 
@@ -113,7 +113,7 @@ Moves *moves_new(const Profile *stacks, const double *before, const double *afte
     sum_functions(moves, before, after);
     for (StackId id = 0; id < profile_stack_count(stacks); id++)
         g_ptr_array_add(moves->paths, path_of(moves, profile_stack(stacks, id)));
-    mark_one_sided_calls(moves, before, after);
+    mark_unmatched_calls(moves, before, after);
     return moves;
 }
 
@@ -126,7 +126,7 @@ void moves_free(Moves *moves)
 
 /* What another function is to the one whose cost rose. */
 enum {
-    CALLER = 1 << 0, /* the nearest that both sides have */
+    CALLER = 1 << 0, /* the nearest that both groups have */
     FORK = 1 << 1,   /* a caller, at any distance, from which the way there has changed */
     CALLEE = 1 << 2, /* at any distance */
 };
@@ -163,7 +163,7 @@ static void note_relations(Search *search, const ProfileStack *stack, const GArr
 {
     size_t at = index_of(stack, search->frame), caller = 0;
     for (size_t i = 0; i < at; i++)
-        caller += !moves_is_one_sided(search->moves, stack->frames[i]);
+        caller += !moves_is_unmatched(search->moves, stack->frames[i]);
     search->relations[step_at(path, caller)->frame] |= CALLER;
     for (size_t i = 0; i <= caller; i++)
         if (step_at(path, i)->diverges || step_at(path, i)->detours)
@@ -197,34 +197,34 @@ static bool passes_a_caller(const Search *search, const GArray *path)
     return false;
 }
 
-/* Its leaf is on both sides, and may have handed a part of its work to the function. */
-static bool may_have_shed_work(const Search *search, const ProfileStack *stack, const GArray *path)
+/* Its leaf is in both groups, and may have handed a part of its work to the function. */
+static bool may_have_lost_work(const Search *search, const ProfileStack *stack, const GArray *path)
 {
     FrameId leaf = leaf_of(stack);
     if (search->trends[leaf] != TREND_FELL)
         return search->trends[leaf] == TREND_NONE && search->relations[leaf] & FORK;
     return search->relations[leaf] & (CALLER | FORK) ||
            index_of(stack, search->frame) < stack->depth ||
-           (moves_is_one_sided(search->moves, search->frame) && passes_a_caller(search, path));
+           (moves_is_unmatched(search->moves, search->frame) && passes_a_caller(search, path));
 }
 
-bool *moves_group(const Moves *moves, FrameId frame, bool inclusive, const Trend *trends)
+bool *moves_related_stacks(const Moves *moves, FrameId frame, bool inclusive, const Trend *trends)
 {
     g_autofree uint8_t *relations = g_new0(uint8_t, moves->root + 1);
     Search search = { moves, frame, inclusive, trends, relations };
-    bool *group = g_new0(bool, moves->paths->len);
+    bool *selected = g_new0(bool, moves->paths->len);
     for (StackId id = 0; id < moves->paths->len; id++) {
         const ProfileStack *stack = profile_stack(moves->stacks, id);
-        group[id] = !stack->idle && counts_for(&search, stack);
-        if (group[id])
+        selected[id] = !stack->idle && counts_for(&search, stack);
+        if (selected[id])
             note_relations(&search, stack, moves->paths->pdata[id]);
     }
     for (StackId id = 0; id < moves->paths->len; id++) {
         const ProfileStack *stack = profile_stack(moves->stacks, id);
         const GArray *path = moves->paths->pdata[id];
-        if (!group[id] && !stack->idle)
-            group[id] =
-                is_rerouted(&search, stack, path) || may_have_shed_work(&search, stack, path);
+        if (!selected[id] && !stack->idle)
+            selected[id] =
+                is_rerouted(&search, stack, path) || may_have_lost_work(&search, stack, path);
     }
-    return group;
+    return selected;
 }

@@ -12,8 +12,8 @@ Moves *moves_new(const Profile *stacks, const double *before, const double *afte
 void moves_free(Moves *moves);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Moves, moves_free)
 
-/* True if one side has next to none of the function. */
-bool moves_is_one_sided(const Moves *moves, FrameId frame);
+/* True if either the base or the new runs have almost none of the function. */
+bool moves_is_unmatched(const Moves *moves, FrameId frame);
 
 /* How a function's own cost changed, as far as that is more than chance. */
 typedef enum {
@@ -24,4 +24,4 @@ typedef enum {
 
 /* A new array that says of each stack whether it is judged together with the cost of `frame`.
  * `trends` is indexed by FrameId. */
-bool *moves_group(const Moves *moves, FrameId frame, bool inclusive, const Trend *trends);
+bool *moves_related_stacks(const Moves *moves, FrameId frame, bool inclusive, const Trend *trends);

@@ -103,10 +103,10 @@ static void add_captions(Table *table, const Comparison *comparison, const char 
                   run_weight_name(run_group_run(comparison->before)));
 }
 
-static double truncated_percent(const RunGroup *side)
+static double truncated_percent(const RunGroup *group)
 {
-    return 100 * (double)run_group_run(side)->truncated /
-           fmax((double)run_group_run(side)->samples, 1);
+    return 100 * (double)run_group_run(group)->truncated /
+           fmax((double)run_group_run(group)->samples, 1);
 }
 
 static void add_caveats(Table *table, const Comparison *comparison)

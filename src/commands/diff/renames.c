@@ -41,30 +41,30 @@ static bool cancel_out(Change rise, Change fall, double threshold)
     return distance_of(rise, fall) <= fmax(hypot(rise.margin, fall.margin), threshold);
 }
 
-static bool *frames_in(const Profile *stacks, const bool *group)
+static bool *frames_in(const Profile *stacks, const bool *selected)
 {
     bool *frames = g_new0(bool, profile_frame_count(stacks));
     for (StackId id = 0; id < profile_stack_count(stacks); id++) {
         const ProfileStack *stack = profile_stack(stacks, id);
-        for (size_t i = 0; group[id] && i < stack->depth; i++)
+        for (size_t i = 0; selected[id] && i < stack->depth; i++)
             frames[stack->frames[i]] = true;
     }
     return frames;
 }
 
-void renames_propose(Renames *renames, FunctionChange *risen, const bool *group)
+void renames_propose(Renames *renames, FunctionChange *risen, const bool *selected)
 {
     const Comparison *comparison = renames->comparison;
     double threshold = comparison->rules.share_threshold;
-    g_autofree bool *nearby = frames_in(comparison->stacks, group);
+    g_autofree bool *nearby = frames_in(comparison->stacks, selected);
     for (guint i = 0; i < comparison->functions->len; i++) {
         FunctionChange *other = &g_array_index(comparison->functions, FunctionChange, i);
         if (other->verdict != VERDICT_FASTER || other->inclusive != risen->inclusive ||
-            !nearby[other->frame] || !moves_is_one_sided(renames->moves, other->frame))
+            !nearby[other->frame] || !moves_is_unmatched(renames->moves, other->frame))
             continue;
         if (cancel_out(risen->cost, other->cost, threshold) ||
             cancel_out(risen->share, other->share, threshold)) {
-            Match match = { risen, other, moves_is_one_sided(renames->moves, risen->frame),
+            Match match = { risen, other, moves_is_unmatched(renames->moves, risen->frame),
                             distance_of(risen->cost, other->cost) };
             g_array_append_val(renames->matches, match);
         }
@@ -97,18 +97,18 @@ void renames_apply(Renames *renames)
     }
 }
 
-void renames_add_successors(const Renames *renames, bool *group)
+void renames_add_successors(const Renames *renames, bool *selected)
 {
     const Profile *stacks = renames->comparison->stacks;
     g_autofree bool *wanted = g_new0(bool, profile_frame_count(stacks));
     for (StackId id = 0; id < profile_stack_count(stacks); id++) {
         const ProfileStack *stack = profile_stack(stacks, id);
         const FunctionChange *successor = renames->successors[stack->frames[stack->depth - 1]];
-        if (group[id] && successor)
+        if (selected[id] && successor)
             wanted[successor->frame] = true;
     }
     for (StackId id = 0; id < profile_stack_count(stacks); id++) {
         const ProfileStack *stack = profile_stack(stacks, id);
-        group[id] |= !stack->idle && wanted[stack->frames[stack->depth - 1]];
+        selected[id] |= !stack->idle && wanted[stack->frames[stack->depth - 1]];
     }
 }

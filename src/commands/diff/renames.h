@@ -11,11 +11,12 @@ Renames *renames_new(Comparison *comparison, const Moves *moves);
 void renames_free(Renames *renames);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Renames, renames_free)
 
-/* Notes the vanished functions in `group`, an array by StackId, that cost what `risen` gained. */
-void renames_propose(Renames *renames, FunctionChange *risen, const bool *group);
+/* Notes the vanished functions in `selected`, an array by StackId, that cost what `risen` gained.
+ */
+void renames_propose(Renames *renames, FunctionChange *risen, const bool *selected);
 
 /* Marks the best matches as moved, with each vanished function used once. */
 void renames_apply(Renames *renames);
 
-/* Adds the functions that took over from those in `group`, so that no fall offsets two rises. */
-void renames_add_successors(const Renames *renames, bool *group);
+/* Adds the functions that took over from those in `selected`, so that no fall offsets two rises. */
+void renames_add_successors(const Renames *renames, bool *selected);

@@ -20,8 +20,8 @@ typedef struct {
 struct RunGroup {
     Run run;
     GArray *stack_weights; /* by StackId */
-    size_t member_count;
-    CountedRun members[];
+    size_t run_count;
+    CountedRun runs[];
 };
 
 static double value_at(const GArray *values, size_t index)
@@ -54,14 +54,14 @@ static void count_stack(GArray *counts, const ProfileStack *stack, double weight
 
 static double swing_of(const CountedRun *counted, Counter counter)
 {
-    double min = 1, most = 0;
+    double min = 1, max = 0;
     for (size_t i = 0; i < counted->batch_count; i++) {
         const GArray *batch = counted->batches[i];
         double share = value_at(batch, counter) / value_at(batch, COUNTER_ALL);
         min = fmin(min, share);
-        most = fmax(most, share);
+        max = fmax(max, share);
     }
-    return most - min;
+    return max - min;
 }
 
 static bool find_long_phases(const CountedRun *counted)
@@ -76,8 +76,8 @@ static bool find_long_phases(const CountedRun *counted)
     return false;
 }
 
-static CountedRun count_member(RunGroup *side, const BatchedRun *batched, Profile *stacks,
-                               Detail detail)
+static CountedRun count_run(RunGroup *group, const BatchedRun *batched, Profile *stacks,
+                            Detail detail)
 {
     const Profile *profile = batched_run_profile(batched);
     g_autofree StackId *ids = view_map_stacks(stacks, profile, detail);
@@ -91,7 +91,7 @@ static CountedRun count_member(RunGroup *side, const BatchedRun *batched, Profil
             count_stack(counted.batches[batch], profile_stack(stacks, ids[id]), weights[id], seen,
                         id + 1);
             add_at(counted.stack_weights[batch], ids[id], weights[id]);
-            add_at(side->stack_weights, ids[id], weights[id]);
+            add_at(group->stack_weights, ids[id], weights[id]);
         }
     }
     counted.has_long_phases = find_long_phases(&counted);
@@ -108,53 +108,53 @@ static void merge_run(Run *run, const Run *part, bool first)
     run->pass_cost_sum += part->pass_cost_sum;
 }
 
-RunGroup *run_group_new(const GPtrArray *members, Profile *stacks, Detail detail)
+RunGroup *run_group_new(const GPtrArray *runs, Profile *stacks, Detail detail)
 {
-    RunGroup *side = g_malloc0(sizeof *side + members->len * sizeof *side->members);
-    side->stack_weights = g_array_new(FALSE, TRUE, sizeof(double));
-    side->member_count = members->len;
-    for (guint i = 0; i < members->len; i++) {
-        const BatchedRun *batched = g_ptr_array_index(members, i);
-        side->members[i] = count_member(side, batched, stacks, detail);
-        merge_run(&side->run, profile_run(batched_run_profile(batched)), i == 0);
+    RunGroup *group = g_malloc0(sizeof *group + runs->len * sizeof *group->runs);
+    group->stack_weights = g_array_new(FALSE, TRUE, sizeof(double));
+    group->run_count = runs->len;
+    for (guint i = 0; i < runs->len; i++) {
+        const BatchedRun *batched = g_ptr_array_index(runs, i);
+        group->runs[i] = count_run(group, batched, stacks, detail);
+        merge_run(&group->run, profile_run(batched_run_profile(batched)), i == 0);
     }
-    return side;
+    return group;
 }
 
-void run_group_free(RunGroup *side)
+void run_group_free(RunGroup *group)
 {
-    for (size_t i = 0; i < side->member_count; i++)
-        for (size_t batch = 0; batch < side->members[i].batch_count; batch++) {
-            g_array_unref(side->members[i].batches[batch]);
-            g_array_unref(side->members[i].stack_weights[batch]);
+    for (size_t i = 0; i < group->run_count; i++)
+        for (size_t batch = 0; batch < group->runs[i].batch_count; batch++) {
+            g_array_unref(group->runs[i].batches[batch]);
+            g_array_unref(group->runs[i].stack_weights[batch]);
         }
-    g_array_unref(side->stack_weights);
-    run_clear(&side->run);
-    g_free(side);
+    g_array_unref(group->stack_weights);
+    run_clear(&group->run);
+    g_free(group);
 }
 
-const Run *run_group_run(const RunGroup *side)
+const Run *run_group_run(const RunGroup *group)
 {
-    return &side->run;
+    return &group->run;
 }
 
-void run_group_set_group(RunGroup *side, const bool *group)
+void run_group_select(RunGroup *group, const bool *selected)
 {
-    for (size_t i = 0; i < side->member_count; i++) {
-        CountedRun *counted = &side->members[i];
+    for (size_t i = 0; i < group->run_count; i++) {
+        CountedRun *counted = &group->runs[i];
         for (size_t batch = 0; batch < counted->batch_count; batch++) {
             const GArray *weights = counted->stack_weights[batch];
             double sum = 0;
             for (StackId id = 0; id < weights->len; id++)
-                sum += group[id] ? value_at(weights, id) : 0;
+                sum += selected[id] ? value_at(weights, id) : 0;
             GArray *counts = counted->batches[batch];
-            g_array_set_size(counts, MAX(counts->len, COUNTER_GROUP + 1));
-            g_array_index(counts, double, COUNTER_GROUP) = sum;
+            g_array_set_size(counts, MAX(counts->len, COUNTER_SELECTED + 1));
+            g_array_index(counts, double, COUNTER_SELECTED) = sum;
         }
     }
 }
 
-static double member_count(const CountedRun *counted, Counter counter)
+static double count_in_run(const CountedRun *counted, Counter counter)
 {
     double count = 0;
     for (size_t batch = 0; batch < counted->batch_count; batch++)
@@ -162,40 +162,40 @@ static double member_count(const CountedRun *counted, Counter counter)
     return count;
 }
 
-double run_group_count(const RunGroup *side, Counter counter)
+double run_group_count(const RunGroup *group, Counter counter)
 {
     double count = 0;
-    for (size_t i = 0; i < side->member_count; i++)
-        count += member_count(&side->members[i], counter);
+    for (size_t i = 0; i < group->run_count; i++)
+        count += count_in_run(&group->runs[i], counter);
     return count;
 }
 
-double run_group_stack_weight(const RunGroup *side, StackId stack)
+double run_group_stack_weight(const RunGroup *group, StackId stack)
 {
-    return value_at(side->stack_weights, stack);
+    return value_at(group->stack_weights, stack);
 }
 
-double run_group_independent_samples(const RunGroup *side)
+double run_group_independent_samples(const RunGroup *group)
 {
     double samples = 0;
-    for (size_t i = 0; i < side->member_count; i++)
-        samples += batched_run_independent_samples(side->members[i].batched);
+    for (size_t i = 0; i < group->run_count; i++)
+        samples += batched_run_independent_samples(group->runs[i].batched);
     return samples;
 }
 
 /* After Agresti and Coull, so that a share of none or all is not taken for certain. */
 static double variance_of_share(double share, double samples)
 {
-    double tempered = (share * samples + 2) / (samples + 4);
-    return tempered * (1 - tempered) / samples;
+    double adjusted = (share * samples + 2) / (samples + 4);
+    return adjusted * (1 - adjusted) / samples;
 }
 
 /* The run has samples of `whole`. */
-static Estimate member_share(const CountedRun *counted, Counter part, Counter whole, Spread spread)
+static Estimate share_in_run(const CountedRun *counted, Counter part, Counter whole, Spread spread)
 {
-    double share = member_count(counted, part) / member_count(counted, whole);
+    double share = count_in_run(counted, part) / count_in_run(counted, whole);
     double samples = batched_run_independent_samples(counted->batched) *
-                     member_count(counted, whole) / member_count(counted, COUNTER_ALL);
+                     count_in_run(counted, whole) / count_in_run(counted, COUNTER_ALL);
     Estimate estimate = { share, .variance = variance_of_share(share, samples) };
 
     Ratio batches[MAX_BATCHES];
@@ -208,56 +208,56 @@ static Estimate member_share(const CountedRun *counted, Counter part, Counter wh
     /* It may belong to a phase that this run happened to miss, which no spread can show. */
     if (counted->has_long_phases && comes_and_goes) {
         estimate.variance = variance_of_share(share, PHASES_MET);
-        estimate.doubt = estimate.variance * estimate.variance / (PHASES_MET - 1);
+        estimate.satterthwaite_sum = estimate.variance * estimate.variance / (PHASES_MET - 1);
     }
     return estimate_widen(estimate, batches, counted->batch_count, spread);
 }
 
-Estimate run_group_share(const RunGroup *side, Counter part, Counter whole, Spread spread)
+Estimate run_group_share(const RunGroup *group, Counter part, Counter whole, Spread spread)
 {
-    double all_runs = run_group_count(side, whole);
-    g_autofree Ratio *runs = g_new(Ratio, side->member_count);
+    double all_runs = run_group_count(group, whole);
+    g_autofree Ratio *per_run = g_new(Ratio, group->run_count);
     /* With no sample, the share could be anything. */
     Estimate pooled = { .variance = all_runs > 0 ? 0 : 1 };
-    for (size_t i = 0; i < side->member_count; i++) {
-        const CountedRun *counted = &side->members[i];
-        runs[i] = (Ratio){ member_count(counted, part), member_count(counted, whole) };
-        if (runs[i].whole > 0)
-            pooled = estimate_sum(pooled, estimate_scale(member_share(counted, part, whole, spread),
-                                                         runs[i].whole / all_runs));
+    for (size_t i = 0; i < group->run_count; i++) {
+        const CountedRun *counted = &group->runs[i];
+        per_run[i] = (Ratio){ count_in_run(counted, part), count_in_run(counted, whole) };
+        if (per_run[i].whole > 0)
+            pooled = estimate_sum(pooled, estimate_scale(share_in_run(counted, part, whole, spread),
+                                                         per_run[i].whole / all_runs));
     }
-    return estimate_widen(pooled, runs, side->member_count, spread);
+    return estimate_widen(pooled, per_run, group->run_count, spread);
 }
 
-Estimate run_group_run_weight(const RunGroup *side, Spread spread)
+Estimate run_group_run_weight(const RunGroup *group, Spread spread)
 {
-    g_autofree Ratio *runs = g_new(Ratio, side->member_count);
+    g_autofree Ratio *per_run = g_new(Ratio, group->run_count);
     Estimate sum = { 0 };
-    for (size_t i = 0; i < side->member_count; i++) {
-        double weight = member_count(&side->members[i], COUNTER_ALL);
-        runs[i] = (Ratio){ weight, 1 };
+    for (size_t i = 0; i < group->run_count; i++) {
+        double weight = count_in_run(&group->runs[i], COUNTER_ALL);
+        per_run[i] = (Ratio){ weight, 1 };
         /* Samples come at random moments, so their number is Poisson's at worst. */
         sum.value += weight;
         sum.variance +=
-            weight * weight / fmax(batched_run_independent_samples(side->members[i].batched), 1);
+            weight * weight / fmax(batched_run_independent_samples(group->runs[i].batched), 1);
     }
-    Estimate mean = estimate_scale(sum, 1 / (double)side->member_count);
-    return estimate_widen(mean, runs, side->member_count, spread);
+    Estimate mean = estimate_scale(sum, 1 / (double)group->run_count);
+    return estimate_widen(mean, per_run, group->run_count, spread);
 }
 
-Estimate run_group_pass_cost(const RunGroup *side, bool repeatable, Spread spread)
+Estimate run_group_pass_cost(const RunGroup *group, bool repeatable, Spread spread)
 {
-    g_autofree Ratio *runs = g_new(Ratio, side->member_count);
+    g_autofree Ratio *per_run = g_new(Ratio, group->run_count);
     Estimate pooled = { 0 };
-    for (size_t i = 0; i < side->member_count; i++) {
-        const BatchedRun *batched = side->members[i].batched;
+    for (size_t i = 0; i < group->run_count; i++) {
+        const BatchedRun *batched = group->runs[i].batched;
         Estimate cost = batched_run_pass_cost(batched, spread);
         if (repeatable)
             cost = (Estimate){ .value = cost.value };
         double passes = (double)profile_run(batched_run_profile(batched))->costed_passes;
-        runs[i] = (Ratio){ cost.value * passes, passes };
+        per_run[i] = (Ratio){ cost.value * passes, passes };
         pooled =
-            estimate_sum(pooled, estimate_scale(cost, passes / (double)side->run.costed_passes));
+            estimate_sum(pooled, estimate_scale(cost, passes / (double)group->run.costed_passes));
     }
-    return estimate_widen(pooled, runs, side->member_count, spread);
+    return estimate_widen(pooled, per_run, group->run_count, spread);
 }

@@ -1,4 +1,4 @@
-/* The runs on one side of a comparison, and what they say together. */
+/* The base runs or the new runs of a comparison, and what they say together. */
 #pragma once
 
 #include "commands/diff/batched_run.h"
@@ -6,7 +6,7 @@
 
 /* A set of samples that is counted. Those of a frame leave out the idle ones. */
 typedef size_t Counter;
-enum { COUNTER_ALL, COUNTER_BUSY, COUNTER_GROUP, FIRST_FRAME_COUNTER };
+enum { COUNTER_ALL, COUNTER_BUSY, COUNTER_SELECTED, FIRST_FRAME_COUNTER };
 
 static inline Counter counter_of_frame(FrameId frame, bool inclusive)
 {
@@ -15,26 +15,26 @@ static inline Counter counter_of_frame(FrameId frame, bool inclusive)
 
 typedef struct RunGroup RunGroup;
 
-/* Interns the stacks of `members` in `stacks`, which both sides share and by whose ids they go.
+/* Interns the stacks of `runs` in `stacks`, which both groups share and by whose ids they go.
  * Both must outlive it. */
-RunGroup *run_group_new(const GPtrArray *members, Profile *stacks, Detail detail);
-void run_group_free(RunGroup *side);
+RunGroup *run_group_new(const GPtrArray *runs, Profile *stacks, Detail detail);
+void run_group_free(RunGroup *group);
 
 /* The runs' merged settings and summary. */
-const Run *run_group_run(const RunGroup *side);
+const Run *run_group_run(const RunGroup *group);
 
-/* Makes COUNTER_GROUP count the stacks that are true in `group`, an array by StackId. */
-void run_group_set_group(RunGroup *side, const bool *group);
+/* Makes COUNTER_SELECTED count the stacks that are true in `selected`, an array by StackId. */
+void run_group_select(RunGroup *group, const bool *selected);
 
-double run_group_count(const RunGroup *side, Counter counter);
-double run_group_stack_weight(const RunGroup *side, StackId stack);
-double run_group_independent_samples(const RunGroup *side);
+double run_group_count(const RunGroup *group, Counter counter);
+double run_group_stack_weight(const RunGroup *group, StackId stack);
+double run_group_independent_samples(const RunGroup *group);
 
 /* The fraction of `whole` that is `part`. */
-Estimate run_group_share(const RunGroup *side, Counter part, Counter whole, Spread spread);
+Estimate run_group_share(const RunGroup *group, Counter part, Counter whole, Spread spread);
 
 /* The weight of one run. */
-Estimate run_group_run_weight(const RunGroup *side, Spread spread);
+Estimate run_group_run_weight(const RunGroup *group, Spread spread);
 
 /* If passes are `repeatable`, only a spread between runs makes their cost uncertain. */
-Estimate run_group_pass_cost(const RunGroup *side, bool repeatable, Spread spread);
+Estimate run_group_pass_cost(const RunGroup *group, bool repeatable, Spread spread);

@@ -6,7 +6,7 @@
 #include "output/number.h"
 
 /* Callers are named only where no function's own cost explains the rise. */
-static GPtrArray *list_culprits(const Comparison *comparison)
+static GPtrArray *list_regressed(const Comparison *comparison)
 {
     GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
     bool own_found = false;
@@ -36,7 +36,7 @@ static void append_names(GString *text, const GPtrArray *names)
 static char *describe_regression(const Comparison *comparison)
 {
     GString *text = g_string_new("Regression: ");
-    g_autoptr(GPtrArray) names = list_culprits(comparison);
+    g_autoptr(GPtrArray) names = list_regressed(comparison);
     if (comparison->total_verdict == VERDICT_REGRESSION)
         g_string_append_printf(text, "the total rose by %.1f%%%s",
                                comparison->total.after - comparison->total.before,
@@ -115,7 +115,7 @@ char *comparison_total_line(const Comparison *comparison)
                            total.margin);
 }
 
-/* For sides of equal size, to two digits. The shortfall is itself measured, so add a reserve. */
+/* For groups of equal size, to two digits. The shortfall is itself measured, so add a reserve. */
 static double amount_needed(double shortfall, double before, double after)
 {
     static const double RESERVE = 1.25;

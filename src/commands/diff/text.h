@@ -18,5 +18,6 @@ const char *comparison_total_unit(const Comparison *comparison);
 /* What would decide an undecided comparison. */
 char *comparison_advice(const Comparison *comparison);
 
-/* Not a string: how many samples a side that advice asks for. INFINITY if there is no telling. */
+/* Not a string: how many samples that advice asks of each group. INFINITY if there is no telling.
+ */
 double comparison_samples_needed(const Comparison *comparison);

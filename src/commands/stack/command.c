@@ -74,17 +74,17 @@ static void add_options(StackRun *run, Options *options)
 static bool parse_values(StackRun *run, GError **error)
 {
     const Arguments *arguments = &run->arguments;
-    bool is_instant = g_strcmp0(arguments->duration, "0") == 0;
+    bool reads_once = g_strcmp0(arguments->duration, "0") == 0;
     run->length = (LoopLimits){
-        .duration = is_instant ? 0 : DEFAULT_DURATION,
+        .duration = reads_once ? 0 : DEFAULT_DURATION,
         .samples = UINT64_MAX,
         .limits_halts = !arguments->rate,
     };
     run->setup.repaint = arguments->repaint;
-    run->setup.is_instant = is_instant;
+    run->setup.reads_once = reads_once;
     run->setup.is_gate = arguments->limits;
     run->setup.is_paced = !arguments->rate;
-    return (is_instant ||
+    return (reads_once ||
             value_duration("--duration", arguments->duration, &run->length.duration, error)) &&
            value_rate("--rate", arguments->rate, &run->length.rate, error) &&
            stack_parse_pattern(arguments->pattern, &run->setup.pattern, error) &&
@@ -127,7 +127,7 @@ static bool poll_stacks(void *data, GError **error)
     StackRun *run = data;
     console_progress("Watching the stacks for %.1f s (Ctrl-C ends the run)",
                      profile_run(run->profile)->seconds);
-    return stack_monitor_keep_up(run->monitor, error);
+    return stack_monitor_poll(run->monitor, error);
 }
 
 static bool sample(StackRun *run, GError **error)

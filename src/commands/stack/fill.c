@@ -5,7 +5,7 @@
 #include "fpprof.h"
 #include "target/memory.h"
 
-enum { SCAN_WORDS = 128, SPARED_WORDS = FILL_SPARED_BYTES / 4, LONGEST_CANARY = 64 };
+enum { SCAN_WORDS = 128, CANARY_WORDS = FILL_CANARY_BYTES / 4, MAX_CANARY_BYTES = 64 };
 
 /* FreeRTOS's, cortex-m-rt's and Zephyr's. */
 static bool is_firmware_pattern(uint32_t pattern)
@@ -33,11 +33,11 @@ bool fill_scan(Target *target, Fill fill, uint32_t *end, GError **error)
 }
 
 /* A run of another value that goes on below the stack may be a buffer that overflowed it. */
-static bool is_deliberate(Target *target, const StackUsage *usage, uint32_t pattern, uint32_t usual,
-                          bool *deliberate, GError **error)
+static bool is_deliberate(Target *target, const StackUsage *usage, uint32_t pattern,
+                          uint32_t default_pattern, bool *deliberate, GError **error)
 {
-    *deliberate =
-        pattern == usual || pattern == FPPROF_PAINT_PATTERN || is_firmware_pattern(pattern);
+    *deliberate = pattern == default_pattern || pattern == FPPROF_PAINT_PATTERN ||
+                  is_firmware_pattern(pattern);
     if (*deliberate || pattern == 0)
         return true;
     uint32_t below = 0;
@@ -48,26 +48,26 @@ static bool is_deliberate(Target *target, const StackUsage *usage, uint32_t patt
     return true;
 }
 
-/* Firmware fills a stack from its very end. Our paint spares that end, or else it runs on below the
+/* Firmware fills a stack from its very end. Our paint skips that end, or else it runs on below the
  * stack because it was made for a larger one. */
-static bool is_leftover(Target *target, const StackUsage *usage, Fill found, uint32_t usual,
-                        bool *leftover, GError **error)
+static bool is_leftover(Target *target, const StackUsage *usage, Fill found,
+                        uint32_t default_pattern, bool *leftover, GError **error)
 {
     uint32_t below = 0;
-    bool is_ours = found.pattern == usual || found.pattern == FPPROF_PAINT_PATTERN;
+    bool is_ours = found.pattern == default_pattern || found.pattern == FPPROF_PAINT_PATTERN;
     bool readable;
     if (is_ours && found.low == usage->low &&
         !target_read_word(target, usage->low - 4, &below, &readable, error))
         return false;
     *leftover =
-        (is_ours && below == found.pattern) || (found.low == usage->low + FILL_SPARED_BYTES &&
+        (is_ours && below == found.pattern) || (found.low == usage->low + FILL_CANARY_BYTES &&
                                                 (is_ours || !is_firmware_pattern(found.pattern)));
     return true;
 }
 
 bool fill_find(Target *target, StackUsage *usage, uint32_t default_pattern, GError **error)
 {
-    uint32_t bottom[SPARED_WORDS + 1] = { 0 };
+    uint32_t bottom[CANARY_WORDS + 1] = { 0 };
     bool readable;
     if (!target_read_bytes(target, usage->low, bottom, sizeof bottom, &readable, error))
         return false;
@@ -75,20 +75,21 @@ bool fill_find(Target *target, StackUsage *usage, uint32_t default_pattern, GErr
         stack_usage_exclude(usage, "the target has no memory at 0x%08x", usage->low);
         return true;
     }
-    uint32_t start = usage->low + FILL_SPARED_BYTES;
-    Fill run = { FILL_FOUND, bottom[SPARED_WORDS], start, .high = usage->low + LONGEST_CANARY + 4 };
+    uint32_t start = usage->low + FILL_CANARY_BYTES;
+    Fill run = { FILL_FOUND, bottom[CANARY_WORDS], start,
+                 .high = usage->low + MAX_CANARY_BYTES + 4 };
     uint32_t end = start;
     bool deliberate;
     if (!is_deliberate(target, usage, run.pattern, default_pattern, &deliberate, error) ||
         (deliberate && !fill_scan(target, run, &end, error)))
         return false;
     if (end < run.high) {
-        bool is_canary = end > start && bottom[SPARED_WORDS - 1] == run.pattern;
+        bool is_canary = end > start && bottom[CANARY_WORDS - 1] == run.pattern;
         start = is_canary ? end : start;
         usage->fill = (Fill){ FILL_NONE, default_pattern, start, .high = start };
         return true;
     }
-    for (size_t i = SPARED_WORDS; i-- > 0 && bottom[i] == run.pattern;)
+    for (size_t i = CANARY_WORDS; i-- > 0 && bottom[i] == run.pattern;)
         run.low -= 4;
     run.high = usage->high ? usage->high : usage->task.stack_high;
     usage->fill = run;
@@ -121,7 +122,7 @@ bool fill_find_stub(Target *target, const Image *image, StackUsage *usage, GErro
         !stack_usage_holds(usage, paint.high) || paint.high - paint.low > STACK_USAGE_MAX_BYTES)
         return true;
     /* A larger region asks how far the stack goes beyond what was filled. */
-    if (usage->kind == STACK_REGION && paint.low > usage->low + FILL_SPARED_BYTES)
+    if (usage->kind == STACK_REGION && paint.low > usage->low + FILL_CANARY_BYTES)
         return true;
     /* FPPROF_STACK_LIMIT may have told the firmware what the linker does not tell. */
     if (!usage->low) {

@@ -4,7 +4,7 @@
 #include "commands/stack/usage.h"
 
 /* The lowest bytes of a stack are never painted: canaries and guards live there. */
-enum { FILL_SPARED_BYTES = 32 };
+enum { FILL_CANARY_BYTES = 32 };
 
 /* Takes over a fill that is there already, and else finds where paint may begin. Either way it
  * sets `usage->fill`. Memory that cannot be read excludes `usage`. */

@@ -62,7 +62,7 @@ static void note_missing(const StackLimit *limit, const GPtrArray *usages, GStri
     g_string_append_printf(undecided, "\n  stacks that are not listed (--limit %s)", limit->text);
 }
 
-bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool lacks_some,
+bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool is_incomplete,
                        GError **error)
 {
     g_autoptr(GString) over = g_string_new(NULL);
@@ -73,9 +73,9 @@ bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool lacks
                 judge(&g_array_index(limits, StackLimit, j), usages->pdata[i], over, undecided);
     if (over->len)
         return fail(error, FAILURE_GATE, "over the limit:%s", over->str);
-    for (guint i = 0; i < limits->len && lacks_some; i++)
+    for (guint i = 0; i < limits->len && is_incomplete; i++)
         note_missing(&g_array_index(limits, StackLimit, i), usages, undecided);
-    return (lacks_some || stack_limits_match(limits, usages, error)) &&
+    return (is_incomplete || stack_limits_match(limits, usages, error)) &&
            (!undecided->len || fail(error, FAILURE_NO_DATA,
                                     "these stacks could not be measured, and so not checked:%s\n"
                                     "hint: the notes under the table say why",

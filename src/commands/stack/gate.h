@@ -15,5 +15,5 @@ bool stack_limits_match(const GArray *limits, const GPtrArray *usages, GError **
 
 /* Fails with FAILURE_GATE if a stack is over a limit, and else if one cannot be judged. A limit
  * on every stack cannot be if `usages` lacks some. */
-bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool lacks_some,
+bool stack_limits_hold(const GArray *limits, const GPtrArray *usages, bool is_incomplete,
                        GError **error);

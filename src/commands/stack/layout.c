@@ -112,7 +112,7 @@ void layout_add_main_stacks(const Image *image, GPtrArray *usages)
             g_ptr_array_add(usages, others[i]);
 }
 
-static bool intrudes(Range range, const StackUsage *usage)
+static bool overlaps(Range range, const StackUsage *usage)
 {
     return range.size && range.address < usage->high && range_end(range) > usage->low;
 }
@@ -122,12 +122,13 @@ void layout_check_neighbours(const Image *image, StackUsage *usage)
     size_t count = 0;
     const Symbol *symbols = image ? image_symbols(image, &count) : NULL;
     for (const Symbol *symbol = symbols; count-- > 0; symbol++) {
-        bool is_home = !symbol->is_function && range_contains(symbol->range, usage->low) &&
-                       range_contains(symbol->range, usage->high - 1);
+        bool is_container = !symbol->is_function && range_contains(symbol->range, usage->low) &&
+                            range_contains(symbol->range, usage->high - 1);
         /* TI's run-time library marks the low end with a variable that it never uses. */
-        is_home |= symbol->range.address == usage->low && g_str_equal(symbol->raw_name, "__stack");
+        is_container |=
+            symbol->range.address == usage->low && g_str_equal(symbol->raw_name, "__stack");
         /* A bootloader's variables are dead once the firmware runs. */
-        if (symbol->file == 0 && !is_home && intrudes(symbol->range, usage)) {
+        if (symbol->file == 0 && !is_container && overlaps(symbol->range, usage)) {
             stack_usage_exclude(usage, "%s lies in it, at 0x%08x", symbol_name(image, symbol),
                                 symbol->range.address);
             return;

@@ -9,13 +9,13 @@
 #include "os/signals.h"
 #include "sample/tasks.h"
 
-/* How many halts may show no certain sp, before the run and at each later look. */
+/* How many halts may show no certain sp, before the run and at each later poll. */
 enum { FIRST_MAX_RETRIES = 20, LATER_MAX_RETRIES = 3 };
 
 enum { SCAN_STEP_BYTES = 512 };
 
-/* Most tasks are created at the start, so the looks begin close together. */
-static const double FIRST_GAP = 0.01, LONGEST_GAP = 1;
+/* Most tasks are created at the start, so the polls begin close together. */
+static const double MIN_POLL_INTERVAL = 0.01, MAX_POLL_INTERVAL = 1;
 
 struct StackMonitor {
     StackMonitorSetup setup;
@@ -26,10 +26,10 @@ struct StackMonitor {
     FrameSizes frames;
     Pacer pacer;
     Painter *painter;
-    double gap;
+    double poll_interval;
     double next_poll;
     bool has_begun;
-    char *stray_note; /* about an sp in no known stack, once one is seen */
+    char *unknown_stack_note; /* about an sp in no known stack, once one is seen */
 };
 
 StackMonitor *stack_monitor_new(const StackMonitorSetup *setup)
@@ -49,11 +49,11 @@ StackMonitor *stack_monitor_new(const StackMonitorSetup *setup)
         .heap = heap_find(setup->image),
         .frames = unwinder_frame_sizes(setup->unwinder),
         .pacer = { .cores = setup->cores, .is_on = setup->is_paced },
-        .gap = FIRST_GAP,
+        .poll_interval = MIN_POLL_INTERVAL,
     };
     if (!setup->regions->len)
         layout_add_main_stacks(setup->image, monitor->fixed);
-    /* A frame of unbounded size can step over any window, and leave no mark in it. */
+    /* A frame of unbounded size can step over any window, and write nothing in it. */
     bool paints_whole = setup->repaint || (setup->is_gate && monitor->frames.some_vary);
     monitor->painter =
         painter_new(&(PainterSetup){ &monitor->pacer, setup->image, setup->unwinder, setup->rtos,
@@ -68,7 +68,7 @@ void stack_monitor_free(StackMonitor *monitor)
     painter_free(monitor->painter);
     g_ptr_array_unref(monitor->task_stacks.usages);
     g_ptr_array_unref(monitor->fixed);
-    g_free(monitor->stray_note);
+    g_free(monitor->unknown_stack_note);
     g_free(monitor);
 }
 
@@ -99,15 +99,15 @@ const char *stack_monitor_caveat(const StackMonitor *monitor)
         return "The kernel's lists were damaged or changing, so tasks may be missing.";
     if (monitor->setup.rtos && task_stacks_missed_tasks(&monitor->task_stacks))
         return "Some tasks came and went between two looks, so their stacks are missing.";
-    return monitor->stray_note;
+    return monitor->unknown_stack_note;
 }
 
 /* Through a GDB server, every read is a halt. */
-static void make_up_for_reads(StackMonitor *monitor)
+static void pace_reads(StackMonitor *monitor)
 {
-    double debt = pacer_take_debt(&monitor->pacer);
-    if (debt > 0)
-        stop_sleep(debt);
+    double delay = pacer_take_delay(&monitor->pacer);
+    if (delay > 0)
+        stop_sleep(delay);
 }
 
 /* As fill_scan(), at the pacer's pace. */
@@ -118,7 +118,7 @@ static bool scan(StackMonitor *monitor, Fill fill, uint32_t *end, GError **error
         part.high = part.low + MIN(SCAN_STEP_BYTES, fill.high - part.low);
         if (!fill_scan(monitor->target, part, end, error))
             return false;
-        make_up_for_reads(monitor);
+        pace_reads(monitor);
         part.low = part.high;
     } while (*end == part.high && *end < fill.high);
     return true;
@@ -132,15 +132,15 @@ static bool take_over_fill(StackMonitor *monitor, StackUsage *usage, GError **er
             (Fill){ FILL_FOUND, setup->rtos->fill, usage->low, .high = usage->task.stack_high };
         return true;
     }
-    /* Paint that an earlier look left unfinished would pass for a fill. */
+    /* Paint that an earlier poll left unfinished would pass for a fill. */
     if (usage->fill.high > usage->fill.low)
         return true;
     if (!fill_find(monitor->target, usage, setup->pattern, error))
         return false;
     Fill *fill = &usage->fill;
-    bool wants_leftover = setup->is_instant && !setup->repaint;
+    bool wants_leftover = setup->reads_once && !setup->repaint;
     if (fill->is_leftover && !wants_leftover) {
-        uint32_t start = usage->low + FILL_SPARED_BYTES;
+        uint32_t start = usage->low + FILL_CANARY_BYTES;
         *fill = (Fill){ FILL_NONE, fill->pattern, start, .high = start };
     }
     return !wants_leftover || fill->kind != FILL_NONE || usage->is_excluded ||
@@ -155,7 +155,7 @@ static void check_memory(StackMonitor *monitor, StackUsage *usage)
         layout_check_neighbours(monitor->setup.image, usage);
 }
 
-static bool holds_foreign_marks(const StackMonitor *monitor, const StackUsage *usage)
+static bool holds_old_task_data(const StackMonitor *monitor, const StackUsage *usage)
 {
     return usage->is_reused && !monitor->task_stacks.kernel_fills;
 }
@@ -166,11 +166,11 @@ static bool repaint(StackMonitor *monitor, StackUsage *usage, unsigned max_retri
     Fill found = usage->fill;
     if (!scan(monitor, found, &usage->fill.high, error))
         return false;
-    bool has_canary = usage->fill.high >= usage->low + FILL_SPARED_BYTES;
+    bool has_canary = usage->fill.high >= usage->low + FILL_CANARY_BYTES;
     if (has_canary && !painter_paint(monitor->painter, usage, max_retries, error))
         return false;
     if (usage->fill.kind != FILL_PAINTED)
-        usage->fill = holds_foreign_marks(monitor, usage) ? (Fill){ 0 } : found;
+        usage->fill = holds_old_task_data(monitor, usage) ? (Fill){ 0 } : found;
     return true;
 }
 
@@ -178,7 +178,7 @@ static bool repaint(StackMonitor *monitor, StackUsage *usage, unsigned max_retri
  * has not been used, which bounds that. */
 static bool note_earlier_use(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
-    if (!monitor->has_begun || usage->outgrown)
+    if (!monitor->has_begun || usage->overrun_edge)
         return true;
     uint32_t end;
     if (!scan(monitor, (Fill){ .low = usage->fill.low, .high = usage->high }, &end, error))
@@ -201,7 +201,7 @@ static bool fill(StackMonitor *monitor, StackUsage *usage, unsigned max_retries,
     if (usage->is_excluded)
         return true;
     usage->painted_changes = usage->changes;
-    bool is_stale = monitor->setup.repaint || holds_foreign_marks(monitor, usage);
+    bool is_stale = monitor->setup.repaint || holds_old_task_data(monitor, usage);
     if (usage->fill.kind == FILL_FOUND)
         return !is_stale || !usage->high || repaint(monitor, usage, max_retries, error);
     if (usage->high)
@@ -211,15 +211,15 @@ static bool fill(StackMonitor *monitor, StackUsage *usage, unsigned max_retries,
     return true;
 }
 
-/* A window that was outgrown gives way to a larger one. How far the firmware went is not known
- * unless it goes there again. */
+/* A window that the stack has overrun is replaced by a larger one. How far the firmware went is not
+ * known unless it goes there again. */
 static void check_window(StackMonitor *monitor, StackUsage *usage, uint32_t end)
 {
-    if (end < usage->outgrown)
-        usage->outgrown = 0;
+    if (end < usage->overrun_edge)
+        usage->overrun_edge = 0;
     if (!usage->fill.is_window || end >= window_edge(usage->fill, monitor->frames))
         return;
-    usage->outgrown = window_edge(usage->fill, monitor->frames);
+    usage->overrun_edge = window_edge(usage->fill, monitor->frames);
     if (usage->fill.kind == FILL_PAINTED)
         usage->fill = (Fill){ 0 };
 }
@@ -227,8 +227,8 @@ static void check_window(StackMonitor *monitor, StackUsage *usage, uint32_t end)
 static bool measure(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
     Fill rest = usage->fill;
-    if (usage->reach)
-        rest.high = MAX(MIN(rest.high, MAX(usage->reach, usage->outgrown)), rest.low);
+    if (usage->high_water)
+        rest.high = MAX(MIN(rest.high, MAX(usage->high_water, usage->overrun_edge)), rest.low);
     uint32_t end;
     Task task;
     bool lives = true;
@@ -241,11 +241,11 @@ static bool measure(StackMonitor *monitor, StackUsage *usage, GError **error)
     if (!end)
         stack_usage_note_possible(usage, usage->low, "its memory was gone before the last reading");
     if (usage->is_excluded) {
-        usage->reach = 0;
+        usage->high_water = 0;
     } else if (end && lives) {
         bool is_untouched = end == usage->fill.high && usage->fill.kind == FILL_PAINTED;
-        uint32_t reach = is_untouched ? usage->painted_sp : end;
-        usage->reach = usage->reach ? MIN(usage->reach, reach) : reach;
+        uint32_t high_water = is_untouched ? usage->painted_sp : end;
+        usage->high_water = usage->high_water ? MIN(usage->high_water, high_water) : high_water;
         usage->is_full |= end == usage->fill.low && !usage->fill.is_window;
         check_window(monitor, usage, end);
     }
@@ -253,11 +253,11 @@ static bool measure(StackMonitor *monitor, StackUsage *usage, GError **error)
 }
 
 /* What an ended task did last is in its memory, but so is whatever has used that memory since. */
-static bool settle_ended(StackMonitor *monitor, StackUsage *usage, GError **error)
+static bool measure_ended(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
-    if (usage->is_settled || usage->fill.kind == FILL_NONE)
+    if (usage->is_read_after_end || usage->fill.kind == FILL_NONE)
         return true;
-    usage->is_settled = true;
+    usage->is_read_after_end = true;
     uint32_t end = 0;
     bool may_be_refilled = task_stacks_missed_tasks(&monitor->task_stacks) ||
                            task_stacks_shares_memory(&monitor->task_stacks, usage);
@@ -274,7 +274,7 @@ static bool poll_stack(StackMonitor *monitor, StackUsage *usage, unsigned max_re
                        GError **error)
 {
     if (usage->has_ended)
-        return settle_ended(monitor, usage, error);
+        return measure_ended(monitor, usage, error);
     /* It may have ended and come back since, with another task in its memory meanwhile. */
     if (usage->is_recurring && !monitor->task_stacks.kernel_fills &&
         usage->painted_changes != monitor->task_stacks.changes)
@@ -292,17 +292,17 @@ static bool poll_stack(StackMonitor *monitor, StackUsage *usage, unsigned max_re
 static bool poll_stacks(StackMonitor *monitor, unsigned max_retries, GError **error)
 {
     /* The sampling loop makes up for its own halts. */
-    pacer_take_debt(&monitor->pacer);
+    pacer_take_delay(&monitor->pacer);
     if (monitor->setup.rtos && !task_stacks_update(&monitor->task_stacks, error))
         return false;
     g_autoptr(GPtrArray) usages = stack_monitor_usages(monitor);
     for (guint i = 0; i < usages->len; i++) {
         if (!poll_stack(monitor, usages->pdata[i], max_retries, error))
             return false;
-        make_up_for_reads(monitor);
+        pace_reads(monitor);
     }
-    monitor->next_poll = cores_now(monitor->setup.cores) + monitor->gap;
-    monitor->gap = fmin(2 * monitor->gap, LONGEST_GAP);
+    monitor->next_poll = cores_now(monitor->setup.cores) + monitor->poll_interval;
+    monitor->poll_interval = fmin(2 * monitor->poll_interval, MAX_POLL_INTERVAL);
     return true;
 }
 
@@ -310,11 +310,11 @@ bool stack_monitor_begin(StackMonitor *monitor, GError **error)
 {
     if (!poll_stacks(monitor, FIRST_MAX_RETRIES, error))
         return false;
-    monitor->has_begun = !stop_requested() && !monitor->setup.is_instant;
+    monitor->has_begun = !stop_requested() && !monitor->setup.reads_once;
     return true;
 }
 
-bool stack_monitor_keep_up(StackMonitor *monitor, GError **error)
+bool stack_monitor_poll(StackMonitor *monitor, GError **error)
 {
     return cores_now(monitor->setup.cores) < monitor->next_poll ||
            poll_stacks(monitor, LATER_MAX_RETRIES, error);
@@ -322,17 +322,17 @@ bool stack_monitor_keep_up(StackMonitor *monitor, GError **error)
 
 bool stack_monitor_end(StackMonitor *monitor, GError **error)
 {
-    bool looked = poll_stacks(monitor, 0, error);
+    bool polled = poll_stacks(monitor, 0, error);
     g_autoptr(GPtrArray) usages = stack_monitor_usages(monitor);
     for (guint i = 0; i < usages->len; i++) {
         StackUsage *usage = usages->pdata[i];
-        if (usage->outgrown)
+        if (usage->overrun_edge)
             stack_usage_note_possible(usage, usage->low,
                                       "it went beyond the part that was painted; add --repaint");
         if (!monitor->has_begun && usage->fill.kind == FILL_PAINTED)
             stack_usage_note_possible(usage, usage->low, "it was painted, but not watched");
     }
-    return looked;
+    return polled;
 }
 
 static void note_sp(StackUsage *usage, uint32_t sp, StackId path)
@@ -359,9 +359,9 @@ static StackUsage *fixed_holder(const StackMonitor *monitor, const RawSample *sa
     return NULL;
 }
 
-static void note_if_stray(StackMonitor *monitor, uint32_t sp)
+static void note_if_unknown_stack(StackMonitor *monitor, uint32_t sp)
 {
-    if (!sp || monitor->stray_note)
+    if (!sp || monitor->unknown_stack_note)
         return;
     for (guint i = 0; i < monitor->fixed->len; i++)
         if (stack_usage_holds(monitor->fixed->pdata[i], sp))
@@ -369,7 +369,7 @@ static void note_if_stray(StackMonitor *monitor, uint32_t sp)
     for (guint i = 0; i < monitor->task_stacks.usages->len; i++)
         if (task_holds(&((const StackUsage *)monitor->task_stacks.usages->pdata[i])->task, sp))
             return;
-    monitor->stray_note =
+    monitor->unknown_stack_note =
         g_strdup_printf("The firmware also runs on a stack that is not listed, at "
                         "0x%08x; name each stack with --region.",
                         sp);
@@ -377,7 +377,7 @@ static void note_if_stray(StackMonitor *monitor, uint32_t sp)
 
 /* Whether sp got below the stack in one step of no fixed size: a switch to another stack, or else
  * an alloca that overflowed. */
-static bool leaps_out(const StackMonitor *monitor, const StackUsage *usage, const RawSample *sample,
+static bool jumps_out(const StackMonitor *monitor, const StackUsage *usage, const RawSample *sample,
                       size_t depth)
 {
     uint32_t size;
@@ -404,17 +404,17 @@ void stack_monitor_add_sample(void *data, const ProfileSample *named)
         usage = fixed_holder(monitor, sample, depth);
     } else if (task->state != TASK_DELETED) {
         guint known = monitor->task_stacks.usages->len;
-        usage = task_stacks_enter(&monitor->task_stacks, task);
+        usage = task_stacks_add(&monitor->task_stacks, task);
         if (monitor->task_stacks.usages->len > known)
             monitor->next_poll = 0;
     }
-    if (usage && leaps_out(monitor, usage, sample, depth))
+    if (usage && jumps_out(monitor, usage, sample, depth))
         stack_usage_note_possible(usage, usage->low,
                                   "its sp leapt out of it, to another stack or by an overflow");
     else if (usage)
         note_sp(usage, sample->frames[0].sp, named->stack);
     else if (process || !task)
-        note_if_stray(monitor, sample->frames[0].sp);
+        note_if_unknown_stack(monitor, sample->frames[0].sp);
     if (process && !task)
-        note_if_stray(monitor, process->sp);
+        note_if_unknown_stack(monitor, process->sp);
 }

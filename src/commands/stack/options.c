@@ -2,7 +2,7 @@
 
 #include "commands/stack/fill.h"
 
-enum { MIN_REGION_BYTES = 2 * FILL_SPARED_BYTES };
+enum { MIN_REGION_BYTES = 2 * FILL_CANARY_BYTES };
 
 /* Decimal or 0x hexadecimal, and optionally times 1024 by a K. */
 static bool parse_number(const char *text, uint32_t *value)

@@ -22,8 +22,8 @@ static size_t find_candidates(const HaltedCores *halted, uint32_t low, uint32_t 
             size_t place = count++;
             for (; place > 0 && candidates[place - 1].value > sp; place--)
                 candidates[place] = candidates[place - 1];
-            bool is_parked = POINTERS[i] == CPU_PSP && sp != registers->value[CPU_SP];
-            candidates[place] = (OwnSp){ sp, is_parked, false, POINTERS[i], core };
+            bool is_inactive_psp = POINTERS[i] == CPU_PSP && sp != registers->value[CPU_SP];
+            candidates[place] = (OwnSp){ sp, is_inactive_psp, false, POINTERS[i], core };
         }
     }
     return count;
@@ -85,7 +85,7 @@ static OwnSp choose_for_task(const HaltedCores *halted, StackUsage *usage, const
     OwnSp candidates[MAX_CANDIDATES];
     if (find_candidates(halted, usage->low, usage->high, candidates) > 0) {
         OwnSp sp = candidates[0];
-        if (sp.is_parked && stack_usage_holds(usage, task->saved_sp))
+        if (sp.is_inactive_psp && stack_usage_holds(usage, task->saved_sp))
             sp.value = MIN(sp.value, task->saved_sp);
         return sp;
     }

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     uint32_t value; /* 0 if it is not certain, and then the StackUsage says why */
     /* It is a PSP that is not in use. A switch may have saved registers below it. */
-    bool is_parked;
+    bool is_inactive_psp;
     bool is_saved; /* by a task switch; otherwise it is in this register of this core: */
     CpuRegister source;
     size_t core;

@@ -4,7 +4,7 @@
 
 #include "sample/halt_budget.h"
 
-double pacer_take_debt(Pacer *pacer)
+double pacer_take_delay(Pacer *pacer)
 {
     double before = pacer->halted_seconds;
     pacer->halted_seconds = 0;

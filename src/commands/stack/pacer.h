@@ -10,4 +10,4 @@ typedef struct {
 } Pacer;
 
 /* For how long the firmware must run to make up for its halts since the last call. */
-double pacer_take_debt(Pacer *pacer);
+double pacer_take_delay(Pacer *pacer);

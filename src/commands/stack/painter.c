@@ -13,22 +13,22 @@ enum {
      * would only blur the high-water mark. */
     GUARD_BYTES = 8,
     /* A switch saves r4 to r11, s16 to s31 and a few more words before it moves any pointer. */
-    PARKED_GUARD_BYTES = 160
+    SWITCH_GUARD_BYTES = 160
 };
 
 /* For how long the firmware runs between two halts at least, on average. */
-static const double BREATHER = 0.002;
+static const double MIN_RUN_SECONDS = 0.002;
 
 struct Painter {
     PainterSetup setup;
     HaltedCores halted;
     Prover *prover;
-    bool feels_halts; /* a simulator's firmware does not, and would run on unwatched */
+    bool is_real_time; /* a simulator's firmware does not, and would run on unwatched */
     Outcome outcomes[CORES_MAX];
     Snapshot snapshot;
 };
 
-typedef enum { PAINT_MORE, PAINT_LAST, PAINT_UNSURE } PaintStatus;
+typedef enum { PAINT_MORE, PAINT_LAST, PAINT_RETRY } PaintStatus;
 
 Painter *painter_new(const PainterSetup *setup)
 {
@@ -36,7 +36,7 @@ Painter *painter_new(const PainterSetup *setup)
     painter->setup = *setup;
     painter->halted = (HaltedCores){ .cores = setup->pacer->cores, .rtos = setup->rtos };
     painter->prover = prover_new(setup->image, setup->unwinder, setup->rtos);
-    painter->feels_halts = !setup->pacer->cores->core[0].target->caps.is_simulator;
+    painter->is_real_time = !setup->pacer->cores->core[0].target->caps.is_simulator;
     return painter;
 }
 
@@ -85,23 +85,23 @@ static bool paint_below(const Painter *painter, StackUsage *usage, OwnSp sp, Pai
 {
     Target *target = painter->halted.cores->core[0].target;
     Fill *fill = &usage->fill;
-    if (fill->high == fill->low && painter->feels_halts && !painter->setup.paints_whole)
+    if (fill->high == fill->low && painter->is_real_time && !painter->setup.paints_whole)
         window_place(usage, sp.value, painter->setup.frames);
-    uint32_t limit = (sp.value & ~3u) - (sp.is_parked ? PARKED_GUARD_BYTES : GUARD_BYTES);
+    uint32_t limit = (sp.value & ~3u) - (sp.is_inactive_psp ? SWITCH_GUARD_BYTES : GUARD_BYTES);
     uint32_t room = limit > fill->high && limit < sp.value ? (limit - fill->high) / 4 : 0;
     Span span = { fill->high,
-                  MIN(room, painter->feels_halts ? CHUNK_WORDS : SIMULATOR_CHUNK_WORDS) };
+                  MIN(room, painter->is_real_time ? CHUNK_WORDS : SIMULATOR_CHUNK_WORDS) };
     uint32_t words[SIMULATOR_CHUNK_WORDS];
     for (uint32_t i = 0; i < span.count; i++)
         words[i] = fill->pattern;
     if (span.count > 0 && !target->ops->write(target, span, words, error))
         return false;
     fill->high += 4 * span.count;
-    *status = room > span.count ? PAINT_MORE : sp.is_parked ? PAINT_UNSURE : PAINT_LAST;
-    if (*status == PAINT_LAST || (*status == PAINT_UNSURE && fill->high > fill->low)) {
+    *status = room > span.count ? PAINT_MORE : sp.is_inactive_psp ? PAINT_RETRY : PAINT_LAST;
+    if (*status == PAINT_LAST || (*status == PAINT_RETRY && fill->high > fill->low)) {
         fill->kind = FILL_PAINTED;
         usage->painted_sp = sp.value;
-    } else if (*status == PAINT_UNSURE) {
+    } else if (*status == PAINT_RETRY) {
         stack_usage_defer(usage, "its PSP was never in use, and lies too near its low end");
     }
     return true;
@@ -120,7 +120,7 @@ static bool paint_chunk(Painter *painter, StackUsage *usage, PaintStatus *status
 {
     OwnSp sp = { 0 };
     bool all_halted;
-    *status = PAINT_UNSURE;
+    *status = PAINT_RETRY;
     return halt_cores(painter, &all_halted, error) &&
            (!all_halted || find_dead_part(painter, usage, &sp, error)) &&
            (!sp.value || paint_below(painter, usage, sp, status, error)) &&
@@ -130,8 +130,9 @@ static bool paint_chunk(Painter *painter, StackUsage *usage, PaintStatus *status
 static bool let_run(const Painter *painter, GError **error)
 {
     const Cores *cores = painter->halted.cores;
-    double time = cores_now(cores) + fmax(pacer_take_debt(painter->setup.pacer), BREATHER / 2) +
-                  g_random_double_range(0, BREATHER);
+    double time = cores_now(cores) +
+                  fmax(pacer_take_delay(painter->setup.pacer), MIN_RUN_SECONDS / 2) +
+                  g_random_double_range(0, MIN_RUN_SECONDS);
     for (bool arrived = false; !arrived && !stop_requested() && !cores_ended(cores);)
         if (!cores_run_towards(cores, time, &arrived, error))
             return false;
@@ -141,14 +142,14 @@ static bool let_run(const Painter *painter, GError **error)
 bool painter_paint(Painter *painter, StackUsage *usage, unsigned max_retries, GError **error)
 {
     const Cores *cores = painter->halted.cores;
-    PaintStatus status = PAINT_UNSURE;
+    PaintStatus status = PAINT_RETRY;
     for (unsigned left = max_retries; left > 0 && !stop_requested() && !cores_ended(cores);) {
         if (!paint_chunk(painter, usage, &status, error))
             return false;
         left = status == PAINT_LAST || usage->is_excluded ? 0
                : status == PAINT_MORE                     ? max_retries
                                                           : left - 1;
-        if ((painter->feels_halts || (status == PAINT_UNSURE && left)) && !let_run(painter, error))
+        if ((painter->is_real_time || (status == PAINT_RETRY && left)) && !let_run(painter, error))
             return false;
     }
     if (status != PAINT_LAST && usage->fill.kind == FILL_PAINTED)

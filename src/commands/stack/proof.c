@@ -157,19 +157,20 @@ static bool fills_stack(const Prover *prover, Target *target, const StackUsage *
 static bool check_saved(Prover *prover, Target *target, const StackUsage *usage, uint32_t saved_sp,
                         bool *proven, GError **error)
 {
-    Registers readings[SAVED_CONTEXT_MAX_READINGS];
+    Registers candidates[SAVED_CONTEXT_MAX_CANDIDATES];
     size_t count;
-    if (!saved_context_read(target, prover->image, saved_sp, usage->high, readings, &count, error))
+    if (!saved_context_read(target, prover->image, saved_sp, usage->high, candidates, &count,
+                            error))
         return false;
     for (size_t i = 0; i < count && !*proven; i++)
-        if (!walk_from(prover, target, usage, &readings[i], false, error) ||
+        if (!walk_from(prover, target, usage, &candidates[i], false, error) ||
             !fills_stack(prover, target, usage, false, proven, error))
             return false;
     return true;
 }
 
 /* Threads run elsewhere, so this stack holds only handlers and what start-up left behind. */
-static void spare_start_up(const Prover *prover, StackUsage *usage, OwnSp *sp)
+static void protect_start_up(const Prover *prover, StackUsage *usage, OwnSp *sp)
 {
     if (!stack_usage_holds(usage, prover->initial_sp))
         return;
@@ -205,7 +206,7 @@ bool prover_check(Prover *prover, const HaltedCores *halted, StackUsage *usage, 
             return false;
     }
     if (is_idle_msp) {
-        spare_start_up(prover, usage, sp);
+        protect_start_up(prover, usage, sp);
     } else if (!proven) {
         stack_usage_defer(usage,
                           "no backtrace reached its top, so live frames may lie below sp, as under "

@@ -6,7 +6,7 @@ enum {
     CALLEE_WORDS = 8, /* r4 to r11; a port may add EXC_RETURN, PSPLIM, CONTROL and so on */
     FLOAT_WORDS = 16, /* s16 to s31 */
     FRAME_WORDS = BASIC_PART_SIZE / 4,
-    MAX_WORDS = CALLEE_WORDS + SAVED_CONTEXT_MAX_READINGS + FLOAT_WORDS + FRAME_WORDS
+    MAX_WORDS = CALLEE_WORDS + SAVED_CONTEXT_MAX_CANDIDATES + FLOAT_WORDS + FRAME_WORDS
 };
 
 static void set_run(Registers *registers, CpuRegister first, const uint32_t *words, unsigned count)
@@ -44,7 +44,7 @@ static bool read_as(const Image *image, Span span, const uint32_t *words, unsign
 }
 
 bool saved_context_read(Target *target, const Image *image, uint32_t saved_sp, uint32_t stack_high,
-                        Registers readings[SAVED_CONTEXT_MAX_READINGS], size_t *count,
+                        Registers candidates[SAVED_CONTEXT_MAX_CANDIDATES], size_t *count,
                         GError **error)
 {
     uint32_t words[MAX_WORDS] = { 0 };
@@ -54,7 +54,7 @@ bool saved_context_read(Target *target, const Image *image, uint32_t saved_sp, u
     if (saved_sp % 4 == 0 && span.count > 0 &&
         !target->ops->read(target, span, words, &readable, error))
         return false;
-    for (unsigned extra = 0; readable && extra < SAVED_CONTEXT_MAX_READINGS; extra++)
-        *count += read_as(image, span, words, extra, &readings[*count]);
+    for (unsigned extra = 0; readable && extra < SAVED_CONTEXT_MAX_CANDIDATES; extra++)
+        *count += read_as(image, span, words, extra, &candidates[*count]);
     return true;
 }

@@ -4,10 +4,10 @@
 #include "elf/image.h"
 #include "target/target.h"
 
-enum { SAVED_CONTEXT_MAX_READINGS = 5 };
+enum { SAVED_CONTEXT_MAX_CANDIDATES = 5 };
 
 /* Ports differ in how many words they save below the exception frame. This gives a reading for
  * each number that leads to a plausible frame, for a walk to tell apart. */
 bool saved_context_read(Target *target, const Image *image, uint32_t saved_sp, uint32_t stack_high,
-                        Registers readings[SAVED_CONTEXT_MAX_READINGS], size_t *count,
+                        Registers candidates[SAVED_CONTEXT_MAX_CANDIDATES], size_t *count,
                         GError **error);

@@ -39,7 +39,7 @@ static void add_bytes(Table *table, int64_t bytes)
 
 static const char *reason_unmeasured(const StackUsage *usage)
 {
-    if (usage->reach || usage->is_full)
+    if (usage->high_water || usage->is_full)
         return NULL;
     if (usage->is_excluded || (usage->unmeasured_reason && !usage->has_ended))
         return usage->unmeasured_reason;
@@ -53,7 +53,7 @@ static void add_status(Table *table, const StackUsage *usage)
     const char *ended = usage->has_ended ? ", task ended" : "";
     if (usage->is_full)
         table_cell(table, json_string("full"), "FULL OR OVERFLOWED%s", ended);
-    else if (!usage->reach)
+    else if (!usage->high_water)
         table_cell(table, json_string("unmeasured"), "not measured");
     else if (usage->fill.kind == FILL_FOUND)
         table_cell(table, json_string("found"), "found 0x%08X%s", usage->fill.pattern, ended);
@@ -143,7 +143,7 @@ Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rt
         add_larger_region(table, usage);
         if (usage->lowest_sp)
             add_sample(samples, i, usage, profile);
-        has_old_fill |= usage->reach && usage->fill.kind == FILL_FOUND;
+        has_old_fill |= usage->high_water && usage->fill.kind == FILL_FOUND;
         lacks_size |= usage->kind == STACK_TASK && !usage->high;
     }
     if (lacks_size)

@@ -5,7 +5,7 @@ static uint32_t known_top(const Task *task)
     return task->is_sized ? task->stack_high : 0;
 }
 
-static bool is_alike(const Task *a, const Task *b)
+static bool is_same_kind(const Task *a, const Task *b)
 {
     return g_str_equal(a->name, b->name) && a->is_sized == b->is_sized &&
            (!a->is_sized || a->stack_high - a->stack_low == b->stack_high - b->stack_low);
@@ -17,7 +17,7 @@ static void hand_over(StackUsage *usage, const Task *task)
     uint32_t shift = task->stack_low - usage->low;
     usage->low = task->stack_low;
     usage->high = known_top(task);
-    usage->reach += usage->reach ? shift : 0;
+    usage->high_water += usage->high_water ? shift : 0;
     usage->lowest_sp += usage->lowest_sp ? shift : 0;
     usage->fill = (Fill){ 0 };
     usage->has_ended = usage->is_excluded = false;
@@ -27,9 +27,9 @@ static void hand_over(StackUsage *usage, const Task *task)
                               "tasks of this name come and go, and are not watched to their end");
 }
 
-StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task)
+StackUsage *task_stacks_add(TaskStacks *task_stacks, const Task *task)
 {
-    StackUsage *vacant = NULL;
+    StackUsage *slot = NULL;
     bool is_reused = false;
     for (guint i = 0; i < task_stacks->usages->len; i++) {
         StackUsage *usage = task_stacks->usages->pdata[i];
@@ -37,24 +37,24 @@ StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task)
             return usage;
         usage->has_ended |=
             usage->task.handle == task->handle || usage->task.stack_low == task->stack_low;
-        if (usage->has_ended && is_alike(&usage->task, task))
-            vacant = usage;
+        if (usage->has_ended && is_same_kind(&usage->task, task))
+            slot = usage;
         is_reused |= usage->has_ended && usage->low < task->stack_high &&
                      task->stack_low < usage->task.stack_high;
     }
-    if (vacant) {
-        hand_over(vacant, task);
+    if (slot) {
+        hand_over(slot, task);
     } else if (task_stacks->usages->len < MAX_TASK_STACKS) {
-        vacant = stack_usage_new(task->name, STACK_TASK, task->stack_low, known_top(task));
-        g_ptr_array_add(task_stacks->usages, vacant);
+        slot = stack_usage_new(task->name, STACK_TASK, task->stack_low, known_top(task));
+        g_ptr_array_add(task_stacks->usages, slot);
     } else {
         return NULL;
     }
-    task_stacks->entered++;
-    vacant->task = *task;
-    vacant->is_reused = is_reused;
-    vacant->changes = task_stacks->changes;
-    return vacant;
+    task_stacks->seen_count++;
+    slot->task = *task;
+    slot->is_reused = is_reused;
+    slot->changes = task_stacks->changes;
+    return slot;
 }
 
 static bool retire_ended(TaskStacks *task_stacks, GError **error)
@@ -71,7 +71,7 @@ static bool retire_ended(TaskStacks *task_stacks, GError **error)
     return true;
 }
 
-static bool enter_handle(TaskStacks *task_stacks, uint32_t handle, GError **error)
+static bool add_handle(TaskStacks *task_stacks, uint32_t handle, GError **error)
 {
     const Rtos *rtos = task_stacks->rtos;
     Task task;
@@ -84,7 +84,7 @@ static bool enter_handle(TaskStacks *task_stacks, uint32_t handle, GError **erro
     if (!rtos_read_word(task_stacks->target, task.stack_low, &lowest_word, error))
         return false;
     task_stacks->kernel_fills |= rtos->always_fills || lowest_word == rtos->fill;
-    StackUsage *usage = task_stacks_enter(task_stacks, &task);
+    StackUsage *usage = task_stacks_add(task_stacks, &task);
     if (usage)
         usage->changes = task_stacks->changes;
     return true;
@@ -93,7 +93,7 @@ static bool enter_handle(TaskStacks *task_stacks, uint32_t handle, GError **erro
 /* The kernel counts a change for each task that is created, and for each that is deleted. */
 static uint32_t unseen_changes(const TaskStacks *task_stacks)
 {
-    uint32_t seen = 2 * task_stacks->entered;
+    uint32_t seen = 2 * task_stacks->seen_count;
     for (guint i = 0; i < task_stacks->usages->len; i++)
         seen -= !((const StackUsage *)task_stacks->usages->pdata[i])->has_ended;
     return task_stacks->changes - seen;
@@ -129,7 +129,7 @@ bool task_stacks_update(TaskStacks *task_stacks, GError **error)
                          error))
         return false;
     for (guint i = 0; i < handles->len; i++)
-        if (!enter_handle(task_stacks, g_array_index(handles, uint32_t, i), error))
+        if (!add_handle(task_stacks, g_array_index(handles, uint32_t, i), error))
             return false;
     if (!task_stacks->has_polled)
         task_stacks->earlier_changes = unseen_changes(task_stacks);

@@ -9,16 +9,16 @@ enum { MAX_TASK_STACKS = 2 * RTOS_MAX_TASKS };
 typedef struct {
     const Rtos *rtos;
     Target *target;
-    GPtrArray *usages; /* of tasks only; a task takes over that of an ended one like it */
-    bool is_whole;     /* the last look found as many tasks as the kernel counts */
-    bool kernel_fills; /* it has been seen to fill new stacks */
-    uint32_t changes;  /* the kernel's word, at the last look */
-    uint32_t entered;  /* how many tasks have been seen */
+    GPtrArray *usages;   /* of tasks only; a task takes over that of an ended one like it */
+    bool is_whole;       /* the last poll found as many tasks as the kernel counts */
+    bool kernel_fills;   /* it has been seen to fill new stacks */
+    uint32_t changes;    /* the kernel's word, at the last poll */
+    uint32_t seen_count; /* how many tasks have been seen */
     bool has_polled;
-    uint32_t earlier_changes; /* those that came before the first look */
+    uint32_t earlier_changes; /* those that came before the first poll */
 } TaskStacks;
 
-/* Looks at the kernel's lists, unless no task has come or gone. The core may be running. */
+/* Reads the kernel's lists, unless no task has come or gone. The core may be running. */
 bool task_stacks_update(TaskStacks *task_stacks, GError **error);
 
 /* Whether the kernel has created or deleted more tasks than were seen to come and go. */
@@ -27,8 +27,8 @@ bool task_stacks_missed_tasks(const TaskStacks *task_stacks);
 /* Whether another task has been seen in the memory of `usage`. */
 bool task_stacks_shares_memory(const TaskStacks *task_stacks, const StackUsage *usage);
 
-/* The usage of `task`, which is alive now. NULL if there are too many. */
-StackUsage *task_stacks_enter(TaskStacks *task_stacks, const Task *task);
+/* The StackUsage of `task`, which is alive now. NULL if there are too many. */
+StackUsage *task_stacks_add(TaskStacks *task_stacks, const Task *task);
 
 /* Compares `usage` with the tasks' stacks. A region that is one of them gets its task. Any other
  * stack that overlaps one is excluded or, if it is a task's, loses its high end. */

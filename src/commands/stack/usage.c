@@ -76,17 +76,17 @@ int64_t stack_usage_size(const StackUsage *usage)
 
 int64_t stack_usage_used(const StackUsage *usage)
 {
-    return distance(usage->is_full ? usage->low : usage->reach, usage->high);
+    return distance(usage->is_full ? usage->low : usage->high_water, usage->high);
 }
 
 int64_t stack_usage_unused(const StackUsage *usage)
 {
-    return usage->is_full ? 0 : distance(usage->low, usage->reach);
+    return usage->is_full ? 0 : distance(usage->low, usage->high_water);
 }
 
 int64_t stack_usage_possible(const StackUsage *usage)
 {
-    return usage->possible_low < usage->reach && !usage->is_full
+    return usage->possible_low < usage->high_water && !usage->is_full
                ? distance(usage->possible_low, usage->high)
                : -1;
 }

@@ -30,9 +30,9 @@ typedef struct {
     Task task;         /* that runs on it; TASK_INVALID if none does */
     uint32_t changes;  /* the kernel's word of that name, before the task was last seen alive */
     bool has_ended;    /* its task is gone, and the memory may be anyone's */
-    bool is_reused;    /* its memory was an ended task's, and may hold that one's marks */
+    bool is_reused;    /* its memory was an ended task's, and may still hold its data */
     bool is_recurring; /* a task just like it has ended before */
-    bool is_settled;   /* what its ended task left has been looked at */
+    bool is_read_after_end; /* what its ended task left has been read */
 
     Fill fill;
     uint32_t painted_sp;      /* the stack pointer that the paint stopped short of */
@@ -40,12 +40,12 @@ typedef struct {
     char *unmeasured_reason;  /* NULL, or why it has no fill, or none to be trusted */
     bool is_excluded;         /* that reason will not go away */
 
-    uint32_t reach;     /* the lowest word that the fill shows to be used; 0 until measured */
-    bool is_full;       /* no fill is left at its low end, or an sp was seen beyond it */
-    uint32_t lowest_sp; /* in any sample; 0 if there was none */
-    StackId path;       /* of that sample */
+    uint32_t high_water; /* the lowest word that the fill shows to be used; 0 until measured */
+    bool is_full;        /* no fill is left at its low end, or an sp was seen beyond it */
+    uint32_t lowest_sp;  /* in any sample; 0 if there was none */
+    StackId path;        /* of that sample */
 
-    uint32_t outgrown;     /* the edge of a window that it passed, until it goes there again */
+    uint32_t overrun_edge; /* the edge of a window that it passed, until it goes there again */
     uint32_t possible_low; /* it may have been used down to here while unwatched; or 0 */
     const char *possible_reason; /* static */
 } StackUsage;
@@ -57,7 +57,7 @@ void stack_usage_free(StackUsage *usage);
 void stack_usage_defer(StackUsage *usage, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void stack_usage_exclude(StackUsage *usage, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Notes that the stack may have been used down to `address`, though no mark shows it. */
+/* Notes that the stack may have been used down to `address`, though the fill does not show it. */
 void stack_usage_note_possible(StackUsage *usage, uint32_t address, const char *reason);
 
 /* Reads the task afresh. It `lives` if the stack is still its own. */

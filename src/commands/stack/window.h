@@ -11,5 +11,5 @@ enum { WINDOW_MIN_BYTES = 16 * 1024 };
 void window_place(StackUsage *usage, uint32_t sp, FrameSizes frames);
 
 /* Every call writes its return address, so the firmware cannot pass through the window without
- * leaving a mark below this address. */
+ * overwriting paint below this address. */
 uint32_t window_edge(Fill fill, FrameSizes frames);
