@@ -128,8 +128,8 @@ static void margins_follow_students_t(void **state)
     } cases[] = { { 4, 8.610 }, { 7, 5.408 }, { 14, 4.140 }, { 60, 3.460 }, { INFINITY, 3.291 } };
     (void)state;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
-        Estimate unit = { .variance = 1, .doubt = 1 / cases[i].freedom };
-        double ratio = estimate_margin(unit, normal_deviate(0.0005)) / cases[i].quantile;
+        Estimate unit = { .variance = 1, .satterthwaite_sum = 1 / cases[i].freedom };
+        double ratio = estimate_margin(unit, z_score_of_chance(0.0005)) / cases[i].quantile;
         if (ratio < 0.999 || ratio > 1.05)
             fail_msg("%g degrees of freedom: %g times the true quantile", cases[i].freedom, ratio);
     }

@@ -5,7 +5,6 @@
 #include "commands/stack/fill.h"
 #include "commands/stack/painter.h"
 #include "commands/stack/task_stacks.h"
-#include "commands/stack/window.h"
 #include "os/signals.h"
 #include "sample/tasks.h"
 

@@ -2,9 +2,10 @@
 
 #include <math.h>
 
+#include "commands/stack/fill.h"
 #include "commands/stack/proof.h"
-#include "commands/stack/window.h"
 #include "os/signals.h"
+#include "sample/halt_budget.h"
 
 enum {
     CHUNK_WORDS = 64,
@@ -23,7 +24,8 @@ struct Painter {
     PainterSetup setup;
     HaltedCores halted;
     Prover *prover;
-    bool is_real_time; /* a simulator's firmware does not, and would run on unwatched */
+    /* False on a simulator: halts do not disturb it, and between them it would run unwatched. */
+    bool is_real_time;
     Outcome outcomes[CORES_MAX];
     Snapshot snapshot;
 };
@@ -156,4 +158,15 @@ bool painter_paint(Painter *painter, StackUsage *usage, unsigned max_retries, GE
         stack_usage_note_possible(usage, usage->fill.high,
                                   "the paint could not be brought up to its sp");
     return true;
+}
+
+double pacer_take_delay(Pacer *pacer)
+{
+    double before = pacer->halted_seconds;
+    pacer->halted_seconds = 0;
+    for (size_t i = 0; i < pacer->cores->count; i++)
+        pacer->halted_seconds =
+            fmax(pacer->halted_seconds, pacer->cores->core[i].target->counts.halted_seconds);
+    double halted = pacer->halted_seconds - before;
+    return pacer->is_on ? halt_budget_seconds(halted) - halted : 0;
 }

@@ -3,8 +3,18 @@
 #pragma once
 
 #include "commands/stack/layout.h"
-#include "commands/stack/pacer.h"
+#include "session/cores.h"
 #include "unwind/analysis/frame_size.h"
+
+/* Keeps the halts of painting and reading to a small share of the time. */
+typedef struct {
+    const Cores *cores;
+    bool is_on;
+    double halted_seconds; /* that have been made up for */
+} Pacer;
+
+/* For how long the firmware must run to make up for its halts since the last call. */
+double pacer_take_delay(Pacer *pacer);
 
 /* All that it points to must outlive the painter. */
 typedef struct {
