@@ -5,5 +5,5 @@
 
 #include "profile/calls.h"
 
-/* `calls` must have kept its marks. `hz` turns their cycles into time. */
+/* `calls` must have kept its events. `hz` turns their cycles into time. */
 void chrome_write(const Profile *profile, Calls *calls, double hz, bool inlines, FILE *stream);

@@ -68,7 +68,7 @@ typedef struct {
 
 /* What a back end has seen and recovered from so far. */
 typedef struct {
-    uint64_t faults; /* link errors */
+    uint64_t link_errors;
     uint64_t resets;
     double halted_seconds;
     bool halts_timed; /* by the probe's clock; otherwise `halted_seconds` is an estimate */
@@ -83,6 +83,7 @@ typedef struct {
 /* What a back end can do. Callers ask this, and never whether an operation is NULL. */
 typedef struct {
     bool live_access; /* reads and writes memory, and samples the pc, without halting the core */
+    bool sees_sleep;  /* a sleeping core is found as CORE_SLEEPING */
     bool halts_on_connect; /* so a core that is found halted need not have been halted before */
     /* Loads the ELF, starts at the reset vector, serves semihosting, and has a clock of its own,
      * which counts instructions and stands still during a halt. */
@@ -142,7 +143,6 @@ struct Target {
     Capabilities caps;
     Costs costs;
     TargetCounts counts;
-    bool sees_sleep; /* a sleeping core is found as CORE_SLEEPING */
     double max_rate; /* of a simulator: the samples a second that `--rate max` means */
     bool fitted;     /* that rate spreads the samples over the whole run, so run on to its end */
     /* NULL, or why the firmware will run no further, such as a successful exit that its server

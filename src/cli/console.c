@@ -12,24 +12,27 @@ enum { MAX_LINE_BYTES = 4096 };
 static const double PROGRESS_INTERVAL = 0.1;
 static const char ERASE_LINE[] = "\r\033[K";
 
-/* Whole lines are shown, since firmware may send a character's bytes one at a time. */
-static char line[MAX_LINE_BYTES + 1];
-static size_t line_length;
-static bool progress_shown;
-static double progress_time;
+/* There is one, as there is one stderr for all cores and back ends to share. */
+static struct {
+    /* Whole lines are shown, since firmware may send a character's bytes one at a time. */
+    char line[MAX_LINE_BYTES + 1];
+    size_t line_length;
+    bool progress_shown;
+    double progress_time;
+} console;
 
 static void erase_progress(void)
 {
-    if (progress_shown)
+    if (console.progress_shown)
         fputs(ERASE_LINE, stderr);
-    progress_shown = false;
+    console.progress_shown = false;
 }
 
 static void show_line(void)
 {
-    line[line_length] = '\0';
-    line_length = 0;
-    g_autofree char *printable = text_printable_lines(line);
+    console.line[console.line_length] = '\0';
+    console.line_length = 0;
+    g_autofree char *printable = text_printable_lines(console.line);
     erase_progress();
     fprintf(stderr, "%s\n", printable);
 }
@@ -38,17 +41,17 @@ void console_write(const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
         if (text[i] != '\n' && text[i] != '\r' && text[i] != '\0')
-            line[line_length++] = text[i];
-        if (text[i] == '\n' || line_length == MAX_LINE_BYTES)
+            console.line[console.line_length++] = text[i];
+        if (text[i] == '\n' || console.line_length == MAX_LINE_BYTES)
             show_line();
     }
 }
 
 void console_progress(const char *format, ...)
 {
-    if (clock_now() - progress_time < PROGRESS_INTERVAL)
+    if (clock_now() - console.progress_time < PROGRESS_INTERVAL)
         return;
-    progress_time = clock_now();
+    console.progress_time = clock_now();
     if (!host_is_terminal(stderr))
         return;
     va_list arguments;
@@ -56,12 +59,12 @@ void console_progress(const char *format, ...)
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     fprintf(stderr, "%s%s", ERASE_LINE, text);
-    progress_shown = true;
+    console.progress_shown = true;
 }
 
 void console_settle(void)
 {
     erase_progress();
-    if (line_length > 0)
+    if (console.line_length > 0)
         show_line();
 }

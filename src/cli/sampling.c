@@ -187,7 +187,7 @@ static void describe_run(const Sampling *sampling, Run *run)
     run->mode = sampling->mode->mode;
     run->unit = target->caps.is_simulator ? UNIT_INSTRUCTIONS : UNIT_CYCLES;
     run->rate = sampling->limits.rate;
-    run->sleep_visible = target->sees_sleep;
+    run->sleep_visible = target->caps.sees_sleep;
     run->from = g_strdup(sampling->arguments.passes.from);
     run->until = g_strdup(sampling->arguments.passes.until);
     run->unwind = sampling->unwinder ? g_strdup(UNWIND_NAMES[sampling->unwind.method]) : NULL;

@@ -34,7 +34,7 @@ static void update_summary(const Progress *progress)
     Run *run = profile_edit_run(progress->loop->profile);
     run->seconds = cores_now(cores) - progress->start;
     run->failed = run->link_errors = run->resets = 0;
-    run->sleep_visible = cores->core[0].target->sees_sleep;
+    run->sleep_visible = cores->core[0].target->caps.sees_sleep;
     run->halted_seconds = halted_seconds(cores) - progress->halted_at_start;
     run->halts_timed = !progress->loop->passes;
     for (size_t i = 0; i < cores->count; i++) {
@@ -42,7 +42,7 @@ static void update_summary(const Progress *progress)
         const Collector *collector = progress->loop->collectors[i];
         run->failed += collector->failed;
         run->sleep_visible &= !collector->misses_sleep;
-        run->link_errors += counts->faults;
+        run->link_errors += counts->link_errors;
         run->resets = MAX(run->resets, counts->resets);
         run->halts_timed &= counts->halts_timed;
     }

@@ -64,7 +64,8 @@ bool sleep_detector_read_code(SleepDetector *detector, HaltView halt, GError **e
 {
     Target *target = detector->target;
     uint32_t pc = pc_of(halt);
-    if (!target->sees_sleep || site_at(detector, pc) != SITE_UNKNOWN || is_device_address(pc - 4))
+    if (!target->caps.sees_sleep || site_at(detector, pc) != SITE_UNKNOWN ||
+        is_device_address(pc - 4))
         return true;
     /* Apart, since the first may lie before the start of the memory. */
     uint16_t code[2] = { 0 };
@@ -105,7 +106,7 @@ static bool read_scr(SleepDetector *detector, GError **error)
 
 bool sleep_detector_learn(SleepDetector *detector, HaltView halt, GError **error)
 {
-    if (!detector->target->sees_sleep)
+    if (!detector->target->caps.sees_sleep)
         return true;
     detector->has_slept |= halt.before == CORE_SLEEPING;
     if (site_at(detector, pc_of(halt)) == SITE_AFTER_SLEEP)
@@ -145,7 +146,7 @@ static bool was_asleep(const SleepDetector *detector, HaltView halt)
 CoreState sleep_detector_judge(const SleepDetector *detector, HaltView halt)
 {
     /* A simulator or a dump says how the core was at the halt itself. */
-    if (!detector->target->sees_sleep || core_is_stopped(halt.before))
+    if (!detector->target->caps.sees_sleep || core_is_stopped(halt.before))
         return halt.before;
     return was_asleep(detector, halt) ? CORE_SLEEPING : CORE_RUNNING;
 }

@@ -62,10 +62,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         g_array_append_vals(slots, data + i * sizeof(FpprofSlot), MIN(SLOTS_A_READ, count - i));
         trace_decoder_feed(decoder, slots, 0);
     }
-    trace_decoder_interrupt(decoder);
+    trace_decoder_end_window(decoder);
 
     const TraceTotals *totals = trace_decoder_totals(decoder);
-    g_assert(totals->events <= count && totals->unplaced <= totals->covered);
+    g_assert(totals->events <= count && totals->unattributed <= totals->covered);
     assert_calls_nest(calls);
     trace_decoder_free(decoder);
     return 0;

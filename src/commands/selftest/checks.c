@@ -284,10 +284,10 @@ static bool check_cycle_counter(CheckRun *check, GError **error)
 static bool check_link(CheckRun *check, GError **error G_GNUC_UNUSED)
 {
     const TargetCounts *counts = &check->target->counts;
-    return conclude(check, counts->faults || counts->resets ? SELFTEST_NOTE : SELFTEST_PASS,
+    return conclude(check, counts->link_errors || counts->resets ? SELFTEST_NOTE : SELFTEST_PASS,
                     "%" G_GUINT64_FORMAT " link errors recovered, %" G_GUINT64_FORMAT
                     " resets seen",
-                    counts->faults, counts->resets);
+                    counts->link_errors, counts->resets);
 }
 
 static const struct {

@@ -155,7 +155,7 @@ void call_stack_inherit(CallStack *stack, FoundFrame frame)
     bool is_truncated = !stack->is_complete;
     for (size_t i = site->depth; i-- > 0;) {
         bool is_holder = i == site->depth - 1;
-        bool is_shown = site->has_hooks[i] || (is_holder && frame.is_kept);
+        bool is_shown = site->has_hooks[i] || (is_holder && frame.is_shown_unhooked);
         if (!is_shown || (i == 0 && frame.skips_innermost))
             continue;
         push(stack,
@@ -172,7 +172,7 @@ void call_stack_inherit(CallStack *stack, FoundFrame frame)
     }
 }
 
-void call_stack_inherit_leaver(CallStack *stack, const TraceEvent *event)
+void call_stack_inherit_exiting(CallStack *stack, const TraceEvent *event)
 {
     OpenCall call = { .function = event->function,
                       .holder = event->function,
@@ -254,7 +254,7 @@ static bool is_inlined(const TraceEvent *event)
 
 /* Ends the calls that cannot be open if this entry happens. Returns whether one that is left runs
  * in the same frame. */
-static bool make_way(CallStack *stack, const TraceEvent *event)
+static bool abandon_before_entry(CallStack *stack, const TraceEvent *event)
 {
     for (size_t depth = stack->open->len; is_inlined(event) && depth > 0; depth--) {
         const OpenCall *call = call_at(stack, depth - 1);
@@ -283,7 +283,7 @@ static void adopt_caller(CallStack *stack, const TraceEvent *event)
 
 static void enter(CallStack *stack, const TraceEvent *event)
 {
-    bool is_in_open_frame = make_way(stack, event);
+    bool is_in_open_frame = abandon_before_entry(stack, event);
     if (stack->open->len == 0 && event->has_no_caller)
         stack->is_complete = true;
     adopt_caller(stack, event);

@@ -56,16 +56,16 @@ void call_stack_clear(CallStack *stack);
 typedef struct {
     const Site *site;
     uint32_t sp;
-    bool is_root;         /* of a handler or a thread */
-    bool is_kept;         /* although it has no hooks */
-    bool skips_innermost; /* which has not been entered yet, or has been left */
+    bool is_root;           /* of a handler or a thread */
+    bool is_shown_unhooked; /* although it has no hooks */
+    bool skips_innermost;   /* which has not been entered yet, or has been left */
 } FoundFrame;
 
 /* Opens the calls of a frame that lies inside all the open ones. */
 void call_stack_inherit(CallStack *stack, FoundFrame frame);
 
 /* Opens the call that `event` ends, whose frame is gone since the hook was tail-called. */
-void call_stack_inherit_leaver(CallStack *stack, const TraceEvent *event);
+void call_stack_inherit_exiting(CallStack *stack, const TraceEvent *event);
 
 /* `event` is an element of an array, in which it may look ahead as far as `is_last`. */
 void call_stack_apply(CallStack *stack, const TraceEvent *event);

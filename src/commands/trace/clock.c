@@ -21,7 +21,7 @@ static bool start_systick(TraceClock *clock, Target *target, GError **error)
 bool trace_clock_restart(TraceClock *clock, Target *target, GError **error)
 {
     if (clock->kind == CLOCK_SYSTICK)
-        return start_systick(clock, target, error) && trace_clock_look(clock, target, error);
+        return start_systick(clock, target, error) && trace_clock_update(clock, target, error);
     return clock->kind != CLOCK_CYCCNT || cycle_counter_restart(&clock->cycles, error);
 }
 
@@ -55,7 +55,7 @@ bool trace_clock_start(TraceClock *clock, Target *target, const FpprofTraceInfo 
     return clock->cycles.exists || trace_clock_restart(clock, target, error);
 }
 
-bool trace_clock_look(TraceClock *clock, Target *target, GError **error)
+bool trace_clock_update(TraceClock *clock, Target *target, GError **error)
 {
     uint32_t reload;
     if (clock->kind != CLOCK_SYSTICK)
@@ -81,7 +81,7 @@ bool trace_clock_stop(TraceClock *clock, Target *target, GError **error)
            (!clock->cycles.target || cycle_counter_stop(&clock->cycles, error));
 }
 
-bool trace_clock_between(const TraceClock *clock, uint32_t from, uint32_t to, uint64_t about,
+bool trace_clock_between(const TraceClock *clock, uint32_t from, uint32_t to, uint64_t estimate,
                          uint64_t *ticks)
 {
     uint64_t period = clock->period;
@@ -89,8 +89,8 @@ bool trace_clock_between(const TraceClock *clock, uint32_t from, uint32_t to, ui
     *ticks = clock->kind == CLOCK_SYSTICK ? (period - forward) % period : forward;
     if (period < FULL_PERIOD)
         return true;
-    if (about + period / 2 < *ticks)
+    if (estimate + period / 2 < *ticks)
         return false;
-    *ticks += (about + period / 2 - *ticks) / period * period;
+    *ticks += (estimate + period / 2 - *ticks) / period * period;
     return true;
 }

@@ -1,4 +1,5 @@
-/* The counter that a trace's hooks read: choosing it, starting it, and making sense of it. */
+/* The counter that a trace's hooks read: choosing it, starting it, and turning its readings into
+ * ticks. */
 #pragma once
 
 #include "sample/firmware_stub.h"
@@ -27,12 +28,12 @@ bool trace_clock_start(TraceClock *clock, Target *target, const FpprofTraceInfo 
 bool trace_clock_restart(TraceClock *clock, Target *target, GError **error);
 
 /* Brings `cycles` and `period` up to date. */
-bool trace_clock_look(TraceClock *clock, Target *target, GError **error);
+bool trace_clock_update(TraceClock *clock, Target *target, GError **error);
 
 /* Stops what it started. */
 bool trace_clock_stop(TraceClock *clock, Target *target, GError **error);
 
-/* The ticks from one reading to another. `about` is a rough figure for them, or 0, which tells
+/* The ticks from one reading to another. `estimate` is a rough figure for them, or 0, which tells
  * how often the clock wrapped. False if it seems to have gone backwards. */
-bool trace_clock_between(const TraceClock *clock, uint32_t from, uint32_t to, uint64_t about,
+bool trace_clock_between(const TraceClock *clock, uint32_t from, uint32_t to, uint64_t estimate,
                          uint64_t *ticks);

@@ -60,8 +60,8 @@ static void add_options(Options *options, Arguments *arguments)
 }
 
 /* A symbol, or an address. */
-static bool parse_place(const char *option, const char *text, const Image *image, uint32_t *address,
-                        GError **error)
+static bool parse_address(const char *option, const char *text, const Image *image,
+                          uint32_t *address, GError **error)
 {
     if (!text)
         return true;
@@ -77,7 +77,7 @@ static bool parse_place(const char *option, const char *text, const Image *image
                 option, text);
 }
 
-static bool check_places(const TracerSetup *setup, GError **error)
+static bool check_addresses(const TracerSetup *setup, GError **error)
 {
     if (setup->task_variable && !image_ram_at(setup->image, setup->task_variable))
         return fail(error, FAILURE_INPUT,
@@ -114,10 +114,10 @@ static bool prepare(Trace *trace, const Arguments *arguments, CliSession *sessio
     setup->image = cli_session_image(session);
     setup->rtos = cli_session_rtos(session);
     return trace_ring_find(setup->image, &setup->info, error) &&
-           parse_place("--counter", arguments->counter, setup->image, &setup->counter, error) &&
-           parse_place("--task-variable", arguments->task_variable, setup->image,
-                       &setup->task_variable, error) &&
-           check_places(setup, error);
+           parse_address("--counter", arguments->counter, setup->image, &setup->counter, error) &&
+           parse_address("--task-variable", arguments->task_variable, setup->image,
+                         &setup->task_variable, error) &&
+           check_addresses(setup, error);
 }
 
 static void warn_of_naked_functions(const Image *image)

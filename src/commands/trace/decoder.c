@@ -66,9 +66,9 @@ const TraceTotals *trace_decoder_totals(const TraceDecoder *decoder)
     return &decoder->totals;
 }
 
-void trace_decoder_interrupt(TraceDecoder *decoder)
+void trace_decoder_end_window(TraceDecoder *decoder)
 {
-    trace_threads_forget(&decoder->threads);
+    trace_threads_reset(&decoder->threads);
     decoder->is_in_window = false;
 }
 
@@ -88,7 +88,7 @@ static void calibrate(TraceDecoder *decoder, const FpprofEvent *entry, const Fpp
     uint64_t cost;
     if (!trace_clock_between(decoder->setup.clock, entry->time, exit->time, 0, &cost) || !cost)
         return;
-    /* The least, since a cache miss or a busy bus only ever adds to it. */
+    /* The minimum, since a cache miss or a busy bus only ever adds to it. */
     if (!decoder->is_calibrated || cost < decoder->totals.hook_cost)
         decoder->totals.hook_cost = cost;
     decoder->is_calibrated = true;
@@ -212,7 +212,7 @@ static bool ticks_until(TraceDecoder *decoder, uint32_t time, uint64_t *ticks)
 static void begin_window(TraceDecoder *decoder, uint32_t time)
 {
     uint64_t gap;
-    trace_decoder_interrupt(decoder);
+    trace_decoder_end_window(decoder);
     ticks_until(decoder, time, &gap);
     if (decoder->totals.windows++ > 0) {
         calls_add_event(decoder->log.calls,
@@ -238,21 +238,21 @@ static void decode(TraceDecoder *decoder, const Record *record, const TraceEvent
         trace_threads_inherit(threads, &decoder->stack, event, key);
 
     uint64_t ticks;
-    uint64_t detour = 0;
+    uint64_t copy_ticks = 0;
     if (!ticks_until(decoder, context ? context->time : record->event->time, &ticks)) {
         totals->backward_steps++;
         trace_threads_mark_uncertain(threads);
     }
     if (context)
-        ticks_until(decoder, record->event->time, &detour);
+        ticks_until(decoder, record->event->time, &copy_ticks);
     uint64_t cycles = ticks - MIN(ticks, totals->hook_cost);
     if (!trace_threads_charge(threads, event, key, cycles))
-        totals->unplaced += cycles;
+        totals->unattributed += cycles;
     decoder->log.now += cycles;
     trace_threads_apply(threads, event);
 
     totals->events++;
-    totals->covered += ticks + detour;
+    totals->covered += ticks + copy_ticks;
     totals->saw_psp |= key.on_psp;
     totals->saw_systick |= event->exception == EXCEPTION_SYSTICK;
 }
@@ -263,7 +263,7 @@ bool trace_decoder_feed(TraceDecoder *decoder, GArray *slots, double seconds)
     size_t used = 0;
     if (!split(decoder, (const FpprofSlot *)slots->data, slots->len, list, &used)) {
         g_array_set_size(slots, 0);
-        trace_decoder_interrupt(decoder);
+        trace_decoder_end_window(decoder);
         return false;
     }
     const Record *records = (const Record *)list->data;

@@ -22,10 +22,10 @@ typedef struct {
 
 typedef struct {
     uint64_t events;
-    uint64_t windows;   /* of events with no gap between them */
-    uint64_t covered;   /* the ticks in those, the hooks' own included */
-    uint64_t unplaced;  /* of these, the ticks that belong to no known call */
-    uint64_t hook_cost; /* in ticks */
+    uint64_t windows;      /* of events with no gap between them */
+    uint64_t covered;      /* the ticks in those, the hooks' own included */
+    uint64_t unattributed; /* of these, the ticks that belong to no known call */
+    uint64_t hook_cost;    /* in ticks */
     uint64_t backward_steps;
     bool saw_psp;
     bool saw_systick;
@@ -44,6 +44,6 @@ bool trace_decoder_feed(TraceDecoder *decoder, GArray *slots, double seconds);
 void trace_decoder_set_hook_cost(TraceDecoder *decoder, uint64_t ticks);
 
 /* Ends the capture window, and with it all open calls. */
-void trace_decoder_interrupt(TraceDecoder *decoder);
+void trace_decoder_end_window(TraceDecoder *decoder);
 
 const TraceTotals *trace_decoder_totals(const TraceDecoder *decoder);

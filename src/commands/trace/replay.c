@@ -14,13 +14,13 @@ enum {
     SPARE_SLOTS = 8,
     /* From one reading of the clock to the next, in the call of an empty function. */
     HOOK_INSTRUCTIONS = 42,
-    /* After so many without an event, a breakpoint costs less than more strides. */
-    MAX_QUIET_STRIDES = 8,
+    /* After so many without an event, a breakpoint costs less than more time slices. */
+    MAX_IDLE_SLICES = 8,
     /* Start-up code that has called more hooks than this will not clear memory any more. */
     MAX_EARLY_EVENTS = 256
 };
 
-static const double MAX_LEAP_SECONDS = 0.1;
+static const double MAX_RUN_SECONDS = 0.1;
 static const uint32_t NOT_CLEARED = 0xFFFFFFFF;
 
 static void add_function(GArray *addresses, const Image *image, const char *name)
@@ -53,11 +53,12 @@ static bool set_breakpoints(Target *target, const GArray *addresses, bool set, G
 }
 
 /* Runs for a while, unless the core reaches one of `addresses` first. */
-static bool leap(Target *target, const GArray *addresses, double end, bool *reached, GError **error)
+static bool run_to_any(Target *target, const GArray *addresses, double end, bool *reached,
+                       GError **error)
 {
     CoreState state;
     if (!set_breakpoints(target, addresses, true, error) ||
-        !target_run_until(target, fmin(end, target_now(target) + MAX_LEAP_SECONDS), error) ||
+        !target_run_until(target, fmin(end, target_now(target) + MAX_RUN_SECONDS), error) ||
         !set_breakpoints(target, addresses, false, error) ||
         !target->ops->state(target, &state, error))
         return false;
@@ -79,25 +80,26 @@ bool trace_replay_boot(TraceReplay *replay, const Cores *cores, const Image *ima
                        uint64_t *lost, GError **error)
 {
     Target *target = replay->ring->target;
-    uint32_t marked = replay->ring->info.state + offsetof(FpprofTrace, missed);
+    uint32_t sentinel_address = replay->ring->info.state + offsetof(FpprofTrace, missed);
     /* At a breakpoint, the recording skips to the next timer. Before `main` there seldom is one. */
     g_autoptr(GArray) stops = g_array_copy(replay->hooks);
     add_function(stops, image, "main");
     uint32_t main =
         stops->len > replay->hooks->len ? g_array_index(stops, uint32_t, stops->len - 1) : 0;
-    if (!target_write_word(target, marked, NOT_CLEARED, error))
+    if (!target_write_word(target, sentinel_address, NOT_CLEARED, error))
         return false;
     while (target_now(target) < end && !target->ended && !stop_requested()) {
         bool reached;
-        uint32_t mark, pc;
-        if (!leap(target, stops, end, &reached, error) ||
+        uint32_t sentinel, pc;
+        if (!run_to_any(target, stops, end, &reached, error) ||
             !halt_handler_check(cores->core[0].halt_handler, error))
             return false;
         if (!reached)
             continue;
-        if (!stub_read(target, marked, &mark, sizeof mark, error) || !read_pc(target, &pc, error))
+        if (!stub_read(target, sentinel_address, &sentinel, sizeof sentinel, error) ||
+            !read_pc(target, &pc, error))
             return false;
-        if (mark != NOT_CLEARED || pc == main || *lost == MAX_EARLY_EVENTS)
+        if (sentinel != NOT_CLEARED || pc == main || *lost == MAX_EARLY_EVENTS)
             return true;
         ++*lost;
         if (!target->ops->step(target, error))
@@ -147,19 +149,19 @@ bool trace_replay_advance(TraceReplay *replay, double end, GError **error)
 {
     const TraceRing *ring = replay->ring;
     Target *target = ring->target;
-    replay->quiet_strides = ring->tail == replay->last_tail ? replay->quiet_strides + 1 : 0;
+    replay->idle_slices = ring->tail == replay->last_tail ? replay->idle_slices + 1 : 0;
     replay->last_tail = ring->tail;
     bool is_copying, reached;
     if (!trace_ring_is_copying(ring, &is_copying, error))
         return false;
-    if (replay->quiet_strides > MAX_QUIET_STRIDES && !is_copying) {
-        if (!leap(target, replay->hooks, end, &reached, error))
+    if (replay->idle_slices > MAX_IDLE_SLICES && !is_copying) {
+        if (!run_to_any(target, replay->hooks, end, &reached, error))
             return false;
-        replay->quiet_strides = reached ? 0 : replay->quiet_strides;
+        replay->idle_slices = reached ? 0 : replay->idle_slices;
         return true;
     }
     uint32_t slots =
         is_copying ? SPARE_SLOTS : MAX(ring->info.slot_count, 2 * SPARE_SLOTS) - SPARE_SLOTS;
-    double stride = slots * MIN_INSTRUCTIONS_PER_SLOT / QEMU_INSTRUCTIONS_PER_SECOND;
-    return target_run_until(target, fmin(end, target_now(target) + stride), error);
+    double slice = slots * MIN_INSTRUCTIONS_PER_SLOT / QEMU_INSTRUCTIONS_PER_SECOND;
+    return target_run_until(target, fmin(end, target_now(target) + slice), error);
 }

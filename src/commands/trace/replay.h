@@ -1,6 +1,6 @@
 /* Tracing a run that QEMU replays. The hooks change the firmware's path once they are let in, so
  * that is recorded too. Nothing is written after it: the ring overwrites itself, and the replay
- * goes in strides that are too short to fill it. So no event is lost. */
+ * goes in time slices that are too short to fill it. So no event is lost. */
 #pragma once
 
 #include "commands/trace/clock.h"
@@ -10,7 +10,7 @@
 typedef struct {
     TraceRing *ring;
     GArray *hooks; /* their addresses */
-    unsigned quiet_strides;
+    unsigned idle_slices;
     uint32_t last_tail;
     uint32_t last_time;
 } TraceReplay;

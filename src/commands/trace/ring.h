@@ -8,7 +8,7 @@ typedef struct {
     FpprofTraceInfo info;
     FpprofTrace settings; /* the members that the host chooses; `stop` is kept up to date */
     uint32_t tail;        /* the index of the first slot that has not been read */
-    uint32_t missed;      /* the firmware's count, at the latest look */
+    uint32_t missed;      /* the firmware's count, at the latest drain */
     /* The hooks never find it full, so what they do does not depend on when it is drained. The
      * caller must then drain it before they come round. */
     bool overwrites;

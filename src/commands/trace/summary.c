@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "output/number.h"
 
-static const double NOTABLE_SHARE = 0.05;
+static const double MAX_UNATTRIBUTED_SHARE = 0.05;
 
 static const char *const CLOCK_NAMES[] = { [CLOCK_CYCCNT] = "CYCCNT",
                                            [CLOCK_SYSTICK] = "SysTick",
@@ -78,12 +78,12 @@ void trace_summary_print(const TraceResult *result, const Profile *profile)
     g_autofree char *clock = describe_clock(result);
     fprintf(stderr, "fpprof: %s\nfpprof: %s\nfpprof: %s\n", target, coverage, clock);
     warn_of_clock(result);
-    double unplaced = (double)result->totals.unplaced;
-    if (unplaced > NOTABLE_SHARE * (unplaced + profile_weight(profile)))
+    double unattributed = (double)result->totals.unattributed;
+    if (unattributed > MAX_UNATTRIBUTED_SHARE * (unattributed + profile_weight(profile)))
         command_warn("%.0f%% of the recorded time belongs to no known call, and is left out\n"
                      "hint: instrument the kernel's tick and task switch too; for a kernel that "
                      "fpprof does not know, give --task-variable",
-                     100 * unplaced / (unplaced + profile_weight(profile)));
+                     100 * unattributed / (unattributed + profile_weight(profile)));
     if (run->resets)
         command_warn("the target was reset during the run");
 }

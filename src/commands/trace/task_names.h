@@ -10,7 +10,7 @@ typedef struct TaskNames TaskNames;
 TaskNames *task_names_new(const Rtos *rtos, Target *target);
 void task_names_free(TaskNames *names);
 
-/* Meets the tasks that are there, and if they come and go, watches which of them stay. Call it
+/* Reads the tasks that exist, and if they come and go, watches which of them stay. Call it
  * first, so that those are named from their first event. */
 bool task_names_read_all(TaskNames *names, GError **error);
 

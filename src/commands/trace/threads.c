@@ -2,7 +2,7 @@
 
 #include "arm/exception.h"
 
-/* With more than this, the one that was made first is forgotten. */
+/* With more than this, the one that was made first is dropped. */
 enum { MAX_THREADS = 256 };
 
 typedef struct Thread {
@@ -42,7 +42,7 @@ void trace_threads_clear(TraceThreads *threads)
     g_ptr_array_unref(threads->threads);
 }
 
-void trace_threads_forget(TraceThreads *threads)
+void trace_threads_reset(TraceThreads *threads)
 {
     call_stack_clear(&threads->handlers);
     threads->handlers.is_complete = true;
@@ -172,7 +172,7 @@ static const Site *site_of(const TraceThreads *threads, const StackFrame *frame)
 
 /* A function without hooks could return unseen, unless it is a thread's first, or leads to main.
  * Returns the index of the innermost frame that is sure to stay. */
-static size_t find_lasting_frame(const TraceThreads *threads, const Stack *stack, size_t first)
+static size_t find_permanent_frame(const TraceThreads *threads, const Stack *stack, size_t first)
 {
     if (stack->end != END_ROOT)
         return stack->depth;
@@ -186,7 +186,7 @@ static size_t find_lasting_frame(const TraceThreads *threads, const Stack *stack
 
 /* Opens the calls of the frames from `end` - 1 down to `first`. */
 static void inherit_frames(TraceThreads *threads, CallStack *calls, const Stack *stack,
-                           size_t first, size_t end, size_t lasting, const TraceEvent *event)
+                           size_t first, size_t end, size_t permanent, const TraceEvent *event)
 {
     bool is_root = true;
     for (size_t i = end; i-- > first;) {
@@ -200,11 +200,11 @@ static void inherit_frames(TraceThreads *threads, CallStack *calls, const Stack 
                         : site && site->leaves;
         if (site)
             call_stack_inherit(
-                calls, (FoundFrame){ site, frame->sp, is_root, i >= lasting, is_outside_hooks });
+                calls, (FoundFrame){ site, frame->sp, is_root, i >= permanent, is_outside_hooks });
         is_root = frame->kind == FRAME_INTERRUPTED || (is_root && calls->open->len == before);
     }
     if (first == 1 && event->is_tail_call && !event->exception)
-        call_stack_inherit_leaver(calls, event);
+        call_stack_inherit_exiting(calls, event);
 }
 
 static bool returns_to_thread(const StackFrame *frame)
@@ -235,7 +235,7 @@ void trace_threads_inherit(TraceThreads *threads, const Stack *stack, const Trac
     Thread *thread = add_thread(threads, key, root ? site_holder(root) : NULL);
     thread->stack.is_complete = stack->end == END_ROOT;
     inherit_frames(threads, &thread->stack, stack, first, stack->depth,
-                   find_lasting_frame(threads, stack, first), event);
+                   find_permanent_frame(threads, stack, first), event);
     if (event->exception && (!key.on_psp || key.task == threads->task)) {
         threads->current = thread;
         threads->task = key.task;

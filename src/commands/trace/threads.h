@@ -38,7 +38,7 @@ void trace_threads_init(TraceThreads *threads);
 void trace_threads_clear(TraceThreads *threads);
 
 /* Ends all open calls. */
-void trace_threads_forget(TraceThreads *threads);
+void trace_threads_reset(TraceThreads *threads);
 
 /* Opens the calls on `stack`, which was copied at `event` and has the hook as its first frame. */
 void trace_threads_inherit(TraceThreads *threads, const Stack *stack, const TraceEvent *event,

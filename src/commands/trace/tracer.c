@@ -8,7 +8,7 @@
 #include "os/signals.h"
 
 /* How long to leave a ring alone that had little in it. */
-static const double QUIET_GAP = 0.002;
+static const double IDLE_POLL_INTERVAL = 0.002;
 
 /* Listing the tasks' stacks takes as long as several drains. */
 enum { MIN_DRAINS_PER_LISTING = 64 };
@@ -93,7 +93,7 @@ static bool reopen(Tracer *tracer, GError **error)
                     "hint: to trace past a reset, start QEMU yourself and use --gdb");
     tracer->result->lost += tracer->ring.missed;
     g_array_set_size(tracer->slots, 0);
-    trace_decoder_interrupt(tracer->decoder);
+    trace_decoder_end_window(tracer->decoder);
     return trace_clock_restart(&tracer->result->clock, tracer->target, error) &&
            trace_ring_open(&tracer->ring, error);
 }
@@ -154,7 +154,7 @@ static bool drain(Tracer *tracer, bool *was_busy, GError **error)
     TraceRing *ring = &tracer->ring;
     size_t before = tracer->slots->len;
     bool is_open;
-    if (!trace_clock_look(&tracer->result->clock, tracer->target, error) ||
+    if (!trace_clock_update(&tracer->result->clock, tracer->target, error) ||
         !time_hook(tracer, error) || !trace_ring_drain(ring, tracer->slots, &is_open, error) ||
         (tracer->tasks && !follow_tasks(tracer, error)))
         return false;
@@ -169,7 +169,7 @@ static bool drain(Tracer *tracer, bool *was_busy, GError **error)
     return trace_ring_update(ring, error);
 }
 
-/* A core that has stopped makes no events, so only a quiet one needs looking after. */
+/* A core that has stopped makes no events, so only a quiet one needs checking. */
 static bool let_run(Tracer *tracer, bool was_busy, GError **error)
 {
     const Cores *cores = tracer->setup->cores;
@@ -179,8 +179,9 @@ static bool let_run(Tracer *tracer, bool was_busy, GError **error)
     if (tracer->ring.overwrites)
         return trace_replay_advance(&tracer->replay, tracer->start + tracer->setup->duration,
                                     error);
-    return was_busy ? stop_suspend_if_asked(error)
-                    : cores_run_towards(cores, cores_now(cores) + QUIET_GAP, &arrived, error);
+    return was_busy
+               ? stop_suspend_if_asked(error)
+               : cores_run_towards(cores, cores_now(cores) + IDLE_POLL_INTERVAL, &arrived, error);
 }
 
 static bool drain_until_over(Tracer *tracer, GError **error)
@@ -227,25 +228,26 @@ static bool begin(Tracer *tracer, GError **error)
            (!ring->overwrites || tracer->target->ops->record_again(tracer->target, error));
 }
 
-static void sum_up(Tracer *tracer)
+static void summarize(Tracer *tracer)
 {
     TraceResult *result = tracer->result;
-    trace_decoder_interrupt(tracer->decoder);
+    trace_decoder_end_window(tracer->decoder);
     result->totals = *trace_decoder_totals(tracer->decoder);
     result->lost += tracer->ring.missed;
     const TraceTotals *totals = &result->totals;
     result->is_coverage_of_time = result->clock.kind == CLOCK_CYCCNT;
-    bool is_unbroken = result->lost == 0 && totals->windows == 1;
-    double whole = is_unbroken ? (double)totals->covered : (double)result->clock.cycles.cycles;
+    bool has_no_gap = result->lost == 0 && totals->windows == 1;
+    double whole = has_no_gap ? (double)totals->covered : (double)result->clock.cycles.cycles;
     if (result->is_coverage_of_time)
-        result->coverage = fmin(1, (double)(totals->covered - totals->unplaced) / fmax(whole, 1));
+        result->coverage =
+            fmin(1, (double)(totals->covered - totals->unattributed) / fmax(whole, 1));
     else
         result->coverage =
             (double)totals->events / fmax((double)(totals->events + result->lost), 1);
 
     Run *run = profile_edit_run(tracer->setup->profile);
     run->seconds = target_now(tracer->target) - tracer->start;
-    run->link_errors = tracer->target->counts.faults;
+    run->link_errors = tracer->target->counts.link_errors;
     run->resets = tracer->target->counts.resets;
 }
 
@@ -261,7 +263,7 @@ bool tracer_run(const TracerSetup *setup, TraceResult *result, GError **error)
     bool done = result->has_begun = begin(&tracer, error);
     tracer.start = target_now(target);
     done = done && drain_until_over(&tracer, error);
-    sum_up(&tracer);
+    summarize(&tracer);
 
     /* The hooks first: they read the clock. */
     g_autoptr(GError) failure = NULL;

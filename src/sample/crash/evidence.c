@@ -3,7 +3,7 @@
 #include "elf/source.h"
 #include "elf/symbols.h"
 #include "sample/crash/faults.h"
-#include "unwind/analysis/outlook.h"
+#include "unwind/analysis/path_summary.h"
 
 /* Where libraries, kernels and SDKs end up after a fatal error. Any loop under one is a crash. */
 static const char *const PANIC_HANDLERS[] = {
@@ -62,9 +62,10 @@ static const char *find_name(const Image *image, const StackFrame *frame,
 /* Whether one of the innermost `depth` frames is past its last chance to return. */
 static bool cannot_return(Context context, size_t depth)
 {
-    bool never_returns = outlook_at(context.image, context.frames[0].address).never_returns;
+    bool never_returns = path_summary_at(context.image, context.frames[0].address).never_returns;
     for (size_t i = 1; i < depth && !never_returns; i++)
-        never_returns = outlook_after_call(context.image, context.frames[i].address).never_returns;
+        never_returns =
+            path_summary_after_call(context.image, context.frames[i].address).never_returns;
     return never_returns;
 }
 
@@ -77,7 +78,7 @@ static bool breaks_off_a_function(Context context)
         bool is_root = i > 0 && i + 1 == context.depth;
         if (!function || is_root || g_str_equal(function->raw_name, "main"))
             return false;
-        if (outlook_at(context.image, function->range.address).may_return)
+        if (path_summary_at(context.image, function->range.address).may_return)
             return true;
     }
     return false;
@@ -89,7 +90,7 @@ static CrashEvidence judge_empty_loop(Context context, bool sleeps)
     const Symbol *function = image_function_at(context.image, leaf->address);
     const char *name = find_name(context.image, leaf, names_failure);
     CrashEvidence evidence = { .function = name };
-    if (name || (!sleeps && outlook_is_masked(context.image, leaf->address)))
+    if (name || (!sleeps && loop_has_interrupts_masked(context.image, leaf->address)))
         evidence.level = CRASH_ENDLESS_LOOP;
     else if (!sleeps && breaks_off_a_function(context))
         evidence.level = CRASH_IF_ALONE;
@@ -104,8 +105,8 @@ static CrashEvidence judge(Context context, unsigned exception)
     CrashEvidence in_handler = { is_fault ? CRASH_IN_FAULT : CRASH_NONE, exception, NULL, 0 };
     if (!context.image || context.depth == 0)
         return in_handler;
-    Outlook leaf = outlook_at(context.image, context.frames[0].address);
-    if (exception && outlook_is_inert(leaf))
+    PathSummary leaf = path_summary_at(context.image, context.frames[0].address);
+    if (exception && is_empty_loop(leaf))
         in_handler.level = CRASH_ENDLESS_LOOP;
     else if (is_fault && cannot_return(context, context.depth))
         in_handler.level = CRASH_NO_RETURN;
@@ -115,10 +116,10 @@ static CrashEvidence judge(Context context, unsigned exception)
     for (size_t i = context.depth; i-- > 0;) {
         const char *name = find_name(context.image, &context.frames[i], is_panic_handler);
         if (name && cannot_return(context, i + 1))
-            return (CrashEvidence){ outlook_is_inert(leaf) ? CRASH_ENDLESS_LOOP : CRASH_NO_RETURN,
+            return (CrashEvidence){ is_empty_loop(leaf) ? CRASH_ENDLESS_LOOP : CRASH_NO_RETURN,
                                     exception, name, 0 };
     }
-    return outlook_is_inert(leaf) ? judge_empty_loop(context, leaf.sleeps) : in_handler;
+    return is_empty_loop(leaf) ? judge_empty_loop(context, leaf.sleeps) : in_handler;
 }
 
 CrashEvidence crash_find(const Image *image, const StackFrame *frames, size_t depth,

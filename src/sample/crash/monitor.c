@@ -6,7 +6,7 @@
 #include "os/signals.h"
 #include "sample/crash/evidence.h"
 #include "sample/crash/peek.h"
-#include "unwind/analysis/outlook.h"
+#include "unwind/analysis/path_summary.h"
 
 /* In seconds, on the target's clock. */
 static const double POLL_INTERVAL = 0.1;
@@ -126,11 +126,11 @@ static bool find_evidence(CrashMonitor *monitor, const StackFrame *frames, size_
                           unsigned exception, CrashEvidence *evidence, GError **error)
 {
     *evidence = crash_find(monitor->image, frames, depth, exception);
-    Outlook outlook = { 0 };
+    PathSummary paths = { 0 };
     if (monitor->expectation.what && monitor->image && depth > 0)
-        outlook = outlook_at(monitor->image, frames[0].address);
-    bool is_closed = outlook.never_returns && !outlook.calls &&
-                     (!outlook.enters_function || outlook_is_inert(outlook));
+        paths = path_summary_at(monitor->image, frames[0].address);
+    bool is_closed =
+        paths.never_returns && !paths.calls && (!paths.enters_function || is_empty_loop(paths));
     if ((is_closed || evidence->level == CRASH_IF_ALONE) && !monitor->has_interrupts &&
         !peek_interrupts_enabled(monitor->target, &monitor->has_interrupts, error))
         return false;

@@ -13,7 +13,7 @@ bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *
     if (!core->bus->run(core->bus, batch, count, outcome, error))
         return false;
     core->latency = fmin(core->latency, clock_now() - start);
-    core->target.counts.faults += outcome->result == BUS_LINK_ERROR;
+    core->target.counts.link_errors += outcome->result == BUS_LINK_ERROR;
     return true;
 }
 
@@ -31,7 +31,7 @@ bool cortex_m_run_with_retry(CortexM *core, const Access *batch, size_t count, b
              link_errors < MAX_LINK_ERRORS);
 
     bool done = outcome.result == BUS_DONE;
-    core->target.counts.faults += done ? bus_errors : 0;
+    core->target.counts.link_errors += done ? bus_errors : 0;
     if (accepted)
         *accepted = done;
     if (done || (accepted && link_errors < MAX_LINK_ERRORS))

@@ -97,8 +97,7 @@ CortexM cortex_m_on(Bus *bus)
 {
     return (CortexM){ .target = { .ops = &CORTEX_M_OPS,
                                   .costs = estimate_costs(&bus->traits),
-                                  .caps.live_access = true,
-                                  .sees_sleep = true },
+                                  .caps = { .live_access = true, .sees_sleep = true } },
                       .bus = bus,
                       .latency = INFINITY };
 }

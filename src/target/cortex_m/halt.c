@@ -50,7 +50,7 @@ static bool add_padding(CortexM *core, GError **error)
                     "slowly; try a lower --speed, or --mode pc");
     core->padding = MIN(2 * core->padding + 1, MAX_PADDING);
     core->plans_in_time = 0;
-    core->target.counts.faults++;
+    core->target.counts.link_errors++;
     return true;
 }
 
@@ -150,7 +150,7 @@ static bool read_span_by_span(CortexM *core, const Plan *plan, Snapshot *snapsho
     if (!target_read_plan(&core->target, &spans, snapshot, &reading, error) ||
         !run_until_ready(core, &registers, snapshot, attempt, outcome, error))
         return false;
-    core->target.counts.faults += reading.result == PLAN_DONE;
+    core->target.counts.link_errors += reading.result == PLAN_DONE;
     if (outcome->result == PLAN_DONE)
         outcome->result = reading.result;
     return true;
@@ -164,7 +164,7 @@ bool cortex_m_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, Out
     if (!run_until_ready(core, plan, snapshot, &attempt, outcome, error))
         return false;
     if (attempt.bus.result == BUS_ERROR && !is_still_halted(&attempt))
-        target->counts.faults++;
+        target->counts.link_errors++;
     else if (attempt.bus.result == BUS_ERROR &&
              !read_span_by_span(core, plan, snapshot, &attempt, outcome, error))
         return false;

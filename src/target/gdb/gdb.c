@@ -320,7 +320,7 @@ Target *gdb_target_open(const GdbOptions *options, GError **error)
         return NULL;
     description = NULL;
     /* QEMU's WFE never sleeps, and its sleep has no true length. */
-    gdb->target.sees_sleep = !gdb_client_is_qemu(gdb->client);
+    gdb->target.caps.sees_sleep = !gdb_client_is_qemu(gdb->client);
     gdb->breakpoints = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     return (Target *)g_steal_pointer(&gdb);
 }

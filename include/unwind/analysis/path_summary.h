@@ -11,18 +11,18 @@ typedef struct {
     bool stores;        /* or unmasks interrupts */
     bool sleeps;
     bool enters_function; /* by a jump, or as a loop that starts at an entry */
-} Outlook;
+} PathSummary;
 
-Outlook outlook_at(const Image *image, uint32_t address);
+PathSummary path_summary_at(const Image *image, uint32_t address);
 
 /* The same for a caller, from where its call returns to. */
-Outlook outlook_after_call(const Image *image, uint32_t return_address);
+PathSummary path_summary_after_call(const Image *image, uint32_t return_address);
 
 /* An endless loop with no effect on anything else, such as `for (;;);`. */
-static inline bool outlook_is_inert(Outlook outlook)
+static inline bool is_empty_loop(PathSummary paths)
 {
-    return outlook.never_returns && !outlook.calls && !outlook.stores;
+    return paths.never_returns && !paths.calls && !paths.stores;
 }
 
 /* Whether the only way to the short loop at `address` masks interrupts just before it. */
-bool outlook_is_masked(const Image *image, uint32_t address);
+bool loop_has_interrupts_masked(const Image *image, uint32_t address);

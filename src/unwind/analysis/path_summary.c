@@ -1,4 +1,4 @@
-#include "unwind/analysis/outlook.h"
+#include "unwind/analysis/path_summary.h"
 
 #include "elf/code.h"
 #include "elf/symbols.h"
@@ -10,10 +10,11 @@ typedef struct {
     unsigned *budget;
     unsigned depth;
     GArray *pending; /* of addresses */
-    Outlook outlook;
+    PathSummary paths;
 } Search;
 
-static Outlook search_from(const Image *image, uint32_t start, unsigned *budget, unsigned depth);
+static PathSummary search_from(const Image *image, uint32_t start, unsigned *budget,
+                               unsigned depth);
 
 static bool is_entry(const Image *image, uint32_t address)
 {
@@ -27,15 +28,14 @@ static bool code_follows_call(const Image *image, uint32_t return_address)
     return image_function_at(image, return_address) == image_function_at(image, return_address - 2);
 }
 
-static void note_effects(Outlook *outlook, const ThumbInstruction *instruction, uint16_t code)
+static void note_effects(PathSummary *paths, const ThumbInstruction *instruction, uint16_t code)
 {
     bool is_indexed_store = instruction->operation == THUMB_OTHER && instruction->reads &&
                             !instruction->writes && !instruction->sets_flags;
-    outlook->stores |= instruction->operation == THUMB_STORE || is_indexed_store ||
-                       (code & THUMB_CPS_MASK) == THUMB_CPSIE ||
-                       (code & THUMB_MSR_MASK) == THUMB_MSR;
-    outlook->calls |= thumb_is_call(instruction) || instruction->operation == THUMB_TRAP ||
-                      code == THUMB_SEMIHOSTING_BKPT || code >> 8 == THUMB_SVC_HIGH_BYTE;
+    paths->stores |= instruction->operation == THUMB_STORE || is_indexed_store ||
+                     (code & THUMB_CPS_MASK) == THUMB_CPSIE || (code & THUMB_MSR_MASK) == THUMB_MSR;
+    paths->calls |= thumb_is_call(instruction) || instruction->operation == THUMB_TRAP ||
+                    code == THUMB_SEMIHOSTING_BKPT || code >> 8 == THUMB_SVC_HIGH_BYTE;
 }
 
 static bool is_return(const ThumbInstruction *instruction)
@@ -77,9 +77,9 @@ static bool follow(Search *search, uint32_t address)
         !thumb_fetch(search->image, address, &instruction))
         return false;
     uint32_t next = address + instruction.length;
-    note_effects(&search->outlook, &instruction, code_halfword(search->image, address));
-    search->outlook.sleeps |= sleep_starts_at(search->image, address);
-    search->outlook.enters_function |= is_entry(search->image, address);
+    note_effects(&search->paths, &instruction, code_halfword(search->image, address));
+    search->paths.sleeps |= sleep_starts_at(search->image, address);
+    search->paths.enters_function |= is_entry(search->image, address);
     switch (instruction.operation) {
     case THUMB_UNKNOWN:
     case THUMB_TABLE_BRANCH:
@@ -106,11 +106,11 @@ static bool follow(Search *search, uint32_t address)
         break;
     }
     go_to(search, next);
-    search->outlook.may_return = is_return(&instruction);
+    search->paths.may_return = is_return(&instruction);
     return !(instruction.writes & REGISTER_BIT(CPU_PC));
 }
 
-static Outlook search_from(const Image *image, uint32_t start, unsigned *budget, unsigned depth)
+static PathSummary search_from(const Image *image, uint32_t start, unsigned *budget, unsigned depth)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) pending = g_array_new(false, false, sizeof(uint32_t));
@@ -121,24 +121,24 @@ static Outlook search_from(const Image *image, uint32_t start, unsigned *budget,
         if (!g_hash_table_add(seen, GUINT_TO_POINTER(address)))
             continue;
         if (*budget == 0)
-            return (Outlook){ 0 };
+            return (PathSummary){ 0 };
         --*budget;
         if (!follow(&search, address))
-            return (Outlook){ .may_return = search.outlook.may_return };
+            return (PathSummary){ .may_return = search.paths.may_return };
     }
-    return search.outlook;
+    return search.paths;
 }
 
-Outlook outlook_at(const Image *image, uint32_t address)
+PathSummary path_summary_at(const Image *image, uint32_t address)
 {
     unsigned budget = MAX_INSTRUCTIONS;
     return search_from(image, address, &budget, 0);
 }
 
-Outlook outlook_after_call(const Image *image, uint32_t return_address)
+PathSummary path_summary_after_call(const Image *image, uint32_t return_address)
 {
-    return code_follows_call(image, return_address) ? outlook_at(image, return_address)
-                                                    : (Outlook){ 0 };
+    return code_follows_call(image, return_address) ? path_summary_at(image, return_address)
+                                                    : (PathSummary){ 0 };
 }
 
 static bool writes_mask_register(const Sweep *sweep)
@@ -169,7 +169,7 @@ static uint32_t find_masking(const Image *image, Range function, uint32_t addres
     return masking;
 }
 
-bool outlook_is_masked(const Image *image, uint32_t address)
+bool loop_has_interrupts_masked(const Image *image, uint32_t address)
 {
     const Symbol *function = image_function_at(image, address);
     uint32_t masking = function ? find_masking(image, function->range, address) : 0;
