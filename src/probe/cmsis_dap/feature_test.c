@@ -16,7 +16,7 @@ typedef struct {
     uint32_t value;
 } Item;
 
-/* All zero for a reply that is not to a DAP_Transfer. */
+/* All zero for a reply to anything but DAP_Transfer. */
 typedef struct {
     uint8_t count;
     uint8_t status;
@@ -45,43 +45,43 @@ static bool exchange(Dap *dap, const Item *items, uint8_t count, Reply *reply, G
     return true;
 }
 
-/* A match that fails under any mask comes first. Orbtrace never returns from one that holds, and
+/* A match that fails under any mask comes first. Orbtrace hangs on a match that succeeds, and
  * writes a mask to ABORT; free-dap, with no retries, compares without reading. Both fail here. */
-static bool try_mismatch(Dap *dap, bool *works, GError **error)
+static bool test_mismatch(Dap *dap, bool *works, GError **error)
 {
-    const Item never = { MATCH_DPIDR, ~dap->swd.dpidr };
+    const Item mismatch = { MATCH_DPIDR, ~dap->swd.dpidr };
     Reply reply;
-    if (!exchange(dap, &never, 1, &reply, error))
+    if (!exchange(dap, &mismatch, 1, &reply, error))
         return false;
     *works = reply.status == MISMATCH && reply.count <= 1;
-    dap->counts_as_arm = *works && reply.count == 0;
+    dap->count_excludes_failed = *works && reply.count == 0;
     return true;
 }
 
 /* A failed match must end its packet at the count that we expect, with the data before it intact.
- * The mask must last into the next packet, and pass only the right value. */
-static bool try_chaining(Dap *dap, bool *works, GError **error)
+ * The mask must persist into the next packet, and pass only the right value. */
+static bool test_chaining(Dap *dap, bool *works, GError **error)
 {
     const uint32_t dpidr = dap->swd.dpidr;
     const uint32_t mask = 0xFFF;
-    const Item stops[] = { { TRANSFER_SET_MASK, mask },
-                           { MATCH_DPIDR, dpidr & mask },
-                           { READ_DPIDR, 0 },
-                           { MATCH_DPIDR, (dpidr & mask) ^ 2 },
-                           { TRANSFER_SET_MASK, 0 } };
-    const Item goes_on[] = { { MATCH_DPIDR, dpidr & mask }, { TRANSFER_SET_MASK, 0 } };
+    const Item first_packet[] = { { TRANSFER_SET_MASK, mask },
+                                  { MATCH_DPIDR, dpidr & mask },
+                                  { READ_DPIDR, 0 },
+                                  { MATCH_DPIDR, (dpidr & mask) ^ 2 },
+                                  { TRANSFER_SET_MASK, 0 } };
+    const Item second_packet[] = { { MATCH_DPIDR, dpidr & mask }, { TRANSFER_SET_MASK, 0 } };
     Reply first, second;
-    if (!exchange(dap, stops, G_N_ELEMENTS(stops), &first, error) ||
-        !exchange(dap, goes_on, G_N_ELEMENTS(goes_on), &second, error))
+    if (!exchange(dap, first_packet, G_N_ELEMENTS(first_packet), &first, error) ||
+        !exchange(dap, second_packet, G_N_ELEMENTS(second_packet), &second, error))
         return false;
-    *works = first.status == MISMATCH && first.count == 3 + !dap->counts_as_arm &&
+    *works = first.status == MISMATCH && first.count == 3 + !dap->count_excludes_failed &&
              first.words[0] == dpidr && second.status == STATUS_OK && second.count == 2;
-    dap->counts_as_arm &= *works;
+    dap->count_excludes_failed &= *works;
     return true;
 }
 
-/* A timestamp that was promised and is missing would shift every word behind it. */
-static bool try_timestamp(Dap *dap, bool *works, GError **error)
+/* A timestamp that was promised and is missing would shift every word after it. */
+static bool test_timestamp(Dap *dap, bool *works, GError **error)
 {
     const Item items[] = { { DP_SELECT | TRANSFER_TIMESTAMP, 0 }, { READ_DPIDR, 0 } };
     Reply reply;
@@ -96,10 +96,11 @@ bool dap_test_features(Dap *dap, GError **error)
     bool matches = false;
     bool timestamps = false;
     for (int i = 0; i < MAX_ATTEMPTS && !matches; i++)
-        if (!try_mismatch(dap, &matches, error) || (matches && !try_chaining(dap, &matches, error)))
+        if (!test_mismatch(dap, &matches, error) ||
+            (matches && !test_chaining(dap, &matches, error)))
             return false;
     for (int i = 0; i < MAX_ATTEMPTS && dap->timestamp_hz && !timestamps; i++)
-        if (!try_timestamp(dap, &timestamps, error))
+        if (!test_timestamp(dap, &timestamps, error))
             return false;
     dap->swd.traits.matches = matches && dap_can_make_tokens(dap->swd.dpidr);
     dap->swd.traits.clock_hz = timestamps ? dap->timestamp_hz : 0;

@@ -65,7 +65,8 @@ static void put_item(Packet *packet, uint8_t request, uint32_t value)
  * a write; dap-rs and Orbtrace do not. */
 static bool needs_closing_read(const Dap *dap, const Transfer *last)
 {
-    return !dap->counts_as_arm && (last->request & (TRANSFER_AP | TRANSFER_READ)) == TRANSFER_AP;
+    return !dap->count_excludes_failed &&
+           (last->request & (TRANSFER_AP | TRANSFER_READ)) == TRANSFER_AP;
 }
 
 /* Leaves room for `spare` more items. */
@@ -153,7 +154,7 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
     if (size < HEADER_BYTES || reply[0] != DAP_TRANSFER || reply[1] > packet->items)
         return false;
     Ack ack = ack_of(reply[2]);
-    size_t items = reply[1] - (ack != ACK_OK && reply[1] > 0 && !run->dap->counts_as_arm);
+    size_t items = reply[1] - (ack != ACK_OK && reply[1] > 0 && !run->dap->count_excludes_failed);
     size_t done = packet->done_before[items];
     if (ack == ACK_OK && items != packet->items)
         return false;
