@@ -37,7 +37,7 @@ static Prediction step_after(const NextRead *next, size_t count)
     const Stack *stack = next->stack;
     if (count > 0)
         return next->chain[count - 1];
-    return (Prediction){ .chance = 1,
+    return (Prediction){ .probability = 1,
                          .end = stack->end,
                          .missing = stack->missing,
                          .may_leave_stack = stack->may_leave_stack };
@@ -72,7 +72,7 @@ Plan next_read_cheapest(const NextRead *next)
             continue;
         double cost = costs->guard * (double)count + span_cost(costs, rest);
         if (count > 0)
-            cost += (1 - step.chance) * miss_cost;
+            cost += (1 - step.probability) * miss_cost;
         if (cost < best_cost) {
             best_cost = cost;
             best = resuming_plan(next, count, rest);

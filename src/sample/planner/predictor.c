@@ -3,28 +3,28 @@
 #include "elf/symbols.h"
 
 enum {
-    SLOT_BITS = 13,
+    CACHE_BITS = 13,
     /* Each word learned costs a walk, and shallower samples teach the words further up. */
     MAX_WORDS_LEARNED = 2 * PLAN_MAX_GUARDS,
     MAX_VOTES = 8
 };
 
-static const float FIRST_CHANCE = 0.9F;
+static const float INITIAL_PROBABILITY = 0.9F;
 static const float LEARNING_RATE = 0.125F;
 
-/* The same address serves many functions in turn, so a slot is an address and its owner. */
+/* The same address serves many functions in turn, so the key is both. */
 typedef struct {
     uint32_t address;
     uint32_t function;
     uint32_t value;
-    unsigned votes; /* by which `value` leads the others; 0 in an empty slot */
-    float chance;
-} Slot;
+    unsigned votes; /* by which `value` leads the others; 0 in an empty entry */
+    float probability;
+} CacheEntry;
 
 struct Predictor {
     const Image *image;
     const Unwinder *unwinder;
-    Slot slots[1 << SLOT_BITS]; /* a newcomer evicts what it collides with */
+    CacheEntry cache[1 << CACHE_BITS]; /* direct-mapped */
     Snapshot replay;
     Stack stack;
 };
@@ -42,41 +42,43 @@ void predictor_free(Predictor *predictor)
     g_free(predictor);
 }
 
-/* The empty slot for the word that `stack` lacks. */
-static Slot slot_wanted(const Predictor *predictor, const Stack *stack)
+/* An entry with only the key, for the word that `stack` lacks. */
+static CacheEntry missing_word_key(const Predictor *predictor, const Stack *stack)
 {
     const Symbol *function = NULL;
     if (predictor->image && stack->depth > 0)
         function = image_function_at(predictor->image, stack->frames[stack->depth - 1].address);
-    return (Slot){ .address = stack->missing, .function = function ? function->range.address : 0 };
+    return (CacheEntry){ .address = stack->missing,
+                         .function = function ? function->range.address : 0 };
 }
 
-static Slot *slot_place(Predictor *predictor, Slot slot)
+static CacheEntry *cache_entry(Predictor *predictor, CacheEntry entry)
 {
-    const uint32_t golden = 0x9E3779B1;
-    return &predictor->slots[(slot.address * golden + slot.function) * golden >> (32 - SLOT_BITS)];
+    const uint32_t golden_ratio = 0x9E3779B1;
+    return &predictor->cache[(entry.address * golden_ratio + entry.function) * golden_ratio >>
+                             (32 - CACHE_BITS)];
 }
 
-static bool slot_is(const Slot *slot, Slot wanted)
+static bool entry_matches(const CacheEntry *entry, CacheEntry key)
 {
-    return slot->votes && slot->address == wanted.address && slot->function == wanted.function;
+    return entry->votes && entry->address == key.address && entry->function == key.function;
 }
 
-static void vote(Predictor *predictor, Slot wanted, uint32_t value)
+static void vote(Predictor *predictor, CacheEntry key, uint32_t value)
 {
-    Slot *slot = slot_place(predictor, wanted);
-    if (!slot_is(slot, wanted)) {
-        *slot = (Slot){ wanted.address, wanted.function, value, 1, FIRST_CHANCE };
+    CacheEntry *entry = cache_entry(predictor, key);
+    if (!entry_matches(entry, key)) {
+        *entry = (CacheEntry){ key.address, key.function, value, 1, INITIAL_PROBABILITY };
         return;
     }
-    bool was_right = slot->value == value;
-    slot->chance += LEARNING_RATE * ((float)was_right - slot->chance);
+    bool was_right = entry->value == value;
+    entry->probability += LEARNING_RATE * ((float)was_right - entry->probability);
     if (was_right)
-        slot->votes = MIN(slot->votes + 1, MAX_VOTES);
-    else if (slot->votes > 1)
-        slot->votes--;
+        entry->votes = MIN(entry->votes + 1, MAX_VOTES);
+    else if (entry->votes > 1)
+        entry->votes--;
     else
-        slot->value = value;
+        entry->value = value;
 }
 
 static bool add_word(Snapshot *snapshot, uint32_t address, uint32_t value)
@@ -99,7 +101,7 @@ void predictor_learn(Predictor *predictor, const Snapshot *snapshot)
         unwinder_walk(predictor->unwinder, replay, stack);
         if (stack->end != END_NEEDS_WORD || !snapshot_word(snapshot, stack->missing, &value))
             return;
-        vote(predictor, slot_wanted(predictor, stack), value);
+        vote(predictor, missing_word_key(predictor, stack), value);
         add_word(replay, stack->missing, value);
     }
 }
@@ -109,17 +111,17 @@ size_t predictor_follow(Predictor *predictor, Snapshot *snapshot, const Stack *s
 {
     size_t real_spans = snapshot->span_count;
     size_t length = 0;
-    double chance = 1;
+    double probability = 1;
     while (length < PLAN_MAX_GUARDS && stack->end == END_NEEDS_WORD) {
-        Slot wanted = slot_wanted(predictor, stack);
-        const Slot *slot = slot_place(predictor, wanted);
-        if (!slot_is(slot, wanted) || !add_word(snapshot, slot->address, slot->value))
+        CacheEntry key = missing_word_key(predictor, stack);
+        const CacheEntry *entry = cache_entry(predictor, key);
+        if (!entry_matches(entry, key) || !add_word(snapshot, entry->address, entry->value))
             break;
-        chance *= slot->chance;
+        probability *= entry->probability;
         unwinder_walk(predictor->unwinder, snapshot, &predictor->stack);
         stack = &predictor->stack;
-        chain[length++] = (Prediction){ .word = { slot->address, slot->value },
-                                        .chance = chance,
+        chain[length++] = (Prediction){ .word = { entry->address, entry->value },
+                                        .probability = probability,
                                         .end = stack->end,
                                         .missing = stack->missing,
                                         .may_leave_stack = stack->may_leave_stack };

@@ -1,4 +1,4 @@
-/* What the stack words that decide a walk have held before, and so will probably hold again. */
+/* Predicts the stack words that unwinding needs, from their values in earlier samples. */
 #pragma once
 
 #include "target/target.h"
@@ -16,13 +16,14 @@ void predictor_learn(Predictor *predictor, const Snapshot *snapshot);
 /* One predicted word, and where the walk stands if it and those before it are right. */
 typedef struct {
     WordGuard word;
-    double chance; /* that they are */
+    double probability; /* that all of them are right */
     StackEnd end;
     uint32_t missing;
     bool may_leave_stack;
 } Prediction;
 
-/* Takes `stack`, which lacks a word of `snapshot`, onwards by prediction. Fills `chain` with up to
- * PLAN_MAX_GUARDS steps and returns how many. `snapshot` is scratch space and ends up as it was. */
+/* Extends `stack`, which needs a word that `snapshot` lacks, with predicted words. Fills `chain`
+ * with up to PLAN_MAX_GUARDS steps and returns how many. `snapshot` is scratch space and ends up as
+ * it was. */
 size_t predictor_follow(Predictor *predictor, Snapshot *snapshot, const Stack *stack,
                         Prediction *chain);
