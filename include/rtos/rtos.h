@@ -1,5 +1,5 @@
 /* What a kernel knows of its tasks. Each RTOS is one file that fills in an Rtos, and one line of
- * the table in rtos.c. Layouts come from the ELF's debug information, and nothing that is read
+ * the table in kernels.c. Layouts come from the ELF's debug information, and nothing that is read
  * from the target is trusted. */
 #pragma once
 
@@ -16,7 +16,7 @@ typedef enum {
 } TaskState;
 
 typedef struct {
-    uint32_t handle; /* the address of its control block */
+    uint32_t handle; /* the address of its task control block (TCB) */
     TaskState state;
     char name[TASK_NAME_BYTES]; /* printable, and never empty */
     bool is_idle;
@@ -46,7 +46,7 @@ struct Rtos {
     uint32_t current;    /* one for each core: the handle of its task */
     uint32_t started;    /* not 0 once the scheduler runs */
     uint32_t task_count; /* how many tasks there are */
-    uint32_t changes;    /* changes when a task is created, and before one is freed */
+    uint32_t changes;    /* a counter: goes up when a task is created, and before one is freed */
 
     Range task_name; /* where a task's name is, counted from its handle */
 
@@ -77,7 +77,7 @@ void task_set_name(Task *task, const char *bytes, size_t size);
 /* Appends `handle` to an array of uint32_t. False if it was there already. */
 bool handles_add(GArray *handles, uint32_t handle);
 
-/* Whether two readings are of one task, or of two that nothing tells apart. */
+/* Whether `a` and `b` are the same task, or cannot be told apart. */
 bool task_is_same(const Task *a, const Task *b);
 
 /* Whether `sp` can be that of `task`. */

@@ -25,7 +25,7 @@ typedef struct {
     Field top_of_stack, stack, end_of_stack, name, priority, attributes;
     Field state_item;
     Field owner, container; /* of the state item */
-    uint32_t used_bytes;    /* as far as the last of these */
+    uint32_t used_bytes;    /* how much of the TCB covers these fields */
 } TaskLayout;
 
 typedef struct {
@@ -47,14 +47,14 @@ typedef struct {
     ListLayout list;
     Range lists[LIST_COUNT];
     uint32_t idle_handle;
-    Range heap;          /* ucHeap */
-    bool heap_is_linear; /* heap_1 */
-    Field block_size;    /* heap_2, heap_4 and heap_5 */
+    Range heap; /* ucHeap */
+    bool is_heap_1;
+    Field block_size; /* heap_2, heap_4 and heap_5 */
     uint32_t block_header_bytes;
 } FreeRtos;
 
 /* Whether a pointer is worth following. Reading a device's register can change it. */
-static bool is_memory(uint32_t address)
+static bool is_valid_pointer(uint32_t address)
 {
     return address != 0 && address % 4 == 0 && !is_device_address(address);
 }
@@ -65,7 +65,7 @@ static Range variable(const Image *image, const char *name)
     return symbol && !symbol->is_function ? symbol->range : (Range){ 0 };
 }
 
-static uint32_t word_variable(const Image *image, const char *name)
+static uint32_t word_address(const Image *image, const char *name)
 {
     Range range = variable(image, name);
     return range.size >= 4 && range.address % 4 == 0 ? range.address : 0;
@@ -95,7 +95,8 @@ static uint32_t value_of(const uint8_t *structure, Field member)
 
 static TaskLayout task_layout(const Type *tcb)
 {
-    /* Before version 9 the state item had another name, as the container has by default. */
+    /* Before version 9 the state item was xGenericListItem, and by default pxContainer is
+     * pvContainer. */
     const char *item = field(tcb, "xStateListItem").size ? "xStateListItem" : "xGenericListItem";
     Field container = inner_field(tcb, item, "pxContainer");
     TaskLayout layout = {
@@ -144,12 +145,12 @@ static void find_heap(FreeRtos *kernel)
 {
     const Type *block = image_find_type(kernel->image, "BlockLink_t");
     kernel->heap = variable(kernel->image, "ucHeap");
-    kernel->heap_is_linear = word_variable(kernel->image, "xNextFreeByte");
+    kernel->is_heap_1 = word_address(kernel->image, "xNextFreeByte");
     kernel->block_size = field(block, "xBlockSize");
     kernel->block_header_bytes = (type_size(block) + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
 }
 
-static Range variable_holding(const Image *image, uint32_t address)
+static Range variable_containing(const Image *image, uint32_t address)
 {
     size_t count;
     const Symbol *symbols = image_symbols(image, &count);
@@ -173,28 +174,30 @@ static bool read_block_size(const FreeRtos *kernel, Target *target, uint32_t add
     return true;
 }
 
-/* By default the kernel does not record where a stack ends, but whatever gave it the memory may. */
-static bool size_stack(const FreeRtos *kernel, Target *target, uint32_t last_word, Task *task,
-                       GError **error)
+/* By default the kernel does not record where a stack ends, but its array or heap block may show
+ * it. */
+static bool find_stack_size(const FreeRtos *kernel, Target *target, uint32_t last_word, Task *task,
+                            GError **error)
 {
     uint32_t low = task->stack_low;
-    Range home = variable_holding(kernel->image, low);
-    uint32_t room = home.size ? home.address + home.size - low : UINT32_MAX - low;
-    room = MIN(room, MAX_STACK_BYTES);
-    bool block_follows = task->handle > low && task->handle - low <= room;
-    if (block_follows)
-        room = task->handle - low;
+    Range variable_range = variable_containing(kernel->image, low);
+    uint32_t max_size =
+        variable_range.size ? variable_range.address + variable_range.size - low : UINT32_MAX - low;
+    max_size = MIN(max_size, MAX_STACK_BYTES);
+    bool tcb_follows = task->handle > low && task->handle - low <= max_size;
+    if (tcb_follows)
+        max_size = task->handle - low;
 
     uint32_t size = 0;
     bool in_heap = range_contains(kernel->heap, low);
-    if (last_word > low && last_word - low < room) /* The kernel rounded it down. */
-        size = MIN((last_word + 4 - low + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT, room);
-    else if (in_heap ? kernel->heap_is_linear && block_follows : home.address == low)
-        size = room;
+    if (last_word > low && last_word - low < max_size) /* The kernel rounded it down. */
+        size = MIN((last_word + 4 - low + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT, max_size);
+    else if (in_heap ? kernel->is_heap_1 && tcb_follows : variable_range.address == low)
+        size = max_size;
     else if (!read_block_size(kernel, target, low, &size, error))
         return false;
-    task->is_sized = size > 0 && size <= room;
-    task->stack_high = low + (task->is_sized ? size : room);
+    task->is_sized = size > 0 && size <= max_size;
+    task->stack_high = low + (task->is_sized ? size : max_size);
     return true;
 }
 
@@ -206,8 +209,8 @@ static TaskState state_of(const FreeRtos *kernel, uint32_t handle, const uint8_t
     return range_contains(kernel->lists[TERMINATION_LIST], container) ? TASK_DELETED : TASK_LISTED;
 }
 
-static bool note_idle(const FreeRtos *kernel, Target *target, const uint8_t *tcb, Task *task,
-                      GError **error)
+static bool detect_idle(const FreeRtos *kernel, Target *target, const uint8_t *tcb, Task *task,
+                        GError **error)
 {
     if (kernel->task.attributes.size) {
         task->is_idle = value_of(tcb, kernel->task.attributes) & ATTRIBUTE_IS_IDLE;
@@ -229,18 +232,18 @@ static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *t
     const TaskLayout *layout = &kernel->task;
     g_autofree uint8_t *tcb = g_malloc0(layout->used_bytes);
     bool readable = false;
-    if (is_memory(handle) &&
+    if (is_valid_pointer(handle) &&
         !target_read_bytes(target, handle, tcb, layout->used_bytes, &readable, error))
         return false;
     *task = (Task){ .handle = handle,
                     .saved_sp = value_of(tcb, layout->top_of_stack),
                     .stack_low = value_of(tcb, layout->stack) };
-    if (!readable || !is_memory(task->stack_low))
+    if (!readable || !is_valid_pointer(task->stack_low))
         return true;
     task->state = state_of(kernel, handle, tcb);
     task_set_name(task, (const char *)tcb + layout->name.offset, layout->name.size);
-    return note_idle(kernel, target, tcb, task, error) &&
-           size_stack(kernel, target, value_of(tcb, layout->end_of_stack), task, error);
+    return detect_idle(kernel, target, tcb, task, error) &&
+           find_stack_size(kernel, target, value_of(tcb, layout->end_of_stack), task, error);
 }
 
 /* Follows the links from `item` to the marker at `end`, and stops at any that leads to no task. */
@@ -248,7 +251,7 @@ static bool walk_list(const FreeRtos *kernel, Target *target, uint32_t item, uin
                       GArray *handles, GError **error)
 {
     g_autoptr(GArray) seen = g_array_new(false, false, sizeof(uint32_t));
-    while (item != end && is_memory(item) && handles->len < RTOS_MAX_TASKS &&
+    while (item != end && is_valid_pointer(item) && handles->len < RTOS_MAX_TASKS &&
            handles_add(seen, item)) {
         uint32_t handle = item - kernel->task.state_item.offset;
         uint32_t owner;
@@ -289,9 +292,9 @@ static bool list_tasks(const Rtos *rtos, Target *target, GArray *handles, GError
 Rtos *freertos_detect(const Image *image, char **warning)
 {
     static const RtosOps ops = { read_task, list_tasks };
-    bool is_smp = word_variable(image, "pxCurrentTCBs");
+    bool is_smp = word_address(image, "pxCurrentTCBs");
     const char *current = is_smp ? "pxCurrentTCBs" : "pxCurrentTCB";
-    if (!word_variable(image, current))
+    if (!word_address(image, current))
         return NULL;
     const Type *pointer = image_variable_type(image, current);
     const Type *tcb = type_element(is_smp ? type_element(pointer) : pointer);
@@ -303,17 +306,17 @@ Rtos *freertos_detect(const Image *image, char **warning)
     }
 
     FreeRtos *kernel = g_new(FreeRtos, 1);
-    uint32_t idle_handles = word_variable(image, "xIdleTaskHandles");
+    uint32_t idle_handles = word_address(image, "xIdleTaskHandles");
     *kernel = (FreeRtos){
         .base = {
             .ops = &ops,
             .name = "FreeRTOS",
             .task_name = { layout.name.offset, layout.name.size },
             .core_count = MIN(variable(image, current).size / 4, MAX_CORES),
-            .current = word_variable(image, current),
-            .started = word_variable(image, "xSchedulerRunning"),
-            .task_count = word_variable(image, "uxCurrentNumberOfTasks"),
-            .changes = word_variable(image, "uxTaskNumber"),
+            .current = word_address(image, current),
+            .started = word_address(image, "xSchedulerRunning"),
+            .task_count = word_address(image, "uxCurrentNumberOfTasks"),
+            .changes = word_address(image, "uxTaskNumber"),
             .fill = STACK_FILL,
             .always_fills = image_find_symbol(image, "uxTaskGetStackHighWaterMark") ||
                             image_find_symbol(image, "uxTaskGetStackHighWaterMark2"),
@@ -321,7 +324,7 @@ Rtos *freertos_detect(const Image *image, char **warning)
         },
         .image = image,
         .task = layout,
-        .idle_handle = idle_handles ? idle_handles : word_variable(image, "xIdleTaskHandle"),
+        .idle_handle = idle_handles ? idle_handles : word_address(image, "xIdleTaskHandle"),
     };
     find_lists(kernel);
     find_heap(kernel);
