@@ -9,7 +9,7 @@
 typedef struct {
     Profile *profile;
     void (*warn)(const char *format, ...) G_GNUC_PRINTF(1, 2);
-    const Image *image; /* NULL, or names the stacks anew from their addresses */
+    const Image *image; /* if not NULL, the addresses are symbolized again with it */
     unsigned runs;      /* read so far */
 } Reader;
 

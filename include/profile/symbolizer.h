@@ -12,9 +12,9 @@ Symbolizer *symbolizer_new(const Image *image, Profile *profile);
 void symbolizer_free(Symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 
-/* A SampleSink's function: names the sample and adds it to the profile. */
+/* A SampleSink's function: symbolizes the sample and adds it to the profile. */
 void symbolizer_add_sample(void *symbolizer, const RawSample *sample);
 
-/* These only name: a sample's stack, or one frame of a trace's. */
+/* These add no sample. They symbolize a sample's stack, or one traced call. */
 StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample);
 FrameId symbolizer_call(Symbolizer *symbolizer, uint32_t address, TracedCall call);
