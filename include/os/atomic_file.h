@@ -18,21 +18,22 @@ void atomic_file_free(AtomicFile *file);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AtomicFile, atomic_file_free)
 
 /* Whether writing to `path` would overwrite this file. */
-bool atomic_file_is(const AtomicFile *file, const char *path);
+bool atomic_file_same_as(const AtomicFile *file, const char *path);
 
 /* Whether a commit would destroy some content. */
 bool atomic_file_has_content(const AtomicFile *file);
 
-/* Lends a stream. Until the commit, signals are blocked, lest they leave the temporary file. */
+/* `stream` is borrowed. Signals are blocked until the commit, so no temporary file is left. */
 int atomic_file_begin(AtomicFile *file, FILE **stream);
 
-/* The same for content that is of use when cut off, and must outlive SIGKILL. It is written in
+/* The same for content that is useful even if truncated, and must survive SIGKILL. It is written in
  * place if there is nothing to lose, and otherwise to NAME.partial-XXXXXX. */
 int atomic_file_begin_log(AtomicFile *file, FILE **stream);
 
 /* Puts the new content in place, with the old file's permissions. */
 int atomic_file_commit(AtomicFile *file);
 
-/* Instead of a commit. Lends the path of a log's temporary file, if it is worth keeping and stays.
+/* Instead of a commit. Keeps a log's temporary file unless it is empty, and returns its path
+ * (borrowed) or NULL.
  */
 const char *atomic_file_abandon(AtomicFile *file);

@@ -56,7 +56,7 @@ void output_file_free(OutputFile *file)
 
 bool output_file_is(const OutputFile *file, const char *path)
 {
-    return atomic_file_is(file->atomic, path);
+    return atomic_file_same_as(file->atomic, path);
 }
 
 const char *output_file_keep(OutputFile *file)

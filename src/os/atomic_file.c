@@ -22,7 +22,7 @@ struct AtomicFile {
     char *temp; /* the temporary file's path; NULL if there is none, or it has no name */
     bool keeps_temp;
     bool blocks_signals;
-    sigset_t earlier_mask;
+    sigset_t saved_mask;
 };
 
 /* N for /dev/fd/N by any name of that directory, 1 for "-", and otherwise -1. */
@@ -88,7 +88,7 @@ static int check_writable(AtomicFile *file)
 
 int atomic_file_open(const char *path, AtomicFile **file)
 {
-    /* Makes a limit on the size of files an error like a full disk. */
+    /* Exceeding RLIMIT_FSIZE then fails the write, like a full disk. */
     signal(SIGXFSZ, SIG_IGN);
     *file = g_new0(AtomicFile, 1);
     (*file)->path = follow_links(path);
@@ -105,7 +105,7 @@ static void clean_up(AtomicFile *file)
         g_clear_pointer(&file->temp, g_free);
     }
     if (file->blocks_signals)
-        signals_unblock(&file->earlier_mask);
+        signals_unblock(&file->saved_mask);
     file->blocks_signals = false;
 }
 
@@ -138,15 +138,15 @@ static bool is_same_entry(const char *a, const char *b)
            stat(b_directory, &b_status) == 0 && is_same_inode(&a_status, &b_status);
 }
 
-bool atomic_file_is(const AtomicFile *file, const char *path)
+bool atomic_file_same_as(const AtomicFile *file, const char *path)
 {
-    g_autofree char *end = follow_links(path);
+    g_autofree char *resolved = follow_links(path);
     if (!file->exists)
-        return is_same_entry(file->path, end);
-    int descriptor = descriptor_named_by(end);
+        return is_same_entry(file->path, resolved);
+    int descriptor = descriptor_named_by(resolved);
     struct stat other;
     /* A terminal or /dev/null takes any number of outputs. */
-    return (descriptor < 0 ? stat(end, &other) : fstat(descriptor, &other)) == 0 &&
+    return (descriptor < 0 ? stat(resolved, &other) : fstat(descriptor, &other)) == 0 &&
            !S_ISCHR(other.st_mode) && is_same_inode(&other, &file->status);
 }
 
@@ -156,10 +156,10 @@ bool atomic_file_has_content(const AtomicFile *file)
 }
 
 /* A file may be writable where its directory is not, or be a mount point. */
-static bool forbids_renaming(const AtomicFile *file, int number)
+static bool forbids_renaming(const AtomicFile *file, int errnum)
 {
     return file->exists &&
-           (number == EACCES || number == EPERM || number == EROFS || number == EBUSY);
+           (errnum == EACCES || errnum == EPERM || errnum == EROFS || errnum == EBUSY);
 }
 
 static int open_temp(AtomicFile *file)
@@ -174,7 +174,7 @@ static int open_temp(AtomicFile *file)
     if (descriptor < 0)
         return file->stream ? 0 : EACCES;
     file->temp = g_steal_pointer(&temp);
-    /* Only root may give a file away, and some file systems have no owners or modes. */
+    /* Only root may change the owner, and some file systems have no owners or modes. */
     if (file->exists) {
         G_GNUC_UNUSED bool owned =
             fchown(descriptor, file->status.st_uid, file->status.st_gid) == 0 ||
@@ -188,7 +188,7 @@ int atomic_file_begin(AtomicFile *file, FILE **stream)
 {
     file->blocks_signals = !file->is_direct;
     if (file->blocks_signals)
-        file->earlier_mask = signals_block();
+        file->saved_mask = signals_block();
     int failure = file->is_direct ? 0 : open_temp(file);
     *stream = file->stream;
     return failure;
@@ -218,7 +218,7 @@ static int copy_in_place(const AtomicFile *file)
 
 static int replace(AtomicFile *file)
 {
-    /* Or else a power cut could leave the new name on an empty file. */
+    /* Otherwise a power cut could leave the new name on an empty file. */
     if (fsync(fileno(file->stream)) != 0 && errno != EINVAL)
         return errno;
     if (file->temp && rename(file->temp, file->path) == 0) {
