@@ -36,7 +36,7 @@ void options_add_with_data(Options *options, OptionSection section, const GOptio
 /* Gives the shells the NULL-terminated words that the option called `name` takes. */
 void options_offer(Options *options, const char *name, const char *const *choices);
 
-/* Lends those that the help shows, in the order that they were added. */
+/* Borrows those that the help shows, in the order that they were added. */
 const Option *options_list(const Options *options, size_t *count);
 
 /* Parses and removes the options. The strings and lists that they give belong to `options`. */

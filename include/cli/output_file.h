@@ -19,10 +19,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
  */
 bool output_file_is(const OutputFile *file, const char *path);
 
-/* If the file has content, discards whatever is written to it, and lends its path. Else NULL. */
+/* If the file has content, discards whatever is written to it, and borrows its path. Else NULL. */
 const char *output_file_keep(OutputFile *file);
 
-/* Lends a stream for the new content. Errors of writing are left to output_file_finish(). */
+/* Borrows a stream for the new content. Write errors are left to output_file_finish(). */
 FILE *output_file_begin(OutputFile *file);
 
 /* The same for a file that is written during the run; see atomic_file_begin_log(). */

@@ -23,14 +23,15 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 /* After parsing and before the work: checks the options and claims the files. */
 bool outputs_open(Outputs *outputs, GError **error);
 
-/* Lends one more claimed file, which the caller writes. It must differ from the others. */
+/* Claims one more file, which the caller borrows and writes. It must differ from the others. */
 OutputFile *outputs_claim(Outputs *outputs, const char *path, GError **error);
 
 /* Fails if an output would overwrite the input file at `path`. */
 bool outputs_protect_input(const Outputs *outputs, const char *path, GError **error);
 
 /* For a run that got nothing: no file that has content will be replaced. If there is one, it fails
- * with FAILURE_NO_DATA, lest a script take it for new. It adds to an `error` that is set already.
+ * with FAILURE_NO_DATA, so that no script takes it for new. It adds to an `error` that is set
+ * already.
  */
 bool outputs_keep_old(Outputs *outputs, GError **error);
 

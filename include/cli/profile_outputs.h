@@ -20,7 +20,7 @@ bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **er
  * from files, which may yet turn out to be bad. */
 bool profile_outputs_defer_recording(ProfileOutputs *outputs, GError **error);
 
-/* Lends the files, for outputs_include() and outputs_protect_input(). */
+/* Borrows the files, for outputs_include() and outputs_protect_input(). */
 Outputs *profile_outputs_files(ProfileOutputs *outputs);
 
 /* False after --no-inline. */

@@ -79,7 +79,7 @@ struct Bus {
 };
 
 typedef struct {
-    /* Lends the bus of the next AHB port, or of OpenOCD's next target; NULL if there is no more.
+    /* Borrows the bus of the next AHB port, or of OpenOCD's next target; NULL if there is no more.
      * Not each of them need lead to a core. */
     bool (*next_bus)(Link *link, Bus **bus, GError **error);
     /* Puts back what connecting changed, as far as it can, and frees `link` and its buses. */

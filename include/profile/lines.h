@@ -20,7 +20,7 @@ Lines *lines_open(const char *path, GError **error);
 void lines_free(Lines *lines);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Lines, lines_free)
 
-/* Lends the next line, without its break. The caller may change it. */
+/* Borrows the next line, without its break. The caller may change it. */
 LineKind lines_next(Lines *lines, char **line, GError **error);
 
 /* The path, or "standard input". */

@@ -72,7 +72,7 @@ StackId profile_intern_stack(Profile *profile, const FrameId *frames, size_t dep
 void profile_add_sample(Profile *profile, ProfileSample sample);
 void profile_add_pass(Profile *profile, uint64_t cost);
 
-/* Takes over an object that fingerprint.h describes; lends the array of them. */
+/* Takes over an object that fingerprint.h describes; borrows the array of them. */
 void profile_add_fingerprint(Profile *profile, json_t *fingerprint);
 const json_t *profile_fingerprints(const Profile *profile);
 

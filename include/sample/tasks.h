@@ -4,7 +4,7 @@
 #include "rtos/rtos.h"
 #include "unwind/unwind.h"
 
-/* For one core. A Task that it lends lasts until the next call. */
+/* For one core. A Task that it returns is valid until the next call. */
 typedef struct Tasks Tasks;
 
 Tasks *tasks_new(const Rtos *rtos, const Image *image, Target *target, unsigned core);

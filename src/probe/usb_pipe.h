@@ -23,7 +23,7 @@ const UsbProbe *usb_pipe_probe(const UsbPipe *pipe);
 bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, size_t reply_size,
                    GError **error);
 
-/* Lends the oldest outstanding reply until the next call. After a failure nothing is outstanding.
+/* Borrows the oldest outstanding reply until the next call. After a failure nothing is outstanding.
  */
 bool usb_pipe_receive(UsbPipe *pipe, const uint8_t **reply, size_t *size, GError **error);
 

@@ -4,7 +4,7 @@
 #include "probe/bus.h"
 #include "target/target.h"
 
-/* Lends the bus of the link's next core; NULL if it has no more. Changes nothing on the chip. */
+/* Borrows the bus of the link's next core; NULL if it has no more. Changes nothing on the chip. */
 bool cortex_m_next(Link *link, Bus **bus, GError **error);
 
 /* Leaves the core as it is. The link must outlive the result, and cores that share one must be

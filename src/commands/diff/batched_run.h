@@ -14,7 +14,7 @@ void batched_run_free(BatchedRun *batched);
 
 const char *batched_run_name(const BatchedRun *batched);
 
-/* Lends the profile, for the caller to fill. */
+/* Borrows the profile, for the caller to fill. */
 Profile *batched_run_profile(const BatchedRun *batched);
 
 /* True if both are one run of an emulator, as from the same --seed. */

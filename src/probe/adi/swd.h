@@ -64,6 +64,6 @@ struct Swd {
     uint32_t dpidr; /* of the selected port; set by the caller */
 };
 
-/* Finds the clock and the debug ports; the link then lends a bus for each AHB-AP. Takes `swd`, even
+/* Finds the clock and the debug ports; the link then owns a bus for each AHB-AP. Takes `swd`, even
  * if it fails. */
 Link *swd_link_open(Swd *swd, const UsbLinkOptions *options, GError **error);

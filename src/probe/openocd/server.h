@@ -8,7 +8,7 @@ typedef struct OpenocdServer OpenocdServer;
 OpenocdServer *openocd_server_open(const OpenocdOptions *options, GError **error);
 void openocd_server_close(OpenocdServer *server);
 
-/* Lends the script's result until the next call, with `succeeded` false if that is an error's
+/* Borrows the script's result until the next call, with `succeeded` false if that is an error's
  * text. NULL if OpenOCD cannot be reached. The script's braces must balance. */
 const char *openocd_server_try(OpenocdServer *server, const char *script, bool *succeeded,
                                GError **error);
