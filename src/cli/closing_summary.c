@@ -12,7 +12,7 @@ static const double MIN_SHARE_OF_RATE = 0.9;
 static const double MAX_TRUNCATED_SHARE = 0.05;
 
 /* With fewer samples than this, the random gaps alone can make a rate look missed. */
-static const double MIN_TO_JUDGE_RATE = 100;
+static const double MIN_SAMPLES_TO_CHECK_RATE = 100;
 
 static double share(double part, double whole)
 {
@@ -58,8 +58,8 @@ static void print_time(const Profile *profile, const Observations *observations)
     } else if (run->mode != MODE_HALT) {
         fputs("fpprof: no sample halted the core\n", stderr);
         if (run->mode == MODE_STUB)
-            fputs("fpprof: masked code, and handlers as urgent as the sampler's, are not seen: "
-                  "their time goes to what runs next\n",
+            fputs("fpprof: code that masks interrupts, and handlers at or above the sampler's "
+                  "priority, are not seen: their time goes to what runs next\n",
                   stderr);
     } else if (run->from) {
         fprintf(stderr,
@@ -85,7 +85,7 @@ static void warn_of_cost(const Run *run, const Observations *observations)
                 "fpprof: lowered the rate from %.0f Hz, to halt the core for at most %.0f%% of the "
                 "time; --rate overrides that\n",
                 run->rate, 100 * MAX_HALTED_SHARE);
-    else if (is_slower && run->rate * run->seconds >= MIN_TO_JUDGE_RATE)
+    else if (is_slower && run->rate * run->seconds >= MIN_SAMPLES_TO_CHECK_RATE)
         command_warn("the rate reached is %.0f Hz, not the %.0f Hz asked for\n"
                      "hint: the shares are still right; for more samples, run for longer",
                      rate, run->rate);
@@ -107,7 +107,7 @@ static void warn_of_firmware(const Run *run, const Observations *observations)
                      100 * truncated,
                      observations->cores > 1
                          ? "\nhint: a core that was never started waits in the boot ROM, which "
-                           "no walk can leave; skip it with --core 0"
+                           "cannot be unwound; skip it with --core 0"
                          : "");
     if (run->resets)
         command_warn("the target was reset %s time%s during the run\n"

@@ -1,4 +1,4 @@
-/* What a run of samples says last, on stderr: what it got, and what to beware of. */
+/* The counts and warnings that end a sampling run, on stderr. */
 #pragma once
 
 #include "profile/profile.h"

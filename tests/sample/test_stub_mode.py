@@ -32,7 +32,7 @@ def test_split_comes_out_with_whole_stacks_and_no_halt():
     for name, expected in ("sixty", 0.6), ("thirty", 0.3), ("ten", 0.1):
         assert share(sampled.stacks, name) == pytest.approx(expected, abs=0.07)
     assert sampled.stacks["Reset_Handler", "main", "work", "sixty", "burn"] > 200
-    assert "as urgent as the sampler's" in sampled.stderr
+    assert "at or above the sampler's priority" in sampled.stderr
 
 
 @pytest.mark.parametrize(

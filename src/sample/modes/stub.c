@@ -180,8 +180,8 @@ static bool count_timeout(StubCollector *stub, GError **error)
         return true;
     return fail(error, FAILURE_TARGET,
                 "fpprof_sample_handler (exception %u) did not run for %d samples in a row\n"
-                "hint: interrupts stay masked, or a handler that is as urgent does not return; "
-                "`fpprof backtrace` shows where, and --mode halt sees everywhere",
+                "hint: interrupts stay masked, or a handler at or above its priority does not "
+                "return; `fpprof backtrace` shows where, and --mode halt sees everywhere",
                 stub->vector.exception, MAX_UNANSWERED_IN_A_ROW);
 }
 
