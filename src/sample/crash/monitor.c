@@ -272,7 +272,7 @@ static bool fail_crashed(CrashMonitor *monitor, GError **error)
     return fail(error, FAILURE_TARGET,
                 "the firmware has crashed: %s\n"
                 "hint: `fpprof backtrace --save-dump FILE` keeps this state for GDB; --reset "
-                "starts the firmware afresh",
+                "restarts the firmware",
                 description);
 }
 
