@@ -152,8 +152,8 @@ Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rt
     table_note(table, "Used is a lower bound: it misses space that is reserved but never written, "
                       "and code that did not run.");
     if (has_old_fill)
-        table_note(table, "A fill that was found shows the use since it was made; --repaint starts "
-                          "afresh.");
+        table_note(table, "A fill that was found shows the use since it was made; --repaint resets "
+                          "the high-water mark.");
     table_append(table, samples);
     return table;
 }

@@ -60,7 +60,7 @@ void stack_usage_exclude(StackUsage *usage, const char *format, ...) G_GNUC_PRIN
 /* Notes that the stack may have been used down to `address`, though the fill does not show it. */
 void stack_usage_note_possible(StackUsage *usage, uint32_t address, const char *reason);
 
-/* Reads the task afresh. It `lives` if the stack is still its own. */
+/* Reads the task again. It `lives` if the stack is still its own. */
 bool stack_usage_check_task(const StackUsage *usage, const Rtos *rtos, Target *target, Task *task,
                             bool *lives, GError **error);
 
