@@ -72,9 +72,8 @@ static void count_sighting(ControlBlock *block)
 }
 
 /* Quiet times count too, once the task's first function is known and would reveal a successor. */
-static void age_block(void *handle, void *value, void *data)
+static void age_block(void *handle G_GNUC_UNUSED, void *value, void *data)
 {
-    (void)handle;
     ControlBlock *block = value;
     const TaskNames *names = data;
     if (block->entry && block->task.state == TASK_LISTED && block->changes == names->changes)
@@ -173,9 +172,9 @@ bool task_names_read_all(TaskNames *names, GError **error)
     return true;
 }
 
-bool task_names_find(TaskNames *names, uint32_t handle, const TracedFunction *entry,
-                     TaskOwner *owner)
+bool task_names_find(void *data, uint32_t handle, const TracedFunction *entry, TaskRoot *root)
 {
+    TaskNames *names = data;
     ControlBlock *block = handle ? read_block(names, handle) : NULL;
     if (!block)
         return false;
@@ -183,6 +182,7 @@ bool task_names_find(TaskNames *names, uint32_t handle, const TracedFunction *en
         note_new_owner(names, block);
     block->entry = entry ? entry : block->entry;
     bool is_certain = block->since <= names->history[G_N_ELEMENTS(names->history) - 1];
-    *owner = (TaskOwner){ is_certain ? &block->task : NULL, block->generation };
+    *root = (TaskRoot){ is_certain ? block->task : (Task){ .handle = handle, .name = "?" },
+                        block->generation };
     return !is_certain || block->task.state != TASK_INVALID;
 }

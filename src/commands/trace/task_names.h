@@ -2,7 +2,7 @@
  * later, when it may be another task's. A name is given only if it held all the while. */
 #pragma once
 
-#include "commands/trace/sites.h"
+#include "commands/trace/threads.h"
 #include "rtos/rtos.h"
 
 typedef struct TaskNames TaskNames;
@@ -18,13 +18,7 @@ bool task_names_read_all(TaskNames *names, GError **error);
  * or gone since the last call. */
 bool task_names_refresh(TaskNames *names, bool *changed, GError **error);
 
-typedef struct {
-    const Task *task;    /* NULL if the events may be those of several tasks */
-    uint32_t generation; /* changes when the block is found to have a new owner */
-} TaskOwner;
-
-/* Who made the latest drain's events under `handle`. `entry` is the function in which they show
- * their task to have started, or NULL. False if that is no task. A failure of the target is met
- * again by the next drain. */
-bool task_names_find(TaskNames *names, uint32_t handle, const TracedFunction *entry,
-                     TaskOwner *owner);
+/* A FindTask, with a TaskNames for `data`: who made the latest drain's events under `handle`. The
+ * name is "?" if they may be those of several tasks. A failure of the target is met again by the
+ * next drain. */
+bool task_names_find(void *data, uint32_t handle, const TracedFunction *entry, TaskRoot *root);

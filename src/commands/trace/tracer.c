@@ -27,23 +27,10 @@ typedef struct {
     double start;
 } Tracer;
 
-static bool find_kernel_task(void *data, uint32_t handle, const TracedFunction *entry,
-                             TaskRoot *root)
-{
-    Tracer *tracer = data;
-    TaskOwner owner;
-    if (!task_names_find(tracer->tasks, handle, entry, &owner))
-        return false;
-    *root = (TaskRoot){ owner.task ? *owner.task : (Task){ .handle = handle, .name = "?" },
-                        owner.generation };
-    return true;
-}
-
 /* A control block that is a variable of its own lends the task its name. */
-static bool find_nameless_task(void *data, uint32_t handle, const TracedFunction *entry,
-                               TaskRoot *root)
+static bool find_nameless_task(void *data, uint32_t handle,
+                               const TracedFunction *entry G_GNUC_UNUSED, TaskRoot *root)
 {
-    (void)entry;
     const TracerSetup *setup = ((Tracer *)data)->setup;
     const char *name = "";
     size_t count;
@@ -74,7 +61,8 @@ static void prepare(Tracer *tracer)
     } else if (setup->rtos) {
         settings->task_variable = rtos_current_word(setup->rtos, decoding.core);
         tracer->tasks = task_names_new(setup->rtos, tracer->target);
-        decoding.find_task = find_kernel_task;
+        decoding.find_task = task_names_find;
+        decoding.data = tracer->tasks;
     }
     settings->threads_use_psp = settings->task_variable != 0;
     stub_fill_ranges(setup->image, settings->ranges);

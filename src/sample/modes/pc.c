@@ -1,10 +1,55 @@
+#include <math.h>
+
 #include "arm/debug_registers.h"
 #include "elf/code.h"
 #include "elf/symbols.h"
 #include "sample/collector.h"
 #include "sample/modes/handler_code.h"
-#include "sample/modes/pc_sleep.h"
 #include "sample/tasks.h"
+
+/* Checks the sleep that DWT_PCSR shows against DHCSR.S_SLEEP, which is read before each burst.
+ * Starts as all zeros. */
+typedef struct {
+    double by_status; /* the bursts that began in sleep */
+    double by_pc;     /* the sum of each burst's share of sleep */
+    double squared_differences;
+    bool is_readable; /* PCSR has answered several times within one sleep */
+} PcSleep;
+
+typedef enum {
+    PC_SLEEP_AGREES,
+    PC_SLEEP_HIDDEN,    /* reads wait for the core to wake, so they miss most of its sleep */
+    PC_SLEEP_OVERSTATED /* Secure code, or a WFI that returns at once, passes for sleep */
+} PcSleepVerdict;
+
+enum { READS_IN_ONE_SLEEP = 4 };
+
+static const double MAX_STANDARD_ERRORS = 4;
+/* Stands in for the rare large differences that a short run has not met yet. */
+static const double MIN_VARIANCE = 4;
+
+static void pc_sleep_add_burst(PcSleep *sleep, bool began_asleep, const bool *asleep, size_t count)
+{
+    double share = 0;
+    for (size_t i = 0, run = 0; i < count; i++) {
+        run = asleep[i] ? run + 1 : 0;
+        sleep->is_readable |= run >= READS_IN_ONE_SLEEP;
+        share += asleep[i] / (double)count;
+    }
+    sleep->by_status += began_asleep;
+    sleep->by_pc += share;
+    sleep->squared_differences += (share - began_asleep) * (share - began_asleep);
+}
+
+static PcSleepVerdict pc_sleep_verdict(const PcSleep *sleep)
+{
+    double excess = sleep->by_pc - sleep->by_status;
+    if (fabs(excess) > MAX_STANDARD_ERRORS * sqrt(MIN_VARIANCE + sleep->squared_differences))
+        return excess > 0 ? PC_SLEEP_OVERSTATED : PC_SLEEP_HIDDEN;
+    /* A short run cannot prove that reads wait, so it must show that they do not. */
+    return !sleep->is_readable && sleep->by_pc < sleep->by_status / 2 ? PC_SLEEP_HIDDEN
+                                                                      : PC_SLEEP_AGREES;
+}
 
 /* Six full-speed packets of replies, less the words that tell the core's state. */
 enum { BURST = 84 };

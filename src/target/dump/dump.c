@@ -54,3 +54,87 @@ uint32_t dump_word_or_zero(const Dump *dump, uint32_t address)
     uint32_t word;
     return dump_word(dump, address, &word) ? word : 0;
 }
+
+typedef struct {
+    Target target;
+    Dump *dump;
+} DumpTarget;
+
+static Dump *dump_of(Target *target)
+{
+    return ((DumpTarget *)target)->dump;
+}
+
+static bool dump_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, Outcome *outcome,
+                          GError **error)
+{
+    snapshot->registers = dump_of(target)->registers;
+    outcome->found = dump_of(target)->state;
+    return target_read_plan(target, plan, snapshot, outcome, error);
+}
+
+static bool dump_resume(Target *target G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+    return true;
+}
+
+static bool dump_state(Target *target, CoreState *state, GError **error G_GNUC_UNUSED)
+{
+    *state = dump_of(target)->state;
+    return true;
+}
+
+static bool dump_read(Target *target, Span span, uint32_t *words, bool *readable,
+                      GError **error G_GNUC_UNUSED)
+{
+    *readable = dump_words(dump_of(target), span, words);
+    return true;
+}
+
+static bool refuse_change(Target *target, GError **error)
+{
+    return fail(error, FAILURE_INPUT, "%s cannot be reset or changed", target->description);
+}
+
+static bool dump_write_memory(Target *target, Span span G_GNUC_UNUSED,
+                              const uint32_t *words G_GNUC_UNUSED, GError **error)
+{
+    return refuse_change(target, error);
+}
+
+static bool dump_write_register(Target *target, CpuRegister number G_GNUC_UNUSED,
+                                uint32_t value G_GNUC_UNUSED, GError **error)
+{
+    return refuse_change(target, error);
+}
+
+static bool dump_close(Target *target, GError **error G_GNUC_UNUSED)
+{
+    dump_free(dump_of(target));
+    g_free(target->description);
+    g_free(target);
+    return true;
+}
+
+static const TargetOps DUMP_OPS = {
+    .snapshot = dump_snapshot,
+    .resume = dump_resume,
+    .state = dump_state,
+    .read = dump_read,
+    .write = dump_write_memory,
+    .write_register = dump_write_register,
+    .reset = refuse_change,
+    .close = dump_close,
+};
+
+Target *dump_target_new(Dump *dump, const char *path)
+{
+    DumpTarget *target = g_new(DumpTarget, 1);
+    *target = (DumpTarget){
+        .target = { .ops = &DUMP_OPS,
+                    .costs.word = 1,
+                    .description = g_strdup_printf("the dump %s", path) },
+        .dump = dump,
+    };
+    return &target->target;
+}

@@ -45,10 +45,9 @@ static bool add_register(Reader *reader, const char **names, const char **values
     return true;
 }
 
-static void start_element(GMarkupParseContext *context, const char *element, const char **names,
-                          const char **values, void *reader, GError **error)
+static void start_element(GMarkupParseContext *context G_GNUC_UNUSED, const char *element,
+                          const char **names, const char **values, void *reader, GError **error)
 {
-    (void)context;
     const char *included = attribute(names, values, "href");
     if (g_str_equal(element, "reg"))
         add_register(reader, names, values, error);

@@ -168,9 +168,8 @@ static uint64_t qemu_instructions(Target *target)
     return qemu_of(target)->count;
 }
 
-static bool qemu_resume(Target *target, GError **error)
+static bool qemu_resume(Target *target, GError **error G_GNUC_UNUSED)
 {
-    (void)error;
     Qemu *qemu = qemu_of(target);
     if (qemu->state == CORE_HALTED)
         qemu->state = CORE_RUNNING;
@@ -182,9 +181,8 @@ static bool qemu_step(Target *target, GError **error)
     return qemu_resume(target, error) && run_to(qemu_of(target), qemu_of(target)->count + 1, error);
 }
 
-static bool qemu_state(Target *target, CoreState *state, GError **error)
+static bool qemu_state(Target *target, CoreState *state, GError **error G_GNUC_UNUSED)
 {
-    (void)error;
     *state = qemu_of(target)->state;
     return true;
 }
@@ -242,10 +240,9 @@ static bool qemu_record_again(Target *target, GError **error)
     return record_more(qemu, error);
 }
 
-static bool qemu_write_register(Target *target, CpuRegister number, uint32_t value, GError **error)
+static bool qemu_write_register(Target *target G_GNUC_UNUSED, CpuRegister number,
+                                uint32_t value G_GNUC_UNUSED, GError **error)
 {
-    (void)target;
-    (void)value;
     return fail(error, FAILURE_TARGET, "cannot change %s in a run that QEMU replays",
                 register_name(number));
 }
@@ -268,7 +265,7 @@ static bool qemu_breakpoint(Target *target, uint32_t address, bool set, GError *
            checked(gdb_client_breakpoint(client_of(qemu), address, set, error), error);
 }
 
-static bool qemu_close(Target *target, GError **error)
+static bool qemu_close(Target *target, GError **error G_GNUC_UNUSED)
 {
     Qemu *qemu = qemu_of(target);
     qemu_machine_free(qemu->machine);
@@ -277,7 +274,6 @@ static bool qemu_close(Target *target, GError **error)
     g_array_unref(qemu->breakpoints);
     g_free(target->description);
     g_free(qemu);
-    (void)error;
     return true;
 }
 

@@ -1,8 +1,14 @@
-#include "commands/top/live_table.h"
+#include <math.h>
 
 #include "base/clock.h"
+#include "cli/console.h"
+#include "cli/profile_outputs.h"
+#include "cli/sampling.h"
+#include "commands/commands.h"
+#include "os/host.h"
 #include "os/signals.h"
 #include "os/terminal.h"
+#include "output/profile_table.h"
 #include "profile/view.h"
 
 static const double POLL_SECONDS = 0.05;
@@ -13,7 +19,8 @@ enum { MIN_ROWS = 3 };
 /* The rows that a table leaves free: for the keys, or for the closing summary and a prompt. */
 enum { FOOTER_ROWS = 1, CLOSING_ROWS = 8 };
 
-struct LiveTable {
+/* A growing profile as a table that fills the terminal and responds to keys. */
+typedef struct {
     const Profile *profile;
     TableStyle style;
     Screen *screen;
@@ -21,11 +28,12 @@ struct LiveTable {
     double drawn_at;
     Profile *paused;  /* what was shown at the time; NULL while live */
     Profile *cleared; /* the profile as it was at the last clearing */
-};
+} LiveTable;
 
 static const Detail EVERYTHING = { .inlines = true, .inline_marks = true, .lines = true };
 
-LiveTable *live_table_new(const Profile *profile, TableStyle style)
+/* As screen_new(). `profile` must outlive it. */
+static LiveTable *live_table_new(const Profile *profile, TableStyle style)
 {
     LiveTable *live = g_new(LiveTable, 1);
     *live = (LiveTable){ profile, style, screen_new(), .cleared = profile_new() };
@@ -94,7 +102,7 @@ static void draw(LiveTable *live)
     live->drawn_at = clock_now();
 }
 
-static void obey(LiveTable *live, char key)
+static void handle_key(LiveTable *live, char key)
 {
     switch (key) {
     case 'q':
@@ -122,20 +130,23 @@ static void obey(LiveTable *live, char key)
     }
 }
 
-void live_table_tick(void *data)
+/* A Poller. `data` is a LiveTable, or NULL without a terminal. Most calls return at once. */
+static bool update_table(void *data, GError **error G_GNUC_UNUSED)
 {
     LiveTable *live = data;
-    if (clock_now() - live->polled_at < POLL_SECONDS)
-        return;
+    if (!live || clock_now() - live->polled_at < POLL_SECONDS)
+        return true;
     bool stale = screen_poll(live->screen);
     live->polled_at = clock_now();
     for (char key; (key = screen_key(live->screen)); stale = true)
-        obey(live, key);
+        handle_key(live, key);
     if (stale || live->polled_at - live->drawn_at >= DRAW_SECONDS)
         draw(live);
+    return true;
 }
 
-void live_table_free(LiveTable *live)
+/* Gives the terminal back, and leaves the last table on it. */
+static void live_table_free(LiveTable *live)
 {
     g_autofree char *text = render(live, CLOSING_ROWS);
     screen_free(live->screen);
@@ -145,3 +156,44 @@ void live_table_free(LiveTable *live)
     profile_free(live->cleared);
     g_free(live);
 }
+
+static bool sample_without_table(Sampling *sampling, GError **error)
+{
+    command_warn("a live table needs a terminal, so the table comes only when the run ends");
+    return sampling_run(sampling, (Poller){ update_table, NULL }, error);
+}
+
+static bool sample_live(Sampling *sampling, const Profile *profile, TableStyle style,
+                        GError **error)
+{
+    LiveTable *live = live_table_new(profile, style);
+    bool sampled = sampling_run(sampling, (Poller){ update_table, live }, error);
+    console_settle();
+    live_table_free(live);
+    return sampled;
+}
+
+static bool run_top(int argc, char **argv, GError **error)
+{
+    bool on_screen = host_is_terminal(stdout) && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    g_autoptr(Options) options = options_new();
+    g_autoptr(Profile) profile = profile_new();
+    g_autoptr(Sampling) sampling = sampling_new(options, INFINITY);
+    g_autoptr(ProfileOutputs) outputs =
+        profile_outputs_new(options, PROFILE_FORMATS, on_screen ? FORMAT_NONE : FORMAT_TABLE);
+    if (!command_parse(&top_command, options, &argc, &argv, error) ||
+        !sampling_begin(sampling, profile, outputs, error))
+        return false;
+
+    bool sampled = on_screen
+                       ? sample_live(sampling, profile, profile_outputs_table_style(outputs), error)
+                       : sample_without_table(sampling, error);
+    return sampling_report(sampling, error) && sampled;
+}
+
+const Command top_command = {
+    .name = "top",
+    .summary = "Profile a running core, and show a live table",
+    .example = "fpprof top --elf app.elf",
+    .run = run_top,
+};
