@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "target/cortex_m/burst.h"
+#include "target/cortex_m/plan_batch.h"
 
 /* A core that was slow once may have raised its clock since. */
 enum { PLANS_BEFORE_LESS_PADDING = 64 };
@@ -62,57 +62,58 @@ static void reduce_padding(CortexM *core)
 
 /* One run of a plan. */
 typedef struct {
-    Burst burst;
+    PlanBatch batch;
     BusOutcome bus;
-    BurstValidity validity;
+    BatchValidity validity;
 } Attempt;
 
 static void note_halting(CortexM *core, const Attempt *attempt, Outcome *outcome)
 {
-    const Burst *burst = &attempt->burst;
-    if (burst->halts)
+    const PlanBatch *batch = &attempt->batch;
+    if (batch->halts)
         outcome->found =
-            attempt->bus.done > 0 ? cortex_m_note_status(core, burst->status_before) : CORE_RUNNING;
-    if (burst->halts && outcome->found == CORE_HALTED) {
+            attempt->bus.done > 0 ? cortex_m_note_status(core, batch->status_before) : CORE_RUNNING;
+    if (batch->halts && outcome->found == CORE_HALTED) {
         core->halted_by = HALTED_BY_OTHER;
         core->halt_began = 0;
     }
     if (core->halted_by == HALTED_BY_OTHER)
         outcome->found = CORE_HALTED;
-    if (burst->resumes && attempt->bus.result == BUS_DONE)
-        end_halt(core, burst->resume_timestamp);
+    if (batch->resumes && attempt->bus.result == BUS_DONE)
+        end_halt(core, batch->resume_timestamp);
 }
 
 static void note_register_reads(CortexM *core, const Attempt *attempt)
 {
-    const Burst *burst = &attempt->burst;
-    for (size_t i = 0; i < burst->count && i <= attempt->bus.done; i++)
-        if (burst->accesses[i].kind == ACCESS_REGISTER)
-            core->register_fails = i == attempt->bus.done ? core->register_fails + 1 : 0;
+    const PlanBatch *batch = &attempt->batch;
+    for (size_t i = 0; i < batch->count && i <= attempt->bus.done; i++)
+        if (batch->accesses[i].kind == ACCESS_REGISTER)
+            core->register_read_failures =
+                i == attempt->bus.done ? core->register_read_failures + 1 : 0;
 }
 
 /* Keeps what it read only if that is valid. */
 static bool attempt_plan(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
                          Outcome *outcome, GError **error)
 {
-    Burst *burst = &attempt->burst;
+    PlanBatch *batch = &attempt->batch;
     size_t spans_before = snapshot->span_count;
-    burst_build(burst, core, plan, snapshot);
+    plan_batch_build(batch, core, plan, snapshot);
     core->needs_restore = true;
-    if (burst->halts) {
+    if (batch->halts) {
         core->halted_by = HALTED_BY_US;
         core->halt_began = clock_now();
         core->halt_timestamp = 0;
     }
-    if (!cortex_m_try(core, burst->accesses, burst->count, &attempt->bus, error))
+    if (!cortex_m_try(core, batch->accesses, batch->count, &attempt->bus, error))
         return false;
     note_halting(core, attempt, outcome);
     note_register_reads(core, attempt);
-    attempt->validity = burst_check(burst, attempt->bus.done, core);
+    attempt->validity = plan_batch_check(batch, attempt->bus.done, core);
     bool ran = attempt->bus.result == BUS_DONE || attempt->bus.result == BUS_MISMATCH;
-    outcome->result = ran && attempt->validity == BURST_VALID ? PLAN_DONE : PLAN_FAILED;
+    outcome->result = ran && attempt->validity == BATCH_VALID ? PLAN_DONE : PLAN_FAILED;
     if (outcome->result == PLAN_DONE)
-        burst_collect(burst, plan, attempt->bus.done, snapshot);
+        plan_batch_collect(batch, plan, attempt->bus.done, snapshot);
     else
         snapshot_truncate(snapshot, spans_before);
     return true;
@@ -121,10 +122,10 @@ static bool attempt_plan(CortexM *core, const Plan *plan, Snapshot *snapshot, At
 /* Whether the core is sure to stand where the plan found it, so that it can be read again. */
 static bool is_still_halted(const Attempt *attempt)
 {
-    const Burst *burst = &attempt->burst;
-    bool has_halted = !burst->halts || attempt->bus.done >= 2;
-    bool may_have_resumed = burst->resumes && attempt->bus.result != BUS_MISMATCH;
-    return has_halted && !may_have_resumed && attempt->validity != BURST_HALT_LOST;
+    const PlanBatch *batch = &attempt->batch;
+    bool has_halted = !batch->halts || attempt->bus.done >= 2;
+    bool may_have_resumed = batch->resumes && attempt->bus.result != BUS_MISMATCH;
+    return has_halted && !may_have_resumed && attempt->validity != BATCH_HALT_LOST;
 }
 
 static bool run_until_ready(CortexM *core, const Plan *plan, Snapshot *snapshot, Attempt *attempt,
@@ -132,9 +133,9 @@ static bool run_until_ready(CortexM *core, const Plan *plan, Snapshot *snapshot,
 {
     do {
         if (!attempt_plan(core, plan, snapshot, attempt, outcome, error) ||
-            (attempt->validity == BURST_NOT_READY && !add_padding(core, error)))
+            (attempt->validity == BATCH_NOT_READY && !add_padding(core, error)))
             return false;
-    } while (attempt->validity == BURST_NOT_READY && is_still_halted(attempt));
+    } while (attempt->validity == BATCH_NOT_READY && is_still_halted(attempt));
     return true;
 }
 
@@ -169,7 +170,7 @@ bool cortex_m_snapshot(Target *target, const Plan *plan, Snapshot *snapshot, Out
              !read_span_by_span(core, plan, snapshot, &attempt, outcome, error))
         return false;
 
-    if (attempt.validity == BURST_HALT_LOST && core->halted_by == HALTED_BY_OTHER)
+    if (attempt.validity == BATCH_HALT_LOST && core->halted_by == HALTED_BY_OTHER)
         core->halted_by = HALTED_BY_NONE;
     if (outcome->result != PLAN_FAILED)
         reduce_padding(core);

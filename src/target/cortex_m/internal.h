@@ -39,12 +39,12 @@ typedef struct {
     Bus *bus;
     HaltedBy halted_by;
     SavedRegisters saved;
-    bool needs_restore;      /* the registers of `saved` have been written */
-    bool was_reset;          /* since the overrides were applied */
-    RegisterSet registers;   /* that this core has */
-    unsigned register_fails; /* in a row, of the bus's own way to read them */
-    uint32_t padding;        /* more reads of DHCSR, to give a slowly clocked core time */
-    unsigned plans_in_time;  /* since the padding changed */
+    bool needs_restore;              /* the registers of `saved` have been written */
+    bool was_reset;                  /* since the overrides were applied */
+    RegisterSet registers;           /* that this core has */
+    unsigned register_read_failures; /* of ACCESS_REGISTER, in a row */
+    uint32_t padding;                /* more reads of DHCSR, to give a slowly clocked core time */
+    unsigned plans_in_time;          /* since the padding changed */
     bool pcsr_works;
     bool resets_alone; /* with no other core */
 
