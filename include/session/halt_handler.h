@@ -7,7 +7,7 @@
 
 typedef struct {
     TargetConsole console;
-    bool resume; /* go on past a breakpoint, where the run would otherwise end */
+    bool resume; /* continue past a breakpoint, where the run would otherwise end */
     void (*warn)(const char *format, ...) G_GNUC_PRINTF(1, 2);
 } HaltHandlerOptions;
 
@@ -19,21 +19,21 @@ void halt_handler_free(HaltHandler *handler);
 
 /* Sets `served` if it has caused the halt, and has resumed the core. Of `registers`, it may use
  * sp, pc and xPSR. */
-typedef bool (*HaltClaim)(void *data, const Registers *registers, bool *served, GError **error);
+typedef bool (*HaltHook)(void *data, const Registers *registers, bool *served, GError **error);
 
-/* Offers each halt to `claim` first; with NULL, no longer. */
-void halt_handler_claim_halts(HaltHandler *handler, HaltClaim claim, void *data);
+/* Offers each halt to `hook` first. NULL removes the hook. */
+void halt_handler_set_hook(HaltHandler *handler, HaltHook hook, void *data);
 
-/* Looks at the core and, if it has stopped, gets it going again or fails and says why. */
+/* Polls the core. If it has stopped, resumes it or fails with the reason. */
 bool halt_handler_check(HaltHandler *handler, GError **error);
 
-/* The same for a core that was just `found` in some state; looks again only if that is a stop. */
+/* The same for a core that was just `found` in some state; polls only if that is halted. */
 bool halt_handler_serve(HaltHandler *handler, CoreState found, GError **error);
 
-/* The seconds for which the core can be left alone: few, if the firmware has just made a call. */
+/* Seconds until the next poll: short just after a semihosting call. */
 double halt_handler_poll_interval(const HaltHandler *handler);
 
-/* Whether it has failed for a breakpoint or a lockup, and not for the link. */
+/* Whether a failure was due to a breakpoint or a lockup, rather than a link error. */
 bool halt_handler_has_failed(const HaltHandler *handler);
 
-uint64_t halt_handler_calls_served(const HaltHandler *handler);
+uint64_t halt_handler_semihosting_calls(const HaltHandler *handler);

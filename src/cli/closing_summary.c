@@ -113,10 +113,10 @@ static void warn_of_firmware(const Run *run, const Observations *observations)
         command_warn("the target was reset %s time%s during the run\n"
                      "hint: if a watchdog did it, lower --rate or use --mode pc",
                      number_grouped((double)run->resets).text, run->resets > 1 ? "s" : "");
-    if (observations->calls_served)
+    if (observations->semihosting_calls)
         fprintf(stderr,
                 "fpprof: served %s semihosting calls; the time that they took has no samples\n",
-                number_grouped((double)observations->calls_served).text);
+                number_grouped((double)observations->semihosting_calls).text);
     if (observations->rtt_blocked)
         command_warn("the firmware's RTT channel is full and blocks, so time in its logging is "
                      "spent waiting for a log reader\n"

@@ -7,7 +7,7 @@
 typedef struct {
     size_t cores;
     const char *ended; /* NULL, or why the firmware ran no further */
-    uint64_t calls_served;
+    uint64_t semihosting_calls;
     bool rtt_blocked;
     bool rate_is_default;
 } Observations;

@@ -257,7 +257,8 @@ static void observe(Sampling *sampling, bool target_works)
     observations->rate_is_default = sampling->limits.limits_halts;
     observations->ended = cores_ended(cores);
     for (size_t i = 0; i < cores->count; i++)
-        observations->calls_served += halt_handler_calls_served(cores->core[i].halt_handler);
+        observations->semihosting_calls +=
+            halt_handler_semihosting_calls(cores->core[i].halt_handler);
     observations->rtt_blocked = target_works && image && !observations->ended &&
                                 rtt_is_blocked(cores->core[0].target, image);
 }

@@ -234,7 +234,7 @@ bool passes_start(Passes *passes, GError **error)
     static const SuspendHook hook = { drop_pass, await_pass };
     if (!is_simulated(passes))
         stop_add_hook(&hook, passes);
-    halt_handler_claim_halts(passes->cores->core[0].halt_handler, serve_halt, passes);
+    halt_handler_set_hook(passes->cores->core[0].halt_handler, serve_halt, passes);
     return (is_simulated(passes) || cycle_counter_start(&passes->counter, passes->target, error)) &&
            entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
 }
@@ -325,7 +325,7 @@ bool passes_are_done(const Passes *passes)
 bool passes_finish(Passes *passes, GError **error)
 {
     stop_remove_hook(passes);
-    halt_handler_claim_halts(passes->cores->core[0].halt_handler, NULL, NULL);
+    halt_handler_set_hook(passes->cores->core[0].halt_handler, NULL, NULL);
     PassFindings *findings = &passes->findings;
     findings->has_counter = is_simulated(passes) || passes->counter.exists;
     findings->too_short = !is_simulated(passes) &&

@@ -8,8 +8,8 @@
 
 enum { BKPT_BYTES = 2 };
 
-/* Calls come in bursts, such as one for each character of a line. */
-static const double CALL_BURST_SECONDS = 0.02;
+/* Semihosting calls come close together, such as one for each character of a line. */
+static const double FAST_POLL_SECONDS = 0.02;
 static const double FAST_POLL_INTERVAL = 0.0002;
 static const double DEFAULT_POLL_INTERVAL = 0.1;
 
@@ -18,12 +18,12 @@ struct HaltHandler {
     const Image *image;
     HaltHandlerOptions options;
     Semihosting semihosting;
-    uint64_t calls;
-    double last_call;
+    uint64_t semihosting_calls;
+    double last_semihosting_time;
     bool warned;
     bool has_failed;
-    HaltClaim claim;
-    void *claim_data;
+    HaltHook hook;
+    void *hook_data;
     Snapshot snapshot;
 };
 
@@ -42,10 +42,10 @@ void halt_handler_free(HaltHandler *handler)
     g_free(handler);
 }
 
-void halt_handler_claim_halts(HaltHandler *handler, HaltClaim claim, void *data)
+void halt_handler_set_hook(HaltHandler *handler, HaltHook hook, void *data)
 {
-    handler->claim = claim;
-    handler->claim_data = data;
+    handler->hook = hook;
+    handler->hook_data = data;
 }
 
 static uint32_t register_value(const HaltHandler *handler, CpuRegister number)
@@ -61,15 +61,15 @@ static bool step_over_breakpoint(HaltHandler *handler, GError **error)
            target->ops->resume(target, error);
 }
 
-static bool serve_call(HaltHandler *handler, GError **error)
+static bool serve_semihosting(HaltHandler *handler, GError **error)
 {
     Target *target = handler->target;
     uint32_t result;
     g_autoptr(GError) failure = NULL;
     semihosting_serve(&handler->semihosting, target, register_value(handler, CPU_R0),
                       register_value(handler, CPU_R1), &result, &failure);
-    handler->calls++;
-    handler->last_call = clock_now();
+    handler->semihosting_calls++;
+    handler->last_semihosting_time = clock_now();
     /* Even after an exit: with the debugger gone, the BKPT would be a fault. */
     bool resumed = target->ops->write_register(target, CPU_R0, result, failure ? NULL : error) &&
                    step_over_breakpoint(handler, failure ? NULL : error);
@@ -77,7 +77,7 @@ static bool serve_call(HaltHandler *handler, GError **error)
     return resumed && !failure;
 }
 
-static char *describe_place(const HaltHandler *handler)
+static char *describe_pc(const HaltHandler *handler)
 {
     uint32_t pc = register_value(handler, CPU_PC);
     const Symbol *function = handler->image ? image_function_at(handler->image, pc) : NULL;
@@ -86,20 +86,20 @@ static char *describe_place(const HaltHandler *handler)
     return g_strdup_printf("0x%08x in %s", pc, symbol_name(handler->image, function));
 }
 
-static bool serve_stop(HaltHandler *handler, bool at_breakpoint, GError **error)
+static bool serve_unexpected_halt(HaltHandler *handler, bool at_breakpoint, GError **error)
 {
     Target *target = handler->target;
     const char *what =
         at_breakpoint ? "the firmware hit a breakpoint (BKPT)" : "something else halted the core";
-    g_autofree char *place = describe_place(handler);
+    g_autofree char *place = describe_pc(handler);
     handler->has_failed = !handler->options.resume;
     if (handler->has_failed)
         return fail(error, FAILURE_TARGET,
                     "%s at %s, and it is left halted there\n"
-                    "hint: --resume goes on from it",
+                    "hint: --resume continues from there",
                     what, place);
     if (at_breakpoint && !handler->warned)
-        handler->options.warn("%s at %s; going on past it, and any others", what, place);
+        handler->options.warn("%s at %s; continuing past it and any others", what, place);
     handler->warned |= at_breakpoint;
     return at_breakpoint ? step_over_breakpoint(handler, error)
                          : target->ops->resume(target, error);
@@ -109,22 +109,22 @@ static bool serve_halt(HaltHandler *handler, GError **error)
 {
     Target *target = handler->target;
     Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_R0) | REGISTER_BIT(CPU_R1) };
-    if (handler->claim)
+    if (handler->hook)
         plan.registers |= REGISTER_BIT(CPU_SP) | REGISTER_BIT(CPU_XPSR);
     Outcome outcome = { 0 };
     snapshot_clear(&handler->snapshot);
     if (!target->ops->snapshot(target, &plan, &handler->snapshot, &outcome, error))
         return false;
-    /* The next look at the core finds it still halted. */
+    /* The next poll finds it still halted. */
     if (outcome.result != PLAN_DONE)
         return true;
-    /* A reset has set it going since it was looked at. */
+    /* A reset has restarted it since the poll. */
     if (outcome.found == CORE_SLEEPING || outcome.found == CORE_LOCKED_UP)
         return target->ops->resume(target, error);
 
     bool served = false;
-    if (handler->claim &&
-        !handler->claim(handler->claim_data, &handler->snapshot.registers, &served, error))
+    if (handler->hook &&
+        !handler->hook(handler->hook_data, &handler->snapshot.registers, &served, error))
         return false;
     if (served)
         return true;
@@ -135,11 +135,11 @@ static bool serve_halt(HaltHandler *handler, GError **error)
                            error))
         return false;
     if (code == THUMB_SEMIHOSTING_BKPT)
-        return serve_call(handler, error);
+        return serve_semihosting(handler, error);
     bool at_breakpoint = code >> 8 == THUMB_BKPT_HIGH_BYTE;
     if (outcome.found == CORE_RUNNING && !at_breakpoint)
         return target->ops->resume(target, error);
-    return serve_stop(handler, at_breakpoint, error);
+    return serve_unexpected_halt(handler, at_breakpoint, error);
 }
 
 static bool fail_locked_up(HaltHandler *handler, GError **error)
@@ -147,7 +147,7 @@ static bool fail_locked_up(HaltHandler *handler, GError **error)
     handler->has_failed = true;
     return fail(error, FAILURE_TARGET,
                 "the core has locked up, after a fault inside a fault handler\n"
-                "hint: a stack overflow is the usual cause; --reset starts it afresh");
+                "hint: a stack overflow is the usual cause; --reset restarts the firmware");
 }
 
 bool halt_handler_check(HaltHandler *handler, GError **error)
@@ -169,8 +169,9 @@ bool halt_handler_serve(HaltHandler *handler, CoreState found, GError **error)
 
 double halt_handler_poll_interval(const HaltHandler *handler)
 {
-    bool is_calling = handler->calls > 0 && clock_now() - handler->last_call < CALL_BURST_SECONDS;
-    return is_calling ? FAST_POLL_INTERVAL : DEFAULT_POLL_INTERVAL;
+    bool is_semihosting = handler->semihosting_calls > 0 &&
+                          clock_now() - handler->last_semihosting_time < FAST_POLL_SECONDS;
+    return is_semihosting ? FAST_POLL_INTERVAL : DEFAULT_POLL_INTERVAL;
 }
 
 bool halt_handler_has_failed(const HaltHandler *handler)
@@ -178,7 +179,7 @@ bool halt_handler_has_failed(const HaltHandler *handler)
     return handler->has_failed;
 }
 
-uint64_t halt_handler_calls_served(const HaltHandler *handler)
+uint64_t halt_handler_semihosting_calls(const HaltHandler *handler)
 {
-    return handler->calls;
+    return handler->semihosting_calls;
 }
