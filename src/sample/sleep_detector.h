@@ -1,5 +1,5 @@
 /* Tells from a halt whether the core was asleep. DHCSR.S_SLEEP cannot: a halt clears it, and on a
- * slow link a read before the halt shows another moment. */
+ * slow link a read before the halt is already stale. */
 #pragma once
 
 #include "elf/image.h"
@@ -10,7 +10,7 @@ typedef struct {
     CoreState before; /* what the target found just before it halted the core */
     const Snapshot *snapshot;
     const Stack *stack;
-} HaltView;
+} HaltInfo;
 
 typedef struct SleepDetector SleepDetector;
 
@@ -18,13 +18,13 @@ typedef struct SleepDetector SleepDetector;
 SleepDetector *sleep_detector_new(Target *target, const Image *image);
 void sleep_detector_free(SleepDetector *detector);
 
-/* These read whatever else it takes to judge `halt`: the first before the core is resumed, since
- * memory may be unreadable in sleep, and the second after. */
-bool sleep_detector_read_code(SleepDetector *detector, HaltView halt, GError **error);
-bool sleep_detector_learn(SleepDetector *detector, HaltView halt, GError **error);
+/* These read whatever else sleep_detector_state() needs: the first before the core is resumed,
+ * since memory may be unreadable in sleep, and the second after. */
+bool sleep_detector_read_code(SleepDetector *detector, HaltInfo halt, GError **error);
+bool sleep_detector_update(SleepDetector *detector, HaltInfo halt, GError **error);
 
 /* What every halt must read from now on. Its count is 0 if there is nothing. */
 Span sleep_detector_span(const SleepDetector *detector);
 
 /* The state of the core at the moment of the halt. */
-CoreState sleep_detector_judge(const SleepDetector *detector, HaltView halt);
+CoreState sleep_detector_state(const SleepDetector *detector, HaltInfo halt);

@@ -4,7 +4,7 @@
 #include "sample/planner/sampler.h"
 #include "sample/tasks.h"
 
-/* How many samples must pass with no task created or deleted before that is relied on again. */
+/* After a task is created or deleted, this many samples read their task during the halt. */
 enum { CAUTIOUS_SAMPLES = 100 };
 
 typedef struct {
@@ -12,12 +12,12 @@ typedef struct {
     Sampler *sampler;
     Handlers *handlers;
     Tasks *tasks;              /* NULL without an RTOS */
-    unsigned cautious_samples; /* to come, in which the task is read during the halt */
+    unsigned cautious_samples; /* how many of those are left */
 } HaltCollector;
 
 /* An interrupt may wake the core between the read of its state and the halt. The stack is then the
- * handler's, or whatever ran next, and is no place of sleep. */
-static bool was_asleep(const CollectorSetup *setup, const Sample *sample)
+ * handler's, or whatever ran next, and does not show where it slept. */
+static bool stack_shows_sleep(const CollectorSetup *setup, const Sample *sample)
 {
     uint32_t pc = sample->snapshot.registers.value[CPU_PC];
     bool is_known_code = setup->image && image_is_code(setup->image, pc);
@@ -64,7 +64,7 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
         return NULL;
     if (!changed || !*task)
         return sample;
-    /* Whose sample that was can no longer be told, so another takes its place. */
+    /* The control block may have been reused, so drop this sample and take another. */
     collector->cautious_samples = CAUTIOUS_SAMPLES;
     return take_cautiously(collector, task, error);
 }
@@ -75,17 +75,17 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
     const CollectorSetup *setup = &collector->base.setup;
     const Registers *registers = &sample->snapshot.registers;
     bool needed_xpsr = handlers_need_xpsr(collector->handlers);
-    const Stack *whole = handlers_restore(collector->handlers, &sample->stack, registers, error);
-    if (!whole)
+    const Stack *stack = handlers_restore(collector->handlers, &sample->stack, registers, error);
+    if (!stack)
         return false;
-    /* Whose handler that was cannot be told, so the next sample takes its place. */
+    /* Without xPSR the exception is unknown, so drop this sample; the next one reads it. */
     if (!needed_xpsr && handlers_need_xpsr(collector->handlers) &&
         !registers_has(registers, CPU_XPSR))
         return true;
 
     RawSample raw = { 0 };
-    if (sample->found != CORE_SLEEPING || was_asleep(setup, sample)) {
-        raw = collector_sample_of(&collector->base, whole, registers);
+    if (sample->found != CORE_SLEEPING || stack_shows_sleep(setup, sample)) {
+        raw = collector_sample_of(&collector->base, stack, registers);
         raw.task = task;
     }
     raw.state = sample->found == CORE_SLEEPING ? STATE_ASLEEP : STATE_RUNNING;

@@ -169,9 +169,9 @@ static void check_main_top(Sampler *sampler, const Plan *plan)
         sampler->map.main_top = 0;
 }
 
-static HaltView view_of(const Sampler *sampler, const Halt *halt)
+static HaltInfo halt_info(const Sampler *sampler, const Halt *halt)
 {
-    return (HaltView){ halt->outcome.found, &sampler->sample.snapshot, &sampler->sample.stack };
+    return (HaltInfo){ halt->outcome.found, &sampler->sample.snapshot, &sampler->sample.stack };
 }
 
 static bool read_stack(Sampler *sampler, Halt *halt, GError **error)
@@ -194,7 +194,7 @@ static bool read_stack(Sampler *sampler, Halt *halt, GError **error)
             check_main_top(sampler, &halt->plan);
         unwinder_walk(sampler->unwinder, &sample->snapshot, &sample->stack);
     } while (advance_plan(sampler, halt));
-    sample->found = sleep_detector_judge(sampler->sleep, view_of(sampler, halt));
+    sample->found = sleep_detector_state(sampler->sleep, halt_info(sampler, halt));
     return true;
 }
 
@@ -218,16 +218,16 @@ static bool finish(Sampler *sampler, const Halt *halt, GError **error)
     Target *target = sampler->target;
     Sample *sample = &sampler->sample;
     if (sample_is_usable(sample) &&
-        !sleep_detector_read_code(sampler->sleep, view_of(sampler, halt), error))
+        !sleep_detector_read_code(sampler->sleep, halt_info(sampler, halt), error))
         return false;
     if (halt->outcome.halted && sample->found != CORE_HALTED && !target->ops->resume(target, error))
         return false;
     if (!sample_is_usable(sample))
         return true;
     learn(sampler, halt);
-    if (!sleep_detector_learn(sampler->sleep, view_of(sampler, halt), error))
+    if (!sleep_detector_update(sampler->sleep, halt_info(sampler, halt), error))
         return false;
-    sample->found = sleep_detector_judge(sampler->sleep, view_of(sampler, halt));
+    sample->found = sleep_detector_state(sampler->sleep, halt_info(sampler, halt));
     return true;
 }
 
