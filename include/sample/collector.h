@@ -11,7 +11,7 @@ typedef struct {
     const Unwinder *unwinder;
     UnwindOptions unwind;
     const Rtos *rtos;        /* may be NULL */
-    const Entries *pass_end; /* a core that stands at one of these has left its pass */
+    const Entries *pass_end; /* --until: a core halted at one of these has ended its pass */
 
     /* Set by collectors_start(). */
     const Cores *cores;
@@ -23,11 +23,11 @@ typedef struct {
 typedef struct Collector Collector;
 
 typedef struct {
-    /* Emits up to `count` samples, dated `time`, or counts them as failed. Emits none if `found`
-     * comes out as CORE_HALTED or CORE_LOCKED_UP. */
+    /* Emits up to `count` samples, with the timestamp `time`, or counts them as failed. Emits none
+     * if `found` comes out as CORE_HALTED or CORE_LOCKED_UP. */
     bool (*collect)(Collector *collector, double time, size_t count, CoreState *found,
                     GError **error);
-    /* Puts back what it changed on the target, and frees `collector`. */
+    /* Restores what it changed on the target, and frees `collector`. */
     bool (*close)(Collector *collector, GError **error);
 } CollectorOps;
 
@@ -51,16 +51,16 @@ RawSample collector_sample_of(const Collector *collector, const Stack *stack,
  * symbolizer. Call it only while the core runs. */
 bool collector_emit(Collector *collector, RawSample sample, double time, GError **error);
 
-typedef Collector *CollectorMaker(const CollectorSetup *setup, GError **error);
+typedef Collector *CollectorFactory(const CollectorSetup *setup, GError **error);
 
 /* Halts, reads and resumes: whole stacks. */
-CollectorMaker halt_collector_new;
+CollectorFactory halt_collector_new;
 
 /* Reads DWT_PCSR: no halts, and leaf functions only. */
-CollectorMaker pc_collector_new;
+CollectorFactory pc_collector_new;
 
 /* Pends the handler of firmware-stub/fpprof_sampler.c: no halts, and whole stacks. */
-CollectorMaker stub_collector_new;
+CollectorFactory stub_collector_new;
 
 /* One for each core. */
 typedef struct {
@@ -71,7 +71,7 @@ typedef struct {
 
 /* Their samples end up in `profile`. Close them even if this fails. */
 bool collectors_start(Collectors *collectors, const Cores *cores, CollectorSetup setup,
-                      Profile *profile, CollectorMaker *make, GError **error);
+                      Profile *profile, CollectorFactory *make, GError **error);
 
 /* Adds to an `error` that is set already. */
 bool collectors_close(Collectors *collectors, GError **error);

@@ -15,7 +15,7 @@
 typedef struct {
     RunMode mode;
     double default_rate;
-    CollectorMaker *new_collector;
+    CollectorFactory *new_collector;
 } Mode;
 
 static const char *const MODE_NAMES[] = { "halt", "pc", "stub", NULL };

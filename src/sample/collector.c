@@ -34,7 +34,7 @@ bool collector_emit(Collector *collector, RawSample sample, double time, GError 
 }
 
 bool collectors_start(Collectors *collectors, const Cores *cores, CollectorSetup setup,
-                      Profile *profile, CollectorMaker *make, GError **error)
+                      Profile *profile, CollectorFactory *make, GError **error)
 {
     setup.cores = cores;
     setup.symbolizer = collectors->symbolizer = symbolizer_new(setup.image, profile);
