@@ -4,12 +4,6 @@
 
 #include "base/error.h"
 
-/* From a $t or $d mapping symbol to the next. */
-typedef struct {
-    Range range;
-    bool is_data;
-} MappedRange;
-
 typedef struct {
     const Image *image;
     const LoadedFile *file;
@@ -46,7 +40,8 @@ static void add_symbol(Reader *reader, const GElf_Sym *raw, const char *name)
             g_array_append_val(reader->mappings, mapping);
         return;
     }
-    if (type == STT_FUNC && code)
+    /* TI's labels of constants have the type of a function, and an even address. */
+    if (type == STT_FUNC && code && (raw->st_size || binding != STB_LOCAL))
         ++*(raw->st_value & 1 ? &reader->thumb_functions : &reader->arm_functions);
     ElfSymbol symbol = {
         .symbol = {
@@ -98,69 +93,6 @@ static void close_mappings(GArray *array, GArray *literals)
     }
 }
 
-/* At one address, what says most comes first. */
-static int compare_symbols(const void *a, const void *b)
-{
-    const ElfSymbol *first = a, *second = b;
-    int order = range_compare(&first->symbol.range, &second->symbol.range);
-    order = order ? order : second->is_typed - first->is_typed;
-    return order ? order : second->is_global - first->is_global;
-}
-
-/* Assembly often leaves its functions untyped, but labels also mark loops and tables. `previous` is
- * the last function or variable that starts at or below the label. */
-static bool label_is_function(const Reader *reader, const ElfSymbol *label,
-                              const ElfSymbol *previous)
-{
-    uint32_t address = label->symbol.range.address;
-    const MappedRange *mapping = ranges_find(reader->mappings, 0, address);
-    if (mapping && mapping->is_data)
-        return false;
-    if (!previous)
-        return true;
-    if (previous->symbol.range.address == address)
-        return previous->symbol.is_function;
-    if (previous->symbol.is_sized)
-        return !range_contains(previous->symbol.range, address);
-    return label->is_global || label->symbol.is_sized ||
-           (mapping && mapping->range.address == address);
-}
-
-static bool is_boundary(const ElfSymbol *symbol)
-{
-    return symbol->symbol.is_function || symbol->is_typed;
-}
-
-static void classify_labels(const Reader *reader)
-{
-    const ElfSymbol *previous = NULL;
-    for (size_t i = 0; i < reader->symbols->len; i++) {
-        ElfSymbol *symbol = &g_array_index(reader->symbols, ElfSymbol, i);
-        if (symbol->symbol.is_function && !symbol->is_typed)
-            symbol->symbol.is_function = label_is_function(reader, symbol, previous);
-        if (is_boundary(symbol) &&
-            (!previous || previous->symbol.range.address != symbol->symbol.range.address))
-            previous = symbol;
-    }
-}
-
-static void extend_unsized_functions(GArray *symbols)
-{
-    uint32_t nearest = UINT32_MAX, next = UINT32_MAX;
-    for (size_t i = symbols->len; i--;) {
-        ElfSymbol *symbol = &g_array_index(symbols, ElfSymbol, i);
-        Range *range = &symbol->symbol.range;
-        if (!is_boundary(symbol))
-            continue;
-        if (range->address != nearest) {
-            next = nearest;
-            nearest = range->address;
-        }
-        if (symbol->symbol.is_function && !symbol->symbol.is_sized)
-            range->size = MIN(next, symbol->section_end) - range->address;
-    }
-}
-
 bool symbol_reader_read(const Image *image, const LoadedFile *file, GArray *symbols,
                         GArray *literals, GError **error)
 {
@@ -180,9 +112,7 @@ bool symbol_reader_read(const Image *image, const LoadedFile *file, GArray *symb
                     "hint: compile and link with -mthumb and the core's -mcpu",
                     file->elf->path);
     close_mappings(mappings, literals);
-    g_array_sort(own, compare_symbols);
-    classify_labels(&reader);
-    extend_unsized_functions(own);
+    function_bounds_find(image, own, mappings);
     g_array_append_vals(symbols, own->data, own->len);
     return true;
 }
