@@ -1,3 +1,4 @@
+#include "elf/dwarf_cursor.h"
 #include "elf/libdwarf.h"
 
 enum { MAX_NESTING = 1000 };
@@ -15,7 +16,7 @@ typedef struct {
     DwarfEntry entry;
     Dwarf_Addr low;
     bool has_low;
-    bool is_bit_field;
+    bool has_no_offset; /* a member that is a bit-field, or whose place cannot be read */
     Dwarf_Attribute ranges;
 } Draft;
 
@@ -61,27 +62,58 @@ static Dwarf_Half form_of(Dwarf_Attribute attribute)
     return form;
 }
 
-/* False for a value that is computed at run time, such as the length of a variable array. */
-static bool read_number(Dwarf_Attribute attribute, uint32_t *number)
+/* The bytes of an expression, in any of its forms. They lie in the section. */
+static bool read_expression(const Walk *walk, Dwarf_Attribute attribute, DwarfCursor *cursor)
 {
-    Dwarf_Unsigned value = 0;
-    Dwarf_Signed signed_value = 0;
+    Dwarf_Unsigned size;
+    Dwarf_Ptr bytes;
+    Dwarf_Block *block;
+    switch (form_of(attribute)) {
+    case DW_FORM_exprloc:
+        if (dwarf_formexprloc(attribute, &size, &bytes, NULL) != DW_DLV_OK)
+            return false;
+        *cursor = (DwarfCursor){ .bytes = bytes, .end = size };
+        return true;
+    case DW_FORM_block:
+    case DW_FORM_block1:
+    case DW_FORM_block2:
+    case DW_FORM_block4:
+        if (dwarf_formblock(attribute, &block, NULL) != DW_DLV_OK)
+            return false;
+        *cursor = (DwarfCursor){ .bytes = block->bl_data, .end = block->bl_len };
+        dwarf_dealloc(walk->dwarf, block, DW_DLA_BLOCK);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* Leaves `number` alone unless the attribute is a constant, or an expression that comes to one.
+ * The length of a variable array, for one, is known only at run time. */
+static bool read_number(const Walk *walk, Dwarf_Attribute attribute, uint32_t *number)
+{
+    Dwarf_Unsigned value;
+    Dwarf_Signed signed_value;
+    DwarfCursor expression;
     switch (form_of(attribute)) {
     case DW_FORM_data1:
     case DW_FORM_data2:
     case DW_FORM_data4:
     case DW_FORM_data8:
     case DW_FORM_udata:
-        dwarf_formudata(attribute, &value, NULL);
+        if (dwarf_formudata(attribute, &value, NULL) != DW_DLV_OK)
+            return false;
         *number = value;
         return true;
     case DW_FORM_sdata:
     case DW_FORM_implicit_const:
-        dwarf_formsdata(attribute, &signed_value, NULL);
+        if (dwarf_formsdata(attribute, &signed_value, NULL) != DW_DLV_OK)
+            return false;
         *number = signed_value;
         return true;
     default:
-        return false;
+        return read_expression(walk, attribute, &expression) &&
+               dwarf_cursor_evaluate(&expression, number);
     }
 }
 
@@ -102,8 +134,12 @@ static TextOffset read_text(const Walk *walk, Dwarf_Attribute attribute)
     return dwarf_tables_add_text(walk->reader->tables, text);
 }
 
-static bool read_flag(Dwarf_Attribute attribute)
+/* IAR writes flags as numbers. */
+static bool read_flag(const Walk *walk, Dwarf_Attribute attribute)
 {
+    uint32_t number;
+    if (read_number(walk, attribute, &number))
+        return number;
     Dwarf_Bool flag = false;
     dwarf_formflag(attribute, &flag, NULL);
     return flag;
@@ -112,23 +148,25 @@ static bool read_flag(Dwarf_Attribute attribute)
 static TextOffset read_file(const Walk *walk, Dwarf_Attribute attribute)
 {
     uint32_t number;
-    bool is_known = walk->files && read_number(attribute, &number) && number < walk->files->len;
+    bool is_known =
+        walk->files && read_number(walk, attribute, &number) && number < walk->files->len;
     return is_known ? g_array_index(walk->files, TextOffset, number) : 0;
 }
 
-/* DWARF 2 has no plain offsets, only the expression "add this constant". */
-static uint32_t read_member_offset(const Walk *walk, Dwarf_Attribute attribute)
+/* Vendors reuse each other's attributes: to TI, that of the MIPS linkage name is a line. */
+static void read_linkage_name(const Walk *walk, DwarfEntry *entry, Dwarf_Attribute attribute)
 {
-    uint32_t offset = 0;
-    Dwarf_Block *block;
-    if (read_number(attribute, &offset) || form_of(attribute) != DW_FORM_block1 ||
-        dwarf_formblock(attribute, &block, NULL) != DW_DLV_OK)
-        return offset;
-    const uint8_t *bytes = block->bl_data;
-    for (size_t i = block->bl_len; i > 1 && bytes[0] == DW_OP_plus_uconst; i--)
-        offset = offset << 7 | (bytes[i - 1] & 0x7F);
-    dwarf_dealloc(walk->dwarf, block, DW_DLA_BLOCK);
-    return offset;
+    uint32_t number;
+    if (!read_number(walk, attribute, &number))
+        entry->linkage_name = read_text(walk, attribute);
+}
+
+static void read_member_offset(const Walk *walk, Draft *draft, Dwarf_Attribute attribute)
+{
+    if (read_number(walk, attribute, &draft->entry.number))
+        return;
+    draft->has_no_offset = true;
+    libdwarf_note_damage(walk->reader, "the offset of a structure's member is no constant");
 }
 
 static void read_attribute(const Walk *walk, Draft *draft, Dwarf_Attribute attribute)
@@ -144,7 +182,7 @@ static void read_attribute(const Walk *walk, Draft *draft, Dwarf_Attribute attri
         break;
     case DW_AT_linkage_name:
     case DW_AT_MIPS_linkage_name:
-        entry->linkage_name = read_text(walk, attribute);
+        read_linkage_name(walk, entry, attribute);
         break;
     case DW_AT_abstract_origin:
     case DW_AT_specification:
@@ -159,32 +197,32 @@ static void read_attribute(const Walk *walk, Draft *draft, Dwarf_Attribute attri
     case DW_AT_call_line:
     case DW_AT_decl_line:
         if ((name == DW_AT_call_line) == (entry->kind == ENTRY_INLINED))
-            read_number(attribute, &entry->line);
+            read_number(walk, attribute, &entry->line);
         break;
     case DW_AT_byte_size:
     case DW_AT_count:
         if (entry->kind != ENTRY_MEMBER)
-            read_number(attribute, &entry->number);
+            read_number(walk, attribute, &entry->number);
         break;
     case DW_AT_upper_bound:
-        if (read_number(attribute, &entry->number))
+        if (read_number(walk, attribute, &entry->number))
             entry->number++;
         break;
     case DW_AT_data_member_location:
-        entry->number = read_member_offset(walk, attribute);
+        read_member_offset(walk, draft, attribute);
         break;
     case DW_AT_bit_size:
-        draft->is_bit_field = entry->kind == ENTRY_MEMBER;
+        draft->has_no_offset |= entry->kind == ENTRY_MEMBER;
         break;
     case DW_AT_declaration:
-        entry->is_declaration = read_flag(attribute);
+        entry->is_declaration = read_flag(walk, attribute);
         break;
     case DW_AT_dwo_name:
     case DW_AT_GNU_dwo_name:
         entry->is_declaration = true;
         break;
     case DW_AT_external:
-        entry->is_external = read_flag(attribute);
+        entry->is_external = read_flag(walk, attribute);
         break;
     case DW_AT_low_pc:
         draft->has_low = dwarf_formaddr(attribute, &draft->low, NULL) == DW_DLV_OK;
@@ -292,9 +330,9 @@ static bool add_entry(Walk *walk, Dwarf_Die die, EntryKind kind, uint32_t parent
     for (Dwarf_Signed i = 0; i < count; i++)
         dwarf_dealloc_attribute(attributes[i]);
     dwarf_dealloc(walk->dwarf, attributes, DW_DLA_LIST);
-    if (!draft.is_bit_field)
+    if (!draft.has_no_offset)
         g_array_append_val(entries, draft.entry);
-    return !draft.is_bit_field;
+    return !draft.has_no_offset;
 }
 
 static void read_children(Walk *walk, Dwarf_Die die, uint32_t parent, unsigned depth);
