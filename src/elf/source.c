@@ -19,6 +19,15 @@ static Node inlined_call_at(Node caller, uint32_t address)
     return child;
 }
 
+/* GCC splits a function behind a cheap test, and may inline the part back. The call that it made
+ * up for this lies on the function's first line, which tells it from recursion. */
+static bool is_own_part(Node call, const char *caller)
+{
+    Node definition = NODE_PROVIDING(node_follow(call, call.entry->origin), line);
+    return definition.entry && definition.entry->line == call.entry->line &&
+           g_strcmp0(node_function_name(call), caller) == 0;
+}
+
 /* Goes on from frames[0], the outermost. Returns how many frames there are. */
 static size_t descend(Unit *unit, uint32_t address, SourceFrame *frames)
 {
@@ -27,6 +36,8 @@ static size_t descend(Unit *unit, uint32_t address, SourceFrame *frames)
     if (scope.entry && !frames[0].function)
         frames[0].function = node_function_name(scope);
     while (scope.entry && (scope = inlined_call_at(scope, address)).entry) {
+        if (is_own_part(scope, frames[count - 1].function))
+            continue;
         frames[count - 1].file = unit_text(unit, scope.entry->file);
         frames[count - 1].line = scope.entry->line;
         const char *name = node_function_name(scope);

@@ -2,6 +2,7 @@
 
 #include "elf/code.h"
 #include "elf/source.h"
+#include "elf/symbols.h"
 #include "profile/fingerprint.h"
 
 struct Symbolizer {
@@ -10,6 +11,7 @@ struct Symbolizer {
     GHashTable *frames_at; /* an address to a GArray of FrameId, outermost first */
     GHashTable *calls_at;  /* an address and a TracedCall, in 64 bits, to a FrameId */
     GArray *frames;        /* of the stack being named */
+    bool ends_in_part;     /* its last frame is a part that the compiler split off a function */
 };
 
 Symbolizer *symbolizer_new(const Image *image, Profile *profile)
@@ -58,6 +60,21 @@ static GArray *look_up(Symbolizer *symbolizer, uint32_t address)
     return frames;
 }
 
+/* GCC splits f into a head and f.part.0, which the head calls. To the user, they are one frame. */
+static void join_head_and_part(Symbolizer *symbolizer, uint32_t address, const GArray *next)
+{
+    const Symbol *function = image_function_at(symbolizer->image, address);
+    bool is_part = function && strstr(function->raw_name, ".part.");
+    GArray *frames = symbolizer->frames;
+    if (is_part && frames->len && !symbolizer->ends_in_part) {
+        FrameId caller = g_array_index(frames, FrameId, frames->len - 1);
+        if (g_str_equal(profile_frame(symbolizer->profile, caller)->name,
+                        symbol_name(symbolizer->image, function)))
+            g_array_set_size(frames, frames->len - 1);
+    }
+    symbolizer->ends_in_part = is_part && next->len == 1;
+}
+
 static void add_code(Symbolizer *symbolizer, const StackFrame *frame, bool after_sleep)
 {
     if (!symbolizer->image) {
@@ -73,6 +90,7 @@ static void add_code(Symbolizer *symbolizer, const StackFrame *frame, bool after
         frames = look_up(symbolizer, address);
         g_hash_table_insert(symbolizer->frames_at, GUINT_TO_POINTER(address), frames);
     }
+    join_head_and_part(symbolizer, address, frames);
     g_array_append_vals(symbolizer->frames, frames->data, frames->len);
 }
 

@@ -164,6 +164,8 @@ def fold(frames: Sequence[dict[str, Any]], nested: bool = False) -> Stack:
     """A true stack as fpprof should print it, from the root to the leaf."""
     names: list[str] = []
     for frame, caller in zip(frames, [*frames[1:], None]):
+        if caller and (frame["function"] or "").startswith(f"{caller['function']}.part."):
+            continue
         names.append(re.sub(r"\.(constprop|isra|part)\.\d+", "", frame["function"] or "[unknown]"))
         if frame["exception"] and (caller is None or caller["is_pc"]):
             names.append("[interrupt]")

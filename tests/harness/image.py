@@ -40,14 +40,24 @@ def frames(description: dict[str, Any]) -> dict[int, list[Frame]]:
     }
 
 
-def llvm_frames(elf: Path, addresses: Iterable[int]) -> dict[int, list[Frame]]:
+def _without_heads(stack: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Drops the frame of a function that calls a part of itself from its first line."""
+    heads = [False] + [
+        caller["FunctionName"].split(".")[0] == callee["FunctionName"]
+        and caller["Line"] == callee["StartLine"]
+        for callee, caller in zip(stack, stack[1:])
+    ]
+    return [frame for frame, is_head in zip(stack, heads) if not is_head]
+
+
+def llvm_frames(elf: Path, addresses: Iterable[int], heads: bool = False) -> dict[int, list[Frame]]:
     """The same from llvm-symbolizer, with the linker's names."""
     command = ["llvm-symbolizer", f"--obj={elf}", "--output-style=JSON", "--no-demangle"]
     output = run(command, input="".join(f"{address:#x}\n" for address in addresses)).stdout
     return {
         int(answer["Address"], 16): [
             _frame(frame["FunctionName"], frame["FileName"], frame["Line"])
-            for frame in answer["Symbol"]
+            for frame in (answer["Symbol"] if heads else _without_heads(answer["Symbol"]))
         ]
         for answer in map(json.loads, output.splitlines())
     }
