@@ -38,6 +38,12 @@ enum {
     SECURE_FLOAT_PART_SIZE = 0x40
 };
 
+/* Vendors and signing tools keep checksums and image headers in these. */
+static inline bool vector_is_reserved(unsigned number)
+{
+    return (number >= 7 && number <= 10) || number == 13;
+}
+
 static inline bool is_exc_return(uint32_t value)
 {
     return (value & 0xFFFFFF82) == 0xFFFFFF80;

@@ -1,13 +1,9 @@
 /* Finds the vector table by its contents, since every SDK has another name and place for it. */
+#include "arm/exception.h"
+#include "elf/code.h"
 #include "elf/internal.h"
 
-enum {
-    TABLE_ALIGNMENT = 128,
-    MAX_VECTORS = 512,
-    SYSTEM_VECTORS = 16,
-    /* Vendors keep checksums and image headers in the reserved slots. */
-    RESERVED_VECTORS = 1 << 7 | 1 << 8 | 1 << 9 | 1 << 10 | 1 << 13,
-};
+enum { TABLE_ALIGNMENT = 128, MAX_VECTORS = 512, SYSTEM_VECTORS = 16 };
 
 static uint32_t word_at(const Segment *segment, uint32_t address)
 {
@@ -38,8 +34,7 @@ static size_t count_vectors(const Image *image, const Segment *segment, uint32_t
     size_t count = VECTOR_RESET + 1;
     for (; count < room && !is_instruction(image, address + 4 * count); count++) {
         uint32_t vector = word_at(segment, address + 4 * count);
-        bool is_reserved = count < SYSTEM_VECTORS && RESERVED_VECTORS >> count & 1;
-        if (vector && !is_reserved && !is_handler(image, vector))
+        if (vector && !vector_is_reserved(count) && !is_handler(image, vector))
             break;
     }
     return count;
@@ -71,6 +66,14 @@ static size_t limit_by_symbol(const Image *image, uint32_t address, size_t count
     return count;
 }
 
+static void keep_table(LoadedFile *file, uint32_t address, uint32_t initial_sp)
+{
+    const uint32_t *handlers = (const uint32_t *)file->handlers->data;
+    file->vectors = (VectorTable){ address, initial_sp, handlers, file->handlers->len };
+    file->facts.vectors = &file->vectors;
+    file->facts.entry = handlers[VECTOR_RESET];
+}
+
 static void read_table(const Image *image, LoadedFile *file, uint32_t address)
 {
     const Segment *segment = image_segment_at(image, address);
@@ -80,9 +83,58 @@ static void read_table(const Image *image, LoadedFile *file, uint32_t address)
         uint32_t vector = word_at(segment, address + 4 * i);
         handlers[i] = is_handler(image, vector) ? vector - 1 : 0;
     }
-    file->vectors = (VectorTable){ address, word_at(segment, address), handlers, count };
-    file->facts.vectors = &file->vectors;
-    file->facts.entry = handlers[VECTOR_RESET];
+    keep_table(file, address, word_at(segment, address));
+}
+
+/* 0 if the image has none there. */
+static uint32_t constant_at(const Image *image, uint32_t address)
+{
+    uint32_t word;
+    return image_read(image, address, &word, sizeof word) ? GUINT32_FROM_LE(word) : 0;
+}
+
+/* The constant that the function at `entry` puts into sp before its first call, or 0. */
+static uint32_t find_loaded_sp(const Image *image, uint32_t entry)
+{
+    const Symbol *function = image_function_at(image, entry);
+    uint32_t values[CPU_PC + 1] = { 0 };
+    Sweep sweep = sweep_new(image, function ? function->range : (Range){ 0 });
+    while (!values[CPU_SP] && sweep_next(&sweep) && !thumb_is_call(&sweep.instruction)) {
+        const ThumbInstruction *step = &sweep.instruction;
+        uint32_t value = 0;
+        if (step->operation == THUMB_LOAD && step->rn == CPU_PC)
+            value = constant_at(image, ((sweep.address + 4) & ~3u) + step->immediate);
+        else if (step->operation == THUMB_CONSTANT)
+            value = step->immediate;
+        else if (step->operation == THUMB_MOVE_TOP)
+            value = step->immediate << 16 | (values[step->rd] & 0xFFFF);
+        else if (step->operation == THUMB_ADD_IMMEDIATE && step->immediate == 0)
+            value = values[step->rn];
+        for (unsigned number = 0; number < CPU_PC; number++)
+            values[number] = step->writes >> number & 1 ? value : values[number];
+    }
+    return values[CPU_SP];
+}
+
+/* An i.MX RT's ROM starts the firmware by a header at the ELF's entry. The Teensy 4 has no more
+ * than that: its reset handler loads sp, and builds the real table in RAM. */
+static void read_boot_header(const Image *image, LoadedFile *file, uint32_t header)
+{
+    enum { TAG = 0x402000D1, TAG_MASK = 0x70FFFFFF };
+    if ((constant_at(image, header) & TAG_MASK) != TAG)
+        return;
+    uint32_t reset = constant_at(image, header + 4), sp = 0;
+    if (reset % 2 == 0) { /* it points at the first two vectors */
+        sp = constant_at(image, reset);
+        reset = constant_at(image, reset + 4);
+    }
+    uint32_t loaded = find_loaded_sp(image, reset);
+    sp = loaded ? loaded : sp;
+    if (!is_handler(image, reset) || sp == 0 || sp % 4)
+        return;
+    g_array_set_size(file->handlers, SYSTEM_VECTORS);
+    g_array_index(file->handlers, uint32_t, VECTOR_RESET) = reset - 1;
+    keep_table(file, header, sp);
 }
 
 void vectors_find(const Image *image, LoadedFile *file)
@@ -105,4 +157,6 @@ void vectors_find(const Image *image, LoadedFile *file)
     file->facts.entry = file->elf->header.e_entry & ~1u;
     if (best_rating)
         read_table(image, file, best);
+    else
+        read_boot_header(image, file, file->facts.entry);
 }

@@ -1,17 +1,23 @@
 #include "session/verify.h"
 
 #include "arm/debug_registers.h"
+#include "arm/exception.h"
 #include "elf/symbols.h"
 #include "os/signals.h"
 #include "target/memory.h"
 
 enum { BLOCK_BYTES = 1024, MAX_BLOCKS = 256, MAX_READS = 8 };
 
-/* Programmers and signing tools keep checksums and headers in these vectors. */
-static bool is_reserved_vector(const Image *image, const Segment *segment, uint32_t address)
+/* Programmers and signing tools patch checksums and headers into reserved vectors and constants.
+ * A function's literal pool is part of its code, but one with no size may reach over constants. */
+static bool may_be_patched(const Image *image, const Segment *segment, uint32_t address)
 {
+    const Symbol *function = image_function_at(image, address);
+    if (function)
+        return !function->is_sized && image_is_literal(image, address);
     const VectorTable *vectors = image_file(image, segment->file)->vectors;
-    return vectors && range_contains((Range){ vectors->address + 7 * 4, 4 * 4 }, address);
+    return !vectors || !range_contains((Range){ vectors->address, 4 * vectors->count }, address) ||
+           vector_is_reserved((address - vectors->address) / 4);
 }
 
 static bool fail_different(const Image *image, const Segment *segment, uint32_t offset,
@@ -69,7 +75,7 @@ static uint32_t first_difference(const Image *image, const Segment *segment, uin
 {
     uint32_t i = 0;
     while (i < size && (bytes[i] == segment->bytes[offset + i] || (skip_zeros && !bytes[i]) ||
-                        is_reserved_vector(image, segment, segment->range.address + offset + i)))
+                        may_be_patched(image, segment, segment->range.address + offset + i)))
         i++;
     return i;
 }
