@@ -49,6 +49,19 @@ RootKind root_by_return_address(const Walk *walk, uint32_t lr)
                                                                                : ROOT_NONE;
 }
 
+/* Arm's C library sets lr to the entry of its loop over the regions, and jumps to each routine. */
+uint32_t root_start_up_caller(const Walk *walk, uint32_t lr)
+{
+    Origin origin = walk_last_origin(walk);
+    if (origin.is_start_up || (lr == 0 && origin.may_be_cleared))
+        return origin.sole_caller;
+    const CallGraph *calls = walk->unwinder->calls;
+    if (!calls || !call_graph_pointee(calls, lr) || walk_follows_call(walk, lr))
+        return 0;
+    const Origin *next = origins_at(walk->unwinder->origins, lr);
+    return next->is_start_up && !is_on_task_stack(walk) ? next->sole_caller : 0;
+}
+
 RootKind root_by_origin(const Walk *walk, const Rule *rule)
 {
     Origin origin = walk_last_origin(walk);

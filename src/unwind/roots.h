@@ -11,3 +11,6 @@ RootKind root_by_origin(const Walk *walk, const Rule *rule);
 
 /* Its function was entered with the value that lr has after a reset. */
 RootKind root_by_stack(const Walk *walk);
+
+/* The true return address, where start-up code has left `lr` stale, zeroed or made up; else 0. */
+uint32_t root_start_up_caller(const Walk *walk, uint32_t lr);

@@ -30,6 +30,9 @@ static bool settle_condition(Walk *walk, const Rule **rule)
 
 static bool add_caller(Walk *walk, uint32_t return_address)
 {
+    uint32_t start_up = root_start_up_caller(walk, return_address);
+    if (start_up)
+        return walk_add_frame(walk, FRAME_CALLER, start_up, 0);
     bool is_valid = return_address & 1;
     if (walk->unwinder->image) {
         RootKind root = root_by_return_address(walk, return_address);

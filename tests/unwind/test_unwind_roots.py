@@ -72,6 +72,27 @@ START_UPS = {
         FUNCTION(copy) "movs r4, #0\n bl go\n .size copy, . - copy" """,
         {"load;copy;main;work;leaf"},
     ),
+    "runs on through entries that have no size": (
+        r"""FUNCTION(Reset_Handler) "bl library\n"
+        FUNCTION(library) "bl leaf\n"
+        FUNCTION(call_main) "bl main\n"
+        FUNCTION(after_main) "b ." """,
+        {"Reset_Handler;library;leaf", "Reset_Handler;call_main;main;work;leaf"},
+    ),
+    "zeroes its own frame with the rest of RAM": (
+        r"""FUNCTION(Reset_Handler) "bl copy\n"
+        FUNCTION(go) "ldr r0, =main\n bx r0\n .ltorg\n"
+        FUNCTION(copy) "push {r4, lr}\n movs r0, #0\n str r0, [sp, #4]\n bl go\n"
+        ".size copy, . - copy" """,
+        {"Reset_Handler;copy;main;work;leaf"},
+    ),
+    "loops over routines that return to its entry": (
+        r"""FUNCTION(Reset_Handler) "bl load\n b .\n"
+        FUNCTION(load) "movs r4, #2\n ldr r5, =leaf\n ldr r6, =sink\n str r5, [r6]\n ldr r5, [r6]\n"
+        FUNCTION(next) ".Lnext: subs r4, #1\n bne 1f\n bl main\n"
+        "1: adr.w lr, .Lnext + 1\n bx r5" """,
+        {"Reset_Handler;leaf", "Reset_Handler;next;main;work;leaf"},
+    ),
     "loads sp again in a call": (
         r"""FUNCTION(Reset_Handler) "bl library\n 1: b 1b\n"
         FUNCTION(library) "ldr r0, =__StackTop\n mov sp, r0\n"

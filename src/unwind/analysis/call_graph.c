@@ -139,7 +139,9 @@ static void scan_function(CallGraph *graph, size_t index)
             break;
         case THUMB_CONSTANT:
             low_halves[instruction->rd] = instruction->immediate & 0xFFFF;
-            note_pointer(graph, instruction->immediate, false);
+            /* To set lr to one's own entry is to loop through a call. */
+            if (instruction->rd != CPU_LR || instruction->immediate != (sweep.range.address | 1))
+                note_pointer(graph, instruction->immediate, false);
             break;
         case THUMB_MOVE_TOP:
             note_pointer(graph, instruction->immediate << 16 | low_halves[instruction->rd], false);
@@ -150,11 +152,29 @@ static void scan_function(CallGraph *graph, size_t index)
     }
 }
 
+/* A veneer is no more than a jump to its literal, so that pointer goes nowhere else. */
+static bool is_veneer_literal(const Image *image, uint32_t address)
+{
+    const Symbol *function = image_function_at(image, address);
+    ThumbInstruction load, jump;
+    if (!function || !thumb_fetch(image, function->range.address, &load) ||
+        load.operation != THUMB_LOAD || load.rn != CPU_PC || load.count != 1 ||
+        ((function->range.address + 4) & ~3u) + load.immediate != address)
+        return false;
+    return load.list[0] == CPU_PC ||
+           (thumb_fetch(image, function->range.address + load.length, &jump) &&
+            jumps_through_pointer(&jump) && jump.operation == THUMB_ADD_IMMEDIATE &&
+            jump.rn == load.list[0]);
+}
+
 static void scan_words(CallGraph *graph, const Segment *segment)
 {
     for (uint64_t at = -segment->range.address % 4; at + 4 <= segment->range.size; at += 4) {
         uint32_t word;
         memcpy(&word, segment->bytes + at, sizeof word);
+        if (call_graph_pointee(graph, GUINT32_FROM_LE(word)) &&
+            is_veneer_literal(graph->image, segment->range.address + at))
+            continue;
         bool is_variable =
             segment->writable && !image_function_at(graph->image, segment->range.address + at);
         note_pointer(graph, GUINT32_FROM_LE(word), is_variable);

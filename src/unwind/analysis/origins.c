@@ -1,5 +1,7 @@
 #include "unwind/analysis/origins.h"
 
+enum { MAX_START_UP_JUMPS = 16 };
+
 typedef struct {
     Range zone; /* from the last variable below the initial sp up to that sp */
     uint32_t top;
@@ -85,6 +87,36 @@ static uint32_t find_sole_caller(const CallNode *node)
     return edge->kind == EDGE_CALL && !edge->enters_midway ? edge->return_address : 0;
 }
 
+/* A C library's start-up code is a row of small entries, each of which jumps or runs on into the
+ * next. All of them have the caller of the first. */
+static uint32_t find_start_up_caller(const CallNode *node)
+{
+    for (int hops = 0; hops < MAX_START_UP_JUMPS; hops++) {
+        if (!node->in || node->in->next || node->is_address_taken)
+            return 0;
+        const CallEdge *edge = node->in->data;
+        if (edge->kind == EDGE_CALL)
+            return edge->enters_midway ? 0 : edge->return_address;
+        if (edge->switches_stack)
+            return 0;
+        node = edge->from;
+    }
+    return 0;
+}
+
+/* To jump to a function that loses its caller is to lose one's own. */
+static void spread_lost_caller(const Origins *origins, const CallNode *node, int hops)
+{
+    for (const GSList *link = node->in; link && hops < MAX_START_UP_JUMPS; link = link->next) {
+        const CallEdge *edge = link->data;
+        Origin *from = origin_of(origins, edge->from);
+        if (edge->kind == EDGE_JUMP && !from->loses_caller) {
+            from->loses_caller = true;
+            spread_lost_caller(origins, edge->from, hops + 1);
+        }
+    }
+}
+
 static bool raise_flag(bool *flag, bool is_due)
 {
     bool is_new = is_due && !*flag;
@@ -137,9 +169,19 @@ void origins_settle(Origins *origins)
     for (size_t i = 0; i < origins->count; i++) {
         origins->origins[i].sole_caller = find_sole_caller(&origins->nodes[i]);
         origins->origins[i].is_start_up = origins->origins[i].is_entry;
+        if (origins->origins[i].loses_caller)
+            spread_lost_caller(origins, &origins->nodes[i], 0);
     }
     propagate(origins, pass_along);
     propagate(origins, withdraw_start_up);
+    for (size_t i = 0; i < origins->count; i++) {
+        Origin *origin = &origins->origins[i];
+        if (origin->is_start_up && !origin->sole_caller)
+            origin->sole_caller = find_start_up_caller(&origins->nodes[i]);
+        const Origin *caller =
+            origin->sole_caller ? origins_at(origins, origin->sole_caller - 1) : NULL;
+        origin->may_be_cleared = origin->never_returns && caller && caller->is_start_up;
+    }
 }
 
 bool origins_is_task_stack(const Origins *origins, uint32_t sp)

@@ -18,6 +18,8 @@ typedef struct {
     bool starts_stack;  /* it is jumped to on a stack that was set up for it */
     /* The return address of its one call, if nothing else in the image refers to it; else 0. */
     uint32_t sole_caller;
+    /* Start-up code calls it for good, and may zero its frame along with the rest of RAM. */
+    bool may_be_cleared;
 } Origin;
 
 typedef struct Origins Origins;
