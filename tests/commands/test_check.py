@@ -76,6 +76,39 @@ def test_a_gap_is_named_and_samples_there_are_indeed_truncated(kind):
     assert share(sample(elf, 20).stacks, "[truncated]") > 0.8
 
 
+def test_a_function_that_saves_no_lr_is_no_gap_if_the_stack_tells_its_callers_apart():
+    elf = firmware(naked("1: bl middle", "b 1b"))
+    assert kinds(check(elf, "--strict")) == set()
+    sampled = sample(elf, 20)
+    assert sampled.stats["truncated"] == 0 and not untrue(sampled.stacks, sampled.report)
+
+
+def test_it_is_a_gap_if_one_function_calls_it_twice():
+    twice = "__attribute__((noinline)) void twice(void) { if (sink) subject(); subject(); sink++; }"
+    program = CALLS.split("__attribute__((noinline)) void other")[0] + twice
+    elf = build(source_file(program + naked("1: bl middle", "b 1b") + "int main() { twice(); }"))
+    assert kinds(check(elf)) == {("never-saved", "subject")}
+    assert share(sample(elf, 20).stacks, "[truncated]") > 0.8
+
+
+NEW_STACK = ("ldr r0, =0x20010000", "msr msp, r0")
+
+
+def test_a_context_switch_is_reported_only_if_the_core_can_stay_in_it():
+    assert kinds(check(firmware(naked(*NEW_STACK, "svc 0", "b .", ".ltorg")), "--strict")) == set()
+    waits = firmware(naked(*NEW_STACK, "1: wfi", "b 1b", ".ltorg"))
+    assert kinds(check(waits)) == {("switches-stack", "subject")}
+
+
+@pytest.mark.parametrize("caller, reported", [("exit", False), ("finish", True)])
+def test_a_gap_on_the_way_out_of_the_program_is_not_reported(caller, reported):
+    code = GAPS["paths-disagree"][1].replace("subject", "shut_down")
+    code += f"__attribute__((noinline)) void {caller}(int status) {{ for (;;) shut_down(); }}"
+    code += f"void subject(void) {{ if (sink < 0) {caller}(0); }}"
+    report = check(firmware(code, flags=["-fno-builtin"]), status=int(reported))
+    assert kinds(report) == ({("paths-disagree", "shut_down")} if reported else set())
+
+
 UNKNOWN = naked("push {r4, lr}", ".inst.n 0xB700", "bl middle", "pop {r4, pc}")
 
 
@@ -151,6 +184,24 @@ def test_junk_in_r7_matters_only_to_the_r7_walk():
     elf = firmware(PLAIN, "clang", flags=FRAME_POINTERS, junk_r7=True)
     assert not check(elf, "--strict")["r7_zeroed"]
     assert ("r7-not-zeroed", "Reset_Handler") in kinds(check(elf, "--unwind", "fp"))
+
+
+# cortex-m-rt's reset handler, and firmware-stub/README.md's wrapper of its hook.
+HOOKED_RESET = r"""
+.syntax unified; .thumb; .text
+.macro function name; .global \name; .type \name, %function; \name:; .endm
+function Reset_Handler; bl __pre_init; bl main; udf #0
+.section .text.hook, "ax"
+function __wrap___pre_init; movs r7, #0; ldr r0, =__real___pre_init; bx r0; .ltorg
+"""
+
+
+@pytest.mark.parametrize("link_flags", [[], ["-Wl,--wrap=__pre_init"]], ids=["plain", "wrapped"])
+def test_a_hook_of_the_reset_handler_may_zero_r7(link_flags):
+    program = source_file(CALLS + PLAIN + "void __pre_init(void) { middle(); sink++; }")
+    reset = source_file(HOOKED_RESET, "reset.s")
+    elf = build([program, "vectors.c", reset], runtime=False, link_flags=link_flags)
+    assert check(elf)["r7_zeroed"] == bool(link_flags)
 
 
 def test_missing_debug_information_is_a_fault_only_for_cfi(tmp_path):

@@ -19,6 +19,8 @@ typedef struct {
     uint32_t affected;  /* how many there are */
     uint32_t total;     /* the function's instructions */
     bool hides_callers; /* one is a call, so samples in the callee are truncated too */
+    /* The core passes in an instant, as in a context switch, or only before or after main(). */
+    bool is_negligible;
 } Gap;
 
 /* Sorted by address. Roots, such as the reset handler and tasks' functions, have no gaps. */

@@ -100,10 +100,12 @@ static void find_gaps(const Inspection *inspection)
     const Gap *gap = audit_gaps(inspection->audit, &count);
     inspection->findings->functions_with_gaps = count;
     for (; count--; gap++)
-        locate(add(inspection, gap_severity(inspection, gap), KINDS[gap->cause],
-                   "%s: truncated at %u of %u instructions%s", gap_cause_describe(gap->cause),
-                   gap->affected, gap->total, gap->hides_callers ? ", and in what it calls" : ""),
-               gap->function, gap->address);
+        if (!gap->is_negligible)
+            locate(add(inspection, gap_severity(inspection, gap), KINDS[gap->cause],
+                       "%s: truncated at %u of %u instructions%s", gap_cause_describe(gap->cause),
+                       gap->affected, gap->total,
+                       gap->hides_callers ? ", and in what it calls" : ""),
+                   gap->function, gap->address);
 }
 
 static void find_missing_cfi(const Inspection *inspection)

@@ -1,6 +1,8 @@
 #include "unwind/analysis/audit.h"
 
 #include "elf/code.h"
+#include "unwind/analysis/callers.h"
+#include "unwind/analysis/main_program.h"
 #include "unwind/analysis/naked.h"
 #include "unwind/walk.h"
 
@@ -21,23 +23,30 @@ typedef struct {
     bool is_root;
     bool is_reached;
     bool has_computed_jump;
+    bool gap_may_last; /* it holds a loop or a sleep */
 } RuleSummary;
 
-/* A walk gets past these by knowing the function's origin. */
-static bool is_bridged(const Rule *rule, const Origin *origin)
+/* A walk gets past these by knowing the function's origin, or its callers. */
+static bool is_bridged(const Unwinder *unwinder, const Rule *rule, uint32_t address)
 {
+    const Origin *origin = origins_at(unwinder->origins, address);
+    const CallNode *node = call_graph_node_at(unwinder->calls, address);
     if ((origin->is_handler || origin->is_start_up) && !origin->is_called)
         return true;
-    if (origin->is_start_up && rule &&
-        (rule->kind == RULE_NEVER_SAVED || rule->gap == GAP_SWITCHES_STACK))
+    if (origin->is_start_up && rule && rule->gap == GAP_SWITCHES_STACK)
         return true;
-    return rule && rule->kind == RULE_NEVER_SAVED && origin->never_returns &&
-           (origin->sole_caller || !origin->is_called);
+    if (!rule || rule->kind != RULE_NEVER_SAVED)
+        return false;
+    bool is_thread = origin->never_returns && !origin->is_called && !node->is_in_variable;
+    return origin->is_start_up || is_thread ||
+           (place_is_known(rule->caller[CPU_SP]) && callers_can_be_told(unwinder, node));
 }
 
-static GapCause find_cause(const RuleTable *rules, const Rule *rule, const Origin *origin)
+static GapCause find_cause(const Unwinder *unwinder, const Rule *rule, uint32_t address)
 {
-    if (is_bridged(rule, origin))
+    const RuleTable *rules = unwinder->rules;
+    const Origin *origin = origins_at(unwinder->origins, address);
+    if (is_bridged(unwinder, rule, address))
         return GAP_NONE;
     if (!rule)
         return GAP_UNREACHED;
@@ -71,24 +80,36 @@ static bool is_computed_jump(const ThumbInstruction *instruction)
            (instruction->writes >> CPU_PC & 1 && !is_return);
 }
 
+/* A branch to itself is rather a trap for what cannot happen. */
+static bool may_wait(const Sweep *sweep)
+{
+    const ThumbInstruction *instruction = &sweep->instruction;
+    bool is_branch =
+        instruction->operation == THUMB_BRANCH || instruction->operation == THUMB_BRANCH_IF;
+    return sleep_starts_at(sweep->image, sweep->address) ||
+           (is_branch && instruction->immediate < sweep->address &&
+            range_contains(sweep->range, instruction->immediate));
+}
+
 static void summarize_instruction(RuleSummary *summary, const Unwinder *unwinder,
                                   const Sweep *sweep)
 {
     const ThumbInstruction *instruction = &sweep->instruction;
     const RuleTable *rules = unwinder->rules;
-    const Origin *origin = origins_at(unwinder->origins, sweep->address);
     const Rule *rule = rule_table_at(rules, sweep->address);
     if (!rule && is_filler(instruction))
         return;
     summary->gap.total++;
-    GapCause cause = find_cause(rules, rule, origin);
+    GapCause cause = find_cause(unwinder, rule, sweep->address);
     const Rule *call = rule_table_at(rules, sweep->address + instruction->length - 1);
-    if (call && find_cause(rules, call, origin)) {
+    if (call && find_cause(unwinder, call, sweep->address)) {
         summary->gap.hides_callers = true;
         cause = cause ? cause : call->gap;
     }
-    if (cause)
+    if (cause) {
         note_gap(&summary->gap, cause, sweep);
+        summary->gap_may_last |= may_wait(sweep);
+    }
     if (!rule)
         return;
 
@@ -117,6 +138,14 @@ static RuleSummary summarize_function(const Unwinder *unwinder, const Symbol *fu
     if (is_dead_code)
         summary.gap.affected = 0;
     return summary;
+}
+
+/* A kernel's first task or a context switch takes a few instructions, and cannot be written
+ * without the gap. */
+static bool is_brief_switch(const RuleSummary *summary)
+{
+    return summary->gap.cause == GAP_SWITCHES_STACK && !summary->gap.hides_callers &&
+           !summary->gap_may_last;
 }
 
 static bool has_record(const RuleSummary *summary)
@@ -166,6 +195,7 @@ Audit *audit_new(const Image *image)
                       .naked = naked_find_instrumented(image, unwinder->rules, unwinder->origins) };
     const Symbol *main_symbol = image_find_symbol(image, "main");
     RuleSummary main = { 0 };
+    g_autofree bool *is_in_program = main_program_find(image, unwinder->calls, unwinder->origins);
     size_t count;
     const Symbol *functions = image_functions(image, &count);
     for (size_t i = 0; i < count; i++) {
@@ -178,6 +208,7 @@ Audit *audit_new(const Image *image)
             continue;
         if (main_symbol && entry == main_symbol->range.address)
             main = summary;
+        summary.gap.is_negligible = !is_in_program[i] || is_brief_switch(&summary);
         if (summary.gap.affected)
             g_array_append_val(audit->gaps, summary.gap);
         count_record(&audit->records, &summary);

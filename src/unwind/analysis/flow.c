@@ -202,6 +202,7 @@ static void summarize(Flow *flow)
         return;
     }
     summary->clobbers = (~frame_state_intact(exit) & 0x1FFF) | 1 << CPU_LR;
+    summary->zeroes_r7 = value_equal(exit->registers[CPU_R7], (Value){ VALUE_CONSTANT, 0 });
     if (!value_is_entry(exit->registers[CPU_SP], CPU_SP))
         summary->exit = exit;
 }

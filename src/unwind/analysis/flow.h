@@ -10,6 +10,7 @@ typedef struct {
     bool is_opaque; /* it may leave for somewhere other than its return address */
     bool leaves_image;
     bool is_fragment; /* it pops a frame that it did not push, so it can only be jumped to */
+    bool zeroes_r7;   /* a hook of the start-up code may, to end the chain of frame records */
     uint16_t clobbers;
     /* Only if it returns with another sp, as outlined code may. */
     const FrameState *exit;

@@ -225,6 +225,8 @@ static void call(Flow *flow, FlowNode *node, FrameState state)
     if (callee->exit)
         frame_state_compose(&state, callee->exit);
     frame_state_clobber(&state, callee->exit ? 1u << CPU_LR : callee->clobbers);
+    if (callee->zeroes_r7)
+        state.registers[CPU_R7] = (Value){ VALUE_CONSTANT, 0 };
     if (callee->clobbers >> CPU_R12 & 1) /* it may throw */
         join_into(&flow->returned_calls, &state);
 
