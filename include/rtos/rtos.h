@@ -22,8 +22,8 @@ typedef struct {
     bool is_idle;
     uint32_t saved_sp; /* out of date while it runs */
     uint32_t stack_low;
-    uint32_t stack_high; /* one past the stack; only an upper bound unless `is_sized` */
-    bool is_sized;
+    uint32_t stack_high; /* one past the stack; only an upper bound unless `has_stack_size` */
+    bool has_stack_size;
 } Task;
 
 typedef struct Rtos Rtos;
@@ -52,7 +52,7 @@ struct Rtos {
 
     uint32_t fill;         /* what the kernel fills new stacks with, if it does */
     bool always_fills;     /* false if the ELF does not show whether it does */
-    const char *size_hint; /* what to do so that every task `is_sized` */
+    const char *size_hint; /* what to do so that every task `has_stack_size` */
 };
 
 /* NULL if `image` is NULL or holds no kernel that can be read. If it holds one that cannot,
@@ -66,9 +66,9 @@ bool rtos_read_word(Target *target, uint32_t address, uint32_t *word, GError **e
 /* Where the handle of the task on `core` is. A kernel for one core may be running on any. */
 uint32_t rtos_current_word(const Rtos *rtos, unsigned core);
 
-/* Adds the handle of every task to `handles`, while the core runs. `is_whole` says whether there
+/* Adds the handle of every task to `handles`, while the core runs. `is_complete` says whether there
  * are as many as the kernel counts. */
-bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is_whole,
+bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is_complete,
                      GError **error);
 
 /* For kernels: names `task` from `size` bytes of target memory. */
@@ -81,7 +81,7 @@ bool handles_add(GArray *handles, uint32_t handle);
 bool task_is_same(const Task *a, const Task *b);
 
 /* Whether `sp` can be that of `task`. */
-static inline bool task_holds(const Task *task, uint32_t sp)
+static inline bool task_stack_contains(const Task *task, uint32_t sp)
 {
     return sp > task->stack_low && sp <= task->stack_high;
 }

@@ -196,8 +196,8 @@ static bool find_stack_size(const FreeRtos *kernel, Target *target, uint32_t las
         size = max_size;
     else if (!read_block_size(kernel, target, low, &size, error))
         return false;
-    task->is_sized = size > 0 && size <= max_size;
-    task->stack_high = low + (task->is_sized ? size : max_size);
+    task->has_stack_size = size > 0 && size <= max_size;
+    task->stack_high = low + (task->has_stack_size ? size : max_size);
     return true;
 }
 

@@ -35,17 +35,17 @@ static bool add_current_tasks(const Rtos *rtos, Target *target, GArray *handles,
 }
 
 /* A task that moves to another list while they are walked is missed, but not every time. */
-bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is_whole,
+bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is_complete,
                      GError **error)
 {
-    *is_whole = false;
-    for (int walk = 0; walk < MAX_WALKS && !*is_whole; walk++) {
+    *is_complete = false;
+    for (int walk = 0; walk < MAX_WALKS && !*is_complete; walk++) {
         uint32_t task_count;
         if (!rtos->ops->list_tasks(rtos, target, handles, error) ||
             !add_current_tasks(rtos, target, handles, error) ||
             !rtos_read_word(target, rtos->task_count, &task_count, error))
             return false;
-        *is_whole = handles->len >= task_count;
+        *is_complete = handles->len >= task_count;
     }
     return true;
 }

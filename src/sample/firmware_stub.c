@@ -77,8 +77,8 @@ bool stub_add_task_ranges(const Rtos *rtos, Target *target, FpprofRange ranges[F
                           GError **error)
 {
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
-    bool is_whole;
-    if (!rtos_list_tasks(rtos, target, handles, &is_whole, error))
+    bool is_complete;
+    if (!rtos_list_tasks(rtos, target, handles, &is_complete, error))
         return false;
     FpprofRange *range = ranges;
     for (size_t i = 0; i < handles->len && range < ranges + FPPROF_RANGE_COUNT && !range->high;

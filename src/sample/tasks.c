@@ -81,7 +81,7 @@ static const Task *nearest_holder(const Tasks *tasks, uint32_t sp)
     g_hash_table_iter_init(&known, tasks->known);
     for (void *value; g_hash_table_iter_next(&known, NULL, &value);) {
         const Task *task = value;
-        if (task_holds(task, sp) && (!nearest || task->stack_low > nearest->stack_low))
+        if (task_stack_contains(task, sp) && (!nearest || task->stack_low > nearest->stack_low))
             nearest = task;
     }
     return nearest;
@@ -90,12 +90,12 @@ static const Task *nearest_holder(const Tasks *tasks, uint32_t sp)
 static bool find_holder(Tasks *tasks, uint32_t sp, const Task **task, GError **error)
 {
     *task = nearest_holder(tasks, sp);
-    if (tasks->knows_all || (*task && (*task)->is_sized))
+    if (tasks->knows_all || (*task && (*task)->has_stack_size))
         return true;
     if (!learn_all(tasks, error))
         return false;
     *task = nearest_holder(tasks, sp);
-    if (*task && !(*task)->is_sized && !tasks->knows_all)
+    if (*task && !(*task)->has_stack_size && !tasks->knows_all)
         *task = NULL;
     return true;
 }
@@ -120,7 +120,7 @@ static bool is_running_on(const Tasks *tasks, const Task *task, uint32_t sp)
 {
     bool has_overflowed = tasks->core < tasks->rtos->core_count && sp <= task->stack_low &&
                           task->stack_low - sp < MAX_OVERFLOW;
-    return task_holds(task, sp) || has_overflowed;
+    return task_stack_contains(task, sp) || has_overflowed;
 }
 
 bool tasks_find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t current,

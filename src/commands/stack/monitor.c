@@ -94,7 +94,7 @@ const char *stack_monitor_caveat(const StackMonitor *monitor)
         return NULL;
     if (monitor->task_stacks.usages->len == MAX_TASK_STACKS)
         return "There were too many different tasks to list them all.";
-    if (monitor->setup.rtos && !monitor->task_stacks.is_whole)
+    if (monitor->setup.rtos && !monitor->task_stacks.is_complete)
         return "The kernel's lists were damaged or changing, so tasks may be missing.";
     if (monitor->setup.rtos && task_stacks_missed_tasks(&monitor->task_stacks))
         return "Some tasks came and went between two looks, so their stacks are missing.";
@@ -366,7 +366,8 @@ static void note_if_unknown_stack(StackMonitor *monitor, uint32_t sp)
         if (stack_usage_holds(monitor->fixed->pdata[i], sp))
             return;
     for (guint i = 0; i < monitor->task_stacks.usages->len; i++)
-        if (task_holds(&((const StackUsage *)monitor->task_stacks.usages->pdata[i])->task, sp))
+        if (task_stack_contains(&((const StackUsage *)monitor->task_stacks.usages->pdata[i])->task,
+                                sp))
             return;
     monitor->unknown_stack_note =
         g_strdup_printf("The firmware also runs on a stack that is not listed, at "

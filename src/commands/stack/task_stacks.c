@@ -2,13 +2,13 @@
 
 static uint32_t known_top(const Task *task)
 {
-    return task->is_sized ? task->stack_high : 0;
+    return task->has_stack_size ? task->stack_high : 0;
 }
 
 static bool is_same_kind(const Task *a, const Task *b)
 {
-    return g_str_equal(a->name, b->name) && a->is_sized == b->is_sized &&
-           (!a->is_sized || a->stack_high - a->stack_low == b->stack_high - b->stack_low);
+    return g_str_equal(a->name, b->name) && a->has_stack_size == b->has_stack_size &&
+           (!a->has_stack_size || a->stack_high - a->stack_low == b->stack_high - b->stack_low);
 }
 
 /* What was learnt of earlier tasks of the kind moves along to the new one's memory. */
@@ -78,7 +78,7 @@ static bool add_handle(TaskStacks *task_stacks, uint32_t handle, GError **error)
     uint32_t lowest_word;
     if (!rtos->ops->read_task(rtos, task_stacks->target, handle, &task, error))
         return false;
-    task_stacks->is_whole &= task.state != TASK_UNLISTED;
+    task_stacks->is_complete &= task.state != TASK_UNLISTED;
     if (task.state != TASK_LISTED)
         return true;
     if (!rtos_read_word(task_stacks->target, task.stack_low, &lowest_word, error))
@@ -121,11 +121,11 @@ bool task_stacks_update(TaskStacks *task_stacks, GError **error)
     if (!rtos_read_word(task_stacks->target, task_stacks->rtos->changes, &task_stacks->changes,
                         error))
         return false;
-    if (task_stacks->is_whole && task_stacks->changes && task_stacks->changes == before)
+    if (task_stacks->is_complete && task_stacks->changes && task_stacks->changes == before)
         return true;
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
     if (!retire_ended(task_stacks, error) ||
-        !rtos_list_tasks(task_stacks->rtos, task_stacks->target, handles, &task_stacks->is_whole,
+        !rtos_list_tasks(task_stacks->rtos, task_stacks->target, handles, &task_stacks->is_complete,
                          error))
         return false;
     for (guint i = 0; i < handles->len; i++)

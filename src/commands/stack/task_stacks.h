@@ -10,7 +10,7 @@ typedef struct {
     const Rtos *rtos;
     Target *target;
     GPtrArray *usages;   /* of tasks only; a task takes over that of an ended one like it */
-    bool is_whole;       /* the last poll found as many tasks as the kernel counts */
+    bool is_complete;    /* the last poll found as many tasks as the kernel counts */
     bool kernel_fills;   /* it has been seen to fill new stacks */
     uint32_t changes;    /* the kernel's word, at the last poll */
     uint32_t seen_count; /* how many tasks have been seen */

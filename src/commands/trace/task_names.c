@@ -157,8 +157,8 @@ static ControlBlock *read_block(TaskNames *names, uint32_t handle)
 bool task_names_read_all(TaskNames *names, GError **error)
 {
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
-    bool is_whole;
-    if (!rtos_list_tasks(names->rtos, names->target, handles, &is_whole, error))
+    bool is_complete;
+    if (!rtos_list_tasks(names->rtos, names->target, handles, &is_complete, error))
         return false;
     for (unsigned round = 0; round <= MIN_SIGHTINGS; round++) {
         uint64_t before = names->deletions;
