@@ -8,6 +8,7 @@
 #pragma once
 
 #include "cli/outputs.h"
+#include "elf/rom.h"
 #include "profile/run.h"
 #include "rtos/rtos.h"
 #include "sample/crash/monitor.h"
@@ -53,6 +54,7 @@ bool cli_session_verifies(const CliSession *session);
 typedef struct {
     bool accepts_stopped; /* a halted or locked-up core is no error, and stays so unless --resume */
     bool ignores_crashes; /* as does `accepts_stopped` */
+    bool reads_rom;       /* as cli_session_read_rom() does */
     Expectation expectation;
     double duration;  /* for which a simulator is to run, or INFINITY */
     uint64_t samples; /* that a simulator should spread over the run; 0 for any number */
@@ -64,6 +66,12 @@ typedef struct {
 /* Connects, checks the code against the ELF, and resets or resumes if asked to. From here on,
  * signals only request a stop. */
 bool cli_session_attach(CliSession *session, Attachment attachment, GError **error);
+
+/* If `target` has a boot ROM, adds it to the image and the unwinder; see image_add_rom(). */
+bool cli_session_read_rom(CliSession *session, Target *target, GError **error);
+
+/* NULL unless one has been read, which needs no ELF. */
+Rom *cli_session_rom(const CliSession *session);
 
 /* At least one, once attached. */
 const Cores *cli_session_cores(const CliSession *session);

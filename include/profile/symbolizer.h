@@ -2,6 +2,7 @@
  * use it only while the core runs. */
 #pragma once
 
+#include "elf/rom.h"
 #include "profile/profile.h"
 #include "profile/raw_sample.h"
 
@@ -11,6 +12,10 @@ typedef struct Symbolizer Symbolizer;
 Symbolizer *symbolizer_new(const Image *image, Profile *profile);
 void symbolizer_free(Symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+
+/* Names code by `rom` from now on, where the image has none, and gives the profile a copy. `rom`
+ * may be NULL. */
+void symbolizer_set_rom(Symbolizer *symbolizer, Rom *rom);
 
 /* A SampleSink's function: symbolizes the sample and adds it to the profile. */
 void symbolizer_add_sample(void *symbolizer, const RawSample *sample);

@@ -1,6 +1,7 @@
 /* One way of getting raw samples from one core: a mode. The loop says when. */
 #pragma once
 
+#include "elf/rom.h"
 #include "profile/symbolizer.h"
 #include "session/cores.h"
 #include "session/entry_breakpoint.h"
@@ -8,6 +9,7 @@
 /* All that it points to must outlive the collector. */
 typedef struct {
     const Image *image; /* may be NULL */
+    Rom *rom;           /* for a recording; may be NULL */
     const Unwinder *unwinder;
     UnwindOptions unwind;
     const Rtos *rtos;        /* may be NULL */

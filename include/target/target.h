@@ -82,8 +82,9 @@ typedef struct {
 
 /* What a back end can do. Callers ask this, and never whether an operation is NULL. */
 typedef struct {
-    bool live_access; /* reads and writes memory, and samples the pc, without halting the core */
-    bool sees_sleep;  /* a sleeping core is found as CORE_SLEEPING */
+    bool live_access;  /* reads and writes memory, and samples the pc, without halting the core */
+    bool may_have_rom; /* a boot ROM may be at address 0, which is safe to read */
+    bool sees_sleep;   /* a sleeping core is found as CORE_SLEEPING */
     bool halts_on_connect; /* so a core that is found halted need not have been halted before */
     /* Loads the ELF, starts at the reset vector, serves semihosting, and has a clock of its own,
      * which counts instructions and stands still during a halt. */

@@ -70,7 +70,8 @@ typedef struct {
      * the top of its stack are enough, whatever they hold. A walk through interrupts can promise
      * that only in Thread mode, which it learns from xPSR if the snapshot happens to hold it. */
     bool may_leave_stack;
-    uint32_t extent; /* one past the last word that the walk used on its last stack; 0 if none */
+    uint32_t extent;  /* one past the last word that the walk used on its last stack; 0 if none */
+    uint32_t outside; /* where it ended for want of code that is in no ELF, or 0; see outside.h */
     size_t depth;
     StackFrame frames[STACK_MAX_FRAMES]; /* innermost first */
 } Stack;
@@ -86,6 +87,9 @@ typedef struct Unwinder Unwinder;
 Unwinder *unwinder_new(const Image *image, UnwindOptions options);
 void unwinder_free(Unwinder *unwinder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
+
+/* Does that work again, once the image has gained code. */
+void unwinder_rebuild(Unwinder *unwinder);
 
 /* NULL without an image. With UNWIND_DWARF it has only direct calls, and no frame sizes. */
 const CallGraph *unwinder_call_graph(const Unwinder *unwinder);

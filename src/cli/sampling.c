@@ -199,6 +199,7 @@ static bool start_collectors(Sampling *sampling, GError **error)
 {
     const Cores *cores = cli_session_cores(sampling->session);
     CollectorSetup setup = { .image = cli_session_image(sampling->session),
+                             .rom = cli_session_rom(sampling->session),
                              .unwinder = sampling->unwinder,
                              .unwind = sampling->unwind,
                              .rtos = sampling->rtos,
@@ -229,7 +230,8 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
         return false;
 
     LoopLimits limits = sampling->limits;
-    Attachment attachment = { .expectation = sampling->expectation,
+    Attachment attachment = { .reads_rom = true,
+                              .expectation = sampling->expectation,
                               .duration = limits.duration,
                               .samples = limits.samples == UINT64_MAX ? 0 : limits.samples,
                               .prepare = sampling->arguments.passes.from ? start_passes : NULL,

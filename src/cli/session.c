@@ -5,6 +5,7 @@
 #include "cli/crash_watch.h"
 #include "cli/target_options.h"
 #include "os/signals.h"
+#include "session/boot_rom.h"
 
 struct CliSession {
     char **elves;
@@ -14,6 +15,7 @@ struct CliSession {
     TargetOptions target;
     Session inner;
     Image *image;
+    Rom *rom;
     Rtos *rtos;
     bool sought_rtos;
     Unwinder *unwinder;
@@ -48,6 +50,7 @@ void cli_session_free(CliSession *session)
     unwinder_free(session->unwinder);
     rtos_free(session->rtos);
     g_clear_pointer(&session->image, image_free);
+    g_clear_pointer(&session->rom, rom_unref);
     g_free(session);
 }
 
@@ -133,6 +136,23 @@ bool cli_session_verifies(const CliSession *session)
     return !session->no_verify;
 }
 
+bool cli_session_read_rom(CliSession *session, Target *target, GError **error)
+{
+    if (!boot_rom_read(target, session->image, &session->rom, error))
+        return false;
+    if (session->rom && session->image) {
+        image_add_rom(session->image, session->rom);
+        if (session->unwinder)
+            unwinder_rebuild(session->unwinder);
+    }
+    return true;
+}
+
+Rom *cli_session_rom(const CliSession *session)
+{
+    return session->rom;
+}
+
 bool cli_session_attach(CliSession *session, Attachment attachment, GError **error)
 {
     SessionConfig *config = &session->inner.config;
@@ -147,6 +167,8 @@ bool cli_session_attach(CliSession *session, Attachment attachment, GError **err
 
     stop_catch_signals();
     if (!session_attach(&session->inner, error) ||
+        (attachment.reads_rom &&
+         !cli_session_read_rom(session, session->inner.cores.core[0].target, error)) ||
         (attachment.prepare && !attachment.prepare(attachment.data, error)))
         return false;
     if (!attachment.accepts_stopped && !attachment.ignores_crashes)

@@ -1,6 +1,7 @@
 #include "cli/stack_listing.h"
 
 #include "arm/exception.h"
+#include "elf/rom.h"
 #include "elf/source.h"
 #include "output/table.h"
 #include "sample/crash/faults.h"
@@ -108,8 +109,13 @@ static void add_stack(StackListing *listing, const Backtrace *backtrace)
                                    interrupted_by, frame->exc_return);
             exception = frame->exception;
         }
-        stack_listing_add_frame(listing, frame->address, frame->kind == FRAME_CALLER,
-                                interrupted_by);
+        /* A fault's pc may be anywhere. */
+        if (frame->kind != FRAME_INTERRUPTED && image_may_be_rom(listing->image, frame->address))
+            add_row(listing, frame->address, &(SourceFrame){ .function = ROM_UNNAMED }, false,
+                    NULL);
+        else
+            stack_listing_add_frame(listing, frame->address, frame->kind == FRAME_CALLER,
+                                    interrupted_by);
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "elf/elf_file.h"
 #include "elf/ranges.h"
+#include "elf/rom.h"
 #include "elf/symbols.h"
 
 typedef struct DebugInfo DebugInfo;
@@ -25,6 +26,7 @@ struct Image {
     GArray *ram;
     SymbolTable *symbols;
     GArray *cfi_rows;
+    Rom *rom; /* or NULL */
     GStringChunk *text;
     GQueue *warnings;
 };
@@ -40,6 +42,9 @@ bool symbols_load(Image *image, GError **error);
 void vectors_find(const Image *image, LoadedFile *file);
 void memory_find_ram(Image *image);
 void cfi_load(Image *image);
+
+/* Adds Symbols that lie in no file, and the Ranges of data amid their code. */
+void symbols_add_functions(Image *image, const GArray *functions, const GArray *literals);
 
 void symbol_table_free(SymbolTable *table);
 

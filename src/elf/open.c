@@ -84,6 +84,7 @@ void image_free(Image *image)
     g_array_unref(image->ram);
     g_clear_pointer(&image->symbols, symbol_table_free);
     g_array_unref(image->cfi_rows);
+    g_clear_pointer(&image->rom, rom_unref);
     g_string_chunk_free(image->text);
     g_queue_free_full(image->warnings, g_free);
     g_free(image);

@@ -55,6 +55,9 @@ static size_t descend(Unit *unit, uint32_t address, SourceFrame *frames)
 
 size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[SOURCE_MAX_FRAMES])
 {
+    frames[0] = (SourceFrame){ .function = rom_name_at(image->rom, address) };
+    if (frames[0].function)
+        return 1;
     const Symbol *function = image_function_at(image, address);
     SourceFrame inwards[SOURCE_MAX_FRAMES];
     inwards[0] = (SourceFrame){ .function = function ? symbol_name(image, function) : NULL };

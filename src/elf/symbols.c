@@ -94,6 +94,22 @@ bool symbols_load(Image *image, GError **error)
     return true;
 }
 
+static int compare_functions(const void *a, const void *b)
+{
+    return range_compare(&((const Symbol *)a)->range, &((const Symbol *)b)->range);
+}
+
+void symbols_add_functions(Image *image, const GArray *functions, const GArray *literals)
+{
+    SymbolTable *table = image->symbols;
+    g_array_append_vals(table->literals, literals->data, literals->len);
+    ranges_merge(table->literals);
+    g_array_append_vals(table->functions, functions->data, functions->len);
+    g_array_sort(table->functions, compare_functions);
+    g_ptr_array_set_size(table->enclosing, 0);
+    link_enclosing(table);
+}
+
 void symbol_table_free(SymbolTable *table)
 {
     g_array_unref(table->symbols);

@@ -26,6 +26,25 @@ void fingerprint_add_code(Profile *profile, uint32_t address, const void *code)
         profile, json_pack("{sI sI}", "address", (json_int_t)address, "crc32", checksum(code)));
 }
 
+void fingerprint_add_rom(Profile *profile, const Rom *rom)
+{
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(rom_bytes(rom), &size);
+    g_autofree char *text = g_base64_encode(bytes, size);
+    profile_add_fingerprint(profile, json_pack("{ss}", "rom", text));
+}
+
+Rom *fingerprint_rom(const json_t *fingerprint)
+{
+    const char *text = json_string_value(json_object_get(fingerprint, "rom"));
+    if (!text)
+        return NULL;
+    size_t size;
+    uint8_t *data = g_base64_decode(text, &size);
+    g_autoptr(GBytes) bytes = g_bytes_new_take(data, size);
+    return rom_new(bytes);
+}
+
 static bool check_identity(size_t index, const char *id, const Image *image, bool *matched,
                            GError **error)
 {

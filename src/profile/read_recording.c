@@ -63,6 +63,8 @@ static bool read_magic(RecordingReader *recording, const char *line, GError **er
         return false;
     for (size_t i = 0; reader->image && i < image_file_count(reader->image); i++)
         recording->matched[i] = false;
+    if (recording->symbolizer)
+        symbolizer_set_rom(recording->symbolizer, NULL);
     run_clear(&recording->run);
     g_array_set_size(recording->raw_stacks, 0);
     g_ptr_array_set_size(recording->raw_samples, 0);
@@ -123,6 +125,9 @@ static bool read_firmware(RecordingReader *recording, const char *text, GError *
     json_auto_t *fingerprint = json_loads(text, 0, NULL);
     if (!json_is_object(fingerprint))
         return fail_damaged("a JSON object should follow", error);
+    g_autoptr(Rom) rom = reader->image ? fingerprint_rom(fingerprint) : NULL;
+    if (rom)
+        symbolizer_set_rom(recording->symbolizer, rom);
     if (reader->image)
         return fingerprint_check(fingerprint, reader->image, recording->matched, error);
     if (profile_wants_addresses(reader->profile))

@@ -7,6 +7,7 @@
 
 struct Symbolizer {
     const Image *image;
+    Rom *rom; /* or NULL */
     Profile *profile;
     GHashTable *frames_at; /* an address to a GArray of FrameId, outermost first */
     GHashTable *calls_at;  /* an address and a TracedCall, in 64 bits, to a FrameId */
@@ -33,10 +34,22 @@ void symbolizer_free(Symbolizer *symbolizer)
 {
     if (!symbolizer)
         return;
+    g_clear_pointer(&symbolizer->rom, rom_unref);
     g_hash_table_unref(symbolizer->frames_at);
     g_hash_table_unref(symbolizer->calls_at);
     g_array_unref(symbolizer->frames);
     g_free(symbolizer);
+}
+
+void symbolizer_set_rom(Symbolizer *symbolizer, Rom *rom)
+{
+    g_clear_pointer(&symbolizer->rom, rom_unref);
+    g_hash_table_remove_all(symbolizer->frames_at);
+    if (!rom)
+        return;
+    symbolizer->rom = rom_ref(rom);
+    if (profile_wants_addresses(symbolizer->profile))
+        fingerprint_add_rom(symbolizer->profile, rom);
 }
 
 static void append(GArray *frames, FrameId frame)
@@ -44,11 +57,19 @@ static void append(GArray *frames, FrameId frame)
     g_array_append_val(frames, frame);
 }
 
+static const char *name_in_rom(const Symbolizer *symbolizer, uint32_t address)
+{
+    const char *name = rom_name_at(symbolizer->rom, address);
+    return name ? name : image_may_be_rom(symbolizer->image, address) ? ROM_UNNAMED : NULL;
+}
+
 static GArray *look_up(Symbolizer *symbolizer, uint32_t address)
 {
     GArray *frames = g_array_new(false, false, sizeof(FrameId));
     SourceFrame sources[SOURCE_MAX_FRAMES];
     size_t count = image_source_at(symbolizer->image, address, sources);
+    if (!sources[0].function)
+        sources[0].function = name_in_rom(symbolizer, address);
     for (size_t i = count; i-- > 0;) {
         ProfileFrame frame = { .name = sources[i].function,
                                .file = sources[i].file,
@@ -130,6 +151,16 @@ static void add_roots(Symbolizer *symbolizer, const RawSample *sample)
         add_marker(symbolizer, ROLE_TRUNCATED);
 }
 
+/* The ROM's unnamed helpers count as part of the function that called them. */
+static bool is_rom_helper(const Symbolizer *symbolizer, const RawSample *sample, size_t index)
+{
+    const StackFrame *frame = &sample->frames[index], *caller = frame + 1;
+    return symbolizer->image && index + 1 < sample->depth && caller->kind == FRAME_CALLER &&
+           name_in_rom(symbolizer, caller->address - 1) &&
+           g_strcmp0(name_in_rom(symbolizer, frame->address - (frame->kind == FRAME_CALLER)),
+                     ROM_UNNAMED) == 0;
+}
+
 StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample)
 {
     GArray *frames = symbolizer->frames;
@@ -140,7 +171,7 @@ StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample)
         const StackFrame *frame = &sample->frames[i];
         if (sample->calls)
             append(frames, symbolizer_call(symbolizer, frame->address, sample->calls[i]));
-        else
+        else if (!is_rom_helper(symbolizer, sample, i))
             add_code(symbolizer, frame,
                      i == 0 && is_asleep && sleep_ends_at(symbolizer->image, frame->address));
         if (frame->kind == FRAME_INTERRUPTED && i > 0)

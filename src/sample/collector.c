@@ -38,6 +38,7 @@ bool collectors_start(Collectors *collectors, const Cores *cores, CollectorSetup
 {
     setup.cores = cores;
     setup.symbolizer = collectors->symbolizer = symbolizer_new(setup.image, profile);
+    symbolizer_set_rom(setup.symbolizer, setup.rom);
     for (size_t i = 0; i < cores->count; i++) {
         setup.target = cores->core[i].target;
         setup.core = cores->core[i].number;

@@ -1,5 +1,6 @@
 /* Goes from frame to frame by the rule for each. */
 #include "elf/code.h"
+#include "elf/rom.h"
 #include "unwind/analysis/callers.h"
 #include "unwind/analysis/frame_step.h"
 #include "unwind/boundary.h"
@@ -28,8 +29,37 @@ static bool settle_condition(Walk *walk, const Rule **rule)
     return true;
 }
 
+static bool is_rom_start_up(const Walk *walk, uint32_t address)
+{
+    return rom_is_start_up(image_rom(walk->unwinder->image), address);
+}
+
+static bool was_launched_by_rom(const Walk *walk, uint32_t lr)
+{
+    return lr & 1 && is_rom_start_up(walk, lr - 2) && walk_follows_call(walk, lr);
+}
+
+/* Only for a place that the core runs or will return to, which must therefore be memory. */
+static void ask_for_code(Walk *walk, uint32_t position)
+{
+    if (walk->unwinder->options.method == UNWIND_AUTO &&
+        image_may_be_rom(walk->unwinder->image, position))
+        walk->stack->outside = position;
+}
+
+/* A function that never returns may have junk in lr, and so may any once it has crashed. */
+static bool will_return(const Walk *walk)
+{
+    for (size_t i = 0; i < walk->stack->depth; i++)
+        if (walk->stack->frames[i].kind == FRAME_INTERRUPTED)
+            return false;
+    return !walk_last_origin(walk).never_returns;
+}
+
 static bool add_caller(Walk *walk, uint32_t return_address)
 {
+    if (was_launched_by_rom(walk, return_address))
+        return walk_end_at_root(walk, ROOT_NEW_STACK);
     uint32_t start_up = root_start_up_caller(walk, return_address);
     if (start_up)
         return walk_add_frame(walk, FRAME_CALLER, start_up, 0);
@@ -39,6 +69,8 @@ static bool add_caller(Walk *walk, uint32_t return_address)
         if (root)
             return walk_end_at_root(walk, root);
         is_valid = walk_may_return_to(walk, return_address, walk_last_node(walk));
+        if (!is_valid && return_address & 1 && will_return(walk))
+            ask_for_code(walk, return_address - 2);
     }
     return is_valid ? walk_add_frame(walk, FRAME_CALLER, return_address, 0)
                     : walk_end(walk, END_BAD_FRAME);
@@ -202,13 +234,15 @@ static bool find_call_just_made(Walk *walk, uint32_t *lr, bool *is_found)
     return true;
 }
 
-/* Code outside the image, such as a boot ROM, may have pushed anything. But while lr points behind
- * a call that is known to leave the image, that is its caller. */
+/* Code outside the image, such as an unknown boot ROM, may have pushed anything. But while lr
+ * points behind a call that is known to leave the image, that is its caller. */
 static bool step_from_outside(Walk *walk)
 {
     const StackFrame *frame = walk_last_frame(walk);
     if (frame->kind == FRAME_CALLER || image_is_code(walk->unwinder->image, frame->address))
         return walk_end(walk, END_NO_RULE);
+    if (frame->kind == FRAME_HALTED)
+        ask_for_code(walk, frame->address);
     uint32_t lr;
     bool was_just_called;
     if (!find_call_just_made(walk, &lr, &was_just_called))
@@ -228,6 +262,29 @@ static bool step_from_outside(Walk *walk)
     return walk_end(walk, END_NO_RULE);
 }
 
+/* A core that waits for its launch is in the ROM's start-up code, or in a leaf that this called. */
+static bool step_from_unlisted_rom(Walk *walk)
+{
+    uint32_t lr = 0;
+    if (walk_last_frame(walk)->kind != FRAME_CALLER && !walk_register(walk, CPU_LR, &lr))
+        return false;
+    return is_rom_start_up(walk, frame_position(walk_last_frame(walk))) ||
+                   was_launched_by_rom(walk, lr)
+               ? walk_end_at_root(walk, ROOT_NEW_STACK)
+               : walk_end(walk, END_NO_RULE);
+}
+
+/* Outside code that never returns has launched a core if it called the firmware on a stack of its
+ * own. On the main stack, the firmware may have called it first. */
+static bool step_from_endless_outside(Walk *walk)
+{
+    const StackFrame *callee = walk_last_frame(walk) - 1;
+    return image_is_code(walk->unwinder->image, frame_position(callee)) &&
+                   origins_is_task_stack(walk->unwinder->origins, walk->sp - 1)
+               ? walk_end_at_root(walk, ROOT_NEW_STACK)
+               : walk_end(walk, END_NO_RULE);
+}
+
 static bool step(Walk *walk)
 {
     if (!walk->unwinder->image)
@@ -235,8 +292,13 @@ static bool step(Walk *walk)
     if (walk->unwinder->options.method == UNWIND_DWARF && walk_last_origin(walk).is_entry)
         return walk_end_at_root(walk, ROOT_RESET);
     const Rule *rule = walk_rule_at(walk, frame_position(walk_last_frame(walk)));
+    if (!rule && rom_name_at(image_rom(walk->unwinder->image), walk_last_frame(walk)->address))
+        return step_from_unlisted_rom(walk);
     if (!rule)
         return step_from_outside(walk);
+    if (rule->kind == RULE_ROOT &&
+        !image_is_code(walk->unwinder->image, frame_position(walk_last_frame(walk))))
+        return step_from_endless_outside(walk);
     if (!settle_condition(walk, &rule) || !settle_either(walk, &rule))
         return false;
     if (rule->kind == RULE_ROOT)

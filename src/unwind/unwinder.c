@@ -1,4 +1,5 @@
 /* Prepares the rules, and works out which registers they can need. */
+#include "elf/rom.h"
 #include "unwind/analysis/analysis.h"
 #include "unwind/analysis/cfi_rules.h"
 #include "unwind/walk.h"
@@ -46,7 +47,7 @@ static bool crosses_security(const CallGraph *calls)
     size_t count;
     const CallNode *nodes = call_graph_nodes(calls, &count);
     for (size_t i = 0; i < count; i++)
-        if (nodes[i].crosses_security)
+        if (nodes[i].crosses_security && nodes[i].function->file != ROM_FILE)
             return true;
     return false;
 }
@@ -63,13 +64,14 @@ static void make_rules(Unwinder *unwinder)
         analysis_add_rules(unwinder->rules, unwinder->calls, unwinder->origins, image);
     cfi_rules_add_calls(unwinder->rules, image);
     origins_settle(unwinder->origins);
+    unwinder->calls_out = image_rom(image);
     unwinder->uses_trustzone = crosses_security(unwinder->calls);
 }
 
-Unwinder *unwinder_new(const Image *image, UnwindOptions options)
+static void init(Unwinder *unwinder, const Image *image, UnwindOptions options)
 {
-    Unwinder *unwinder = g_new(Unwinder, 1);
     *unwinder = (Unwinder){ .image = image, .options = options, .registers = ALWAYS_NEEDED };
+    unwinder->outside = outside_code_new();
     if (options.method == UNWIND_FP) {
         unwinder->inherited = REGISTER_BIT(CPU_R7);
         unwinder->registers |= REGISTER_BIT(CPU_R7);
@@ -78,16 +80,33 @@ Unwinder *unwinder_new(const Image *image, UnwindOptions options)
         make_rules(unwinder);
         find_registers(unwinder);
     }
+}
+
+static void clear(Unwinder *unwinder)
+{
+    outside_code_free(unwinder->outside);
+    g_clear_pointer(&unwinder->rules, rule_table_free);
+    g_clear_pointer(&unwinder->origins, origins_free);
+    g_clear_pointer(&unwinder->calls, call_graph_free);
+}
+
+Unwinder *unwinder_new(const Image *image, UnwindOptions options)
+{
+    Unwinder *unwinder = g_new(Unwinder, 1);
+    init(unwinder, image, options);
     return unwinder;
+}
+
+void unwinder_rebuild(Unwinder *unwinder)
+{
+    clear(unwinder);
+    init(unwinder, unwinder->image, unwinder->options);
 }
 
 void unwinder_free(Unwinder *unwinder)
 {
-    if (!unwinder)
-        return;
-    g_clear_pointer(&unwinder->rules, rule_table_free);
-    g_clear_pointer(&unwinder->origins, origins_free);
-    g_clear_pointer(&unwinder->calls, call_graph_free);
+    if (unwinder)
+        clear(unwinder);
     g_free(unwinder);
 }
 
@@ -122,7 +141,7 @@ RegisterSet unwinder_registers_at(const Unwinder *unwinder, uint32_t pc)
 {
     if (!unwinder->rules)
         return unwinder->registers;
-    const Rule *rule = rule_table_at(unwinder->rules, pc & ~1u);
+    const Rule *rule = unwinder_rule_at(unwinder, pc & ~1u);
     if (!rule)
         return ALWAYS_NEEDED | (unwinder->calls_out ? REGISTER_BIT(CPU_LR) : 0);
     RegisterSet record = unwinder->options.method == UNWIND_FP ? REGISTER_BIT(CPU_R7) : 0;

@@ -5,6 +5,7 @@
 
 #include "unwind/analysis/call_graph.h"
 #include "unwind/analysis/origins.h"
+#include "unwind/outside_code.h"
 #include "unwind/rule_table.h"
 #include "unwind/unwind.h"
 
@@ -13,13 +14,21 @@ struct Unwinder {
     CallGraph *calls;
     Origins *origins;
     RuleTable *rules;
+    OutsideCode *outside;
     UnwindOptions options;
     bool uses_trustzone;
     bool lends_stacks;     /* some rule has RULE_ON_OTHER_STACK */
-    bool calls_out;        /* some rule has RULE_CALLS_OUT */
+    bool calls_out;        /* some rule has RULE_CALLS_OUT, or there is a ROM */
     RegisterSet registers; /* unwinder_registers() */
     RegisterSet inherited; /* those that a frame can need from the frames inside it */
 };
+
+/* Of the image or of code outside it. NULL if there is none. */
+static inline const Rule *unwinder_rule_at(const Unwinder *unwinder, uint32_t position)
+{
+    const Rule *rule = unwinder->rules ? rule_table_at(unwinder->rules, position) : NULL;
+    return rule ? rule : outside_code_rule_at(unwinder->outside, position);
+}
 
 /* Where one of the present frame's registers is. It is fetched only if a rule needs it. */
 typedef struct {

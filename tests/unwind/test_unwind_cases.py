@@ -210,8 +210,7 @@ def test_a_rom_outside_the_image():
     entry = symbols(rom)["Reset_Handler"] | 1
     text = f"int main(void) {{ for (;;) {{ ((Vector){entry})(); work(); }} }}"
     auto = every_instruction(firmware(text), rom, "--known-files", 1)["auto"]
-    assert auto["wrong"] == 0 and list(auto["places"]) == ["truncated in main"]
-    assert auto["examples"]["truncated in main"]["found"][0].endswith("[unknown]")
+    assert not auto["places"] and auto["broken_promises"] == 0
 
 
 def test_recursion_past_the_depth_limit_is_truncated():

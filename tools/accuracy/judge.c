@@ -3,7 +3,9 @@
 #include <jansson.h>
 
 #include "board.h"
+#include "elf/rom.h"
 #include "elf/symbols.h"
+#include "unwind/outside.h"
 #include "unwind/unwind.h"
 
 typedef enum { EXACT, NEVER_SAVED, TRUNCATED, WRONG, VERDICT_COUNT } Verdict;
@@ -40,8 +42,11 @@ typedef struct {
 
 static const char *name_at(const Image *image, uint32_t address, bool is_pc)
 {
-    const Symbol *function = image_function_at(image, is_pc ? address : address - 1);
-    return function ? symbol_name(image, function) : "[unknown]";
+    const char *in_rom = rom_name_at(image_rom(image), address - !is_pc);
+    const Symbol *function = image_function_at(image, address - !is_pc);
+    if (image_may_be_rom(image, address - !is_pc))
+        return ROM_UNNAMED;
+    return in_rom ? in_rom : function ? symbol_name(image, function) : "[unknown]";
 }
 
 static void count(json_t *counts, const char *key)
@@ -96,6 +101,9 @@ static bool has_right_names(const Sample *sample)
 {
     for (size_t i = 0; arguments.checks_names && i < sample->stack.depth; i++) {
         uint32_t address = sample->truth[i].address - !sample->truth[i].is_pc;
+        if (rom_name_at(image_rom(sample->image), address) ||
+            image_may_be_rom(sample->image, address))
+            continue;
         const Symbol *function = image_function_at(sample->image, address);
         if (!function || !board_is_named(sample->board, address, function->raw_name))
             return false;
@@ -201,9 +209,16 @@ static double thread_microseconds(void)
     return now.tv_sec * 1e6 + now.tv_nsec / 1e3;
 }
 
+static bool read_block(void *board, uint32_t address, uint8_t *bytes)
+{
+    return board_read(board, address, bytes, OUTSIDE_BLOCK_BYTES);
+}
+
 static void try_method(Method *method, Sample *sample)
 {
-    walk(method, sample);
+    do
+        walk(method, sample);
+    while (unwinder_learn_outside(method->unwinder, &sample->stack, read_block, sample->board));
     size_t right = count_right_frames(sample);
     Verdict verdict = judge(sample, right);
     method->verdicts[verdict]++;
@@ -286,6 +301,18 @@ static Image *open_image(GError **error)
     return image_open((const char *const *)paths, error);
 }
 
+static void add_rom(Image *image, Board *board)
+{
+    uint8_t header[ROM_HEADER_BYTES];
+    uint32_t size = board_read(board, 0, header, sizeof header) ? rom_size(header) : 0;
+    g_autofree uint8_t *data = g_malloc(size);
+    if (!size || !image_has_room_for_rom(image, size) || !board_read(board, 0, data, size))
+        return;
+    g_autoptr(GBytes) bytes = g_bytes_new(data, size);
+    g_autoptr(Rom) rom = rom_new(bytes);
+    image_add_rom(image, rom);
+}
+
 int main(int argc, char **argv)
 {
     const GOptionEntry entries[] = {
@@ -319,6 +346,7 @@ int main(int argc, char **argv)
         return 2;
     }
     g_autoptr(Board) board = board_new(arguments.board, (const char *const *)arguments.paths);
+    add_rom(image, board);
     g_autofree Sample *sample = g_new0(Sample, 1);
     sample->image = image;
     sample->board = board;

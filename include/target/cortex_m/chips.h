@@ -19,6 +19,7 @@ typedef struct {
     uint16_t parts[CHIP_MAX_PARTS]; /* end with 0; none stands for all */
     RegisterBits debug_bits[CHIP_MAX_DEBUG_BITS]; /* in order; end with no bits */
     bool resets_cores_apart;                      /* SYSRESETREQ resets only the core that asks */
+    bool has_rom; /* at address 0, with functions that firmware calls */
 } Chip;
 
 /* By the identity in a ROM table or a TARGETID. NULL if it is not listed. */

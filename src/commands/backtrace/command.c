@@ -8,6 +8,7 @@
 #include "commands/commands.h"
 #include "elf/code.h"
 #include "os/signals.h"
+#include "sample/outside_reader.h"
 
 /* At its reset vector, where it starts, a simulated core has nothing to show. */
 static const double DEFAULT_SIMULATED_SECONDS = 1;
@@ -135,13 +136,21 @@ static void add_variables(const Image *image, Target *target, Dump *dump)
 
 static bool list_core(Job *job, unsigned number, Target *target, GError **error)
 {
-    g_clear_pointer(&job->latest, backtrace_free);
-    job->latest = backtrace_take(target, &job->options, error);
+    const Unwinder *unwinder = job->options.unwinder;
+    do {
+        g_clear_pointer(&job->latest, backtrace_free);
+        job->latest = backtrace_take(target, &job->options, error);
+    } while (job->latest && outside_reader_learn(target, unwinder, &job->latest->stack));
     if (job->latest)
         stack_listing_add_core(job->listing, number, job->latest,
                                target->exited ? target->ended : NULL);
     if (job->latest && job->save_dump && job->options.image)
         add_variables(job->options.image, target, job->latest->dump);
+    if (job->latest && job->save_dump)
+        outside_reader_add_to_dump(unwinder, job->latest->dump);
+    const Rom *rom = cli_session_rom(job->session);
+    if (job->latest && job->save_dump && rom)
+        dump_add(job->latest->dump, 0, g_bytes_ref(rom_bytes(rom)));
     return job->latest;
 }
 
@@ -163,7 +172,8 @@ static bool list_dump(Job *job, GError **error)
     if (!dump || !check_elf(job, dump, error))
         return false;
     Target *target = dump_target_new(g_steal_pointer(&dump), job->dump);
-    bool listed = list_core(job, 0, target, error);
+    bool listed =
+        cli_session_read_rom(job->session, target, error) && list_core(job, 0, target, error);
     return target->ops->close(target, NULL) && listed;
 }
 
@@ -193,7 +203,9 @@ static bool let_run(const Cores *cores, double seconds, GError **error)
 
 static bool list_target(Job *job, GError **error)
 {
-    Attachment attachment = { .accepts_stopped = true, .duration = DEFAULT_SIMULATED_SECONDS };
+    Attachment attachment = { .accepts_stopped = true,
+                              .reads_rom = true,
+                              .duration = DEFAULT_SIMULATED_SECONDS };
     if (!value_duration("--after", job->after, &attachment.duration, error) ||
         !cli_session_attach(job->session, attachment, error))
         return false;

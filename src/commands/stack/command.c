@@ -314,7 +314,8 @@ static bool run_stack(int argc, char **argv, GError **error)
     add_options(&run, options);
     if (!command_parse(&stack_command, options, &argc, &argv, error) || !prepare(&run, error))
         return false;
-    Attachment attachment = { .duration = run.length.duration ? run.length.duration : INFINITY };
+    Attachment attachment = { .reads_rom = true,
+                              .duration = run.length.duration ? run.length.duration : INFINITY };
     if (!cli_session_attach(run.session, attachment, error)) {
         cli_session_close(run.session, error);
         return false;

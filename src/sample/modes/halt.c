@@ -1,6 +1,7 @@
 #include "elf/code.h"
 #include "sample/collector.h"
 #include "sample/handlers.h"
+#include "sample/outside_reader.h"
 #include "sample/planner/sampler.h"
 #include "sample/tasks.h"
 
@@ -74,6 +75,9 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
 {
     const CollectorSetup *setup = &collector->base.setup;
     const Registers *registers = &sample->snapshot.registers;
+    /* The next sample takes its place, and can get further. */
+    if (outside_reader_learn(setup->target, setup->unwinder, &sample->stack))
+        return true;
     bool needed_xpsr = handlers_need_xpsr(collector->handlers);
     const Stack *stack = handlers_restore(collector->handlers, &sample->stack, registers, error);
     if (!stack)

@@ -4,6 +4,7 @@
 #include "sample/handlers.h"
 #include "sample/modes/stub_copy.h"
 #include "sample/modes/stub_vector.h"
+#include "sample/outside_reader.h"
 #include "sample/tasks.h"
 #include "target/memory.h"
 
@@ -157,6 +158,9 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
         stub->base.failed++;
         return true;
     }
+    /* The next sample takes its place, and can get further. */
+    if (outside_reader_learn(setup->target, setup->unwinder, &sample->stack))
+        return true;
     const Registers *registers = &sample->snapshot.registers;
     bool has_frames = sample->stack.depth > 0;
     Task task = { 0 };

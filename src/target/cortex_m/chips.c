@@ -10,8 +10,8 @@ enum { IN_SLEEP_STOP_STANDBY = 0x7, IN_STOP_STANDBY = 0x6, WATCHDOGS = 0x1800 };
 
 /* clang-format off */
 static const Chip CHIPS[] = {
-    { "RP2040", RASPBERRY_PI, { 0x1002 }, .resets_cores_apart = true },
-    { "RP2350", RASPBERRY_PI, { 0x0040, 0x0004 }, .resets_cores_apart = true },
+    { "RP2040", RASPBERRY_PI, { 0x1002 }, .resets_cores_apart = true, .has_rom = true },
+    { "RP2350", RASPBERRY_PI, { 0x0040, 0x0004 }, .resets_cores_apart = true, .has_rom = true },
     { "nRF", NORDIC, { 0 }, .debug_bits = { { 0 } } },
     { "STM32F0", ST, { 0x440, 0x442, 0x444, 0x445, 0x448 },
       .debug_bits = { { 0x40021018, 1 << 22 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },

@@ -152,6 +152,7 @@ static bool attach(CortexM *core, GError **error)
         if (!cortex_m_set_bits(core, chip->debug_bits[i], error))
             return false;
     core->resets_alone = chip && chip->resets_cores_apart;
+    core->target.caps.may_have_rom = chip && chip->has_rom;
 
     SavedRegisters *saved = &core->saved;
     const Access batch[] = { access_read(DHCSR, 1, &saved->dhcsr),

@@ -133,6 +133,7 @@ Target *dump_target_new(Dump *dump, const char *path)
     *target = (DumpTarget){
         .target = { .ops = &DUMP_OPS,
                     .costs.word = 1,
+                    .caps.may_have_rom = true,
                     .description = g_strdup_printf("the dump %s", path) },
         .dump = dump,
     };

@@ -1,6 +1,7 @@
 #include "unwind/analysis/call_graph.h"
 
 #include "elf/code.h"
+#include "elf/rom.h"
 
 /* A search for a path gives up after this many. */
 enum { MAX_JUMPS_FOLLOWED = 64 };
@@ -189,8 +190,10 @@ CallGraph *call_graph_new(const Image *image)
                           .jumps = g_hash_table_new_full(hash_ends, same_ends, g_free, NULL) };
     graph->functions = image_functions(image, &graph->count);
     graph->nodes = g_new0(CallNode, graph->count + 1);
-    for (size_t i = 0; i < graph->count; i++)
+    for (size_t i = 0; i < graph->count; i++) {
         graph->nodes[i].function = &graph->functions[i];
+        graph->nodes[i].is_address_taken = graph->functions[i].file == ROM_FILE;
+    }
     for (size_t i = 0; i < graph->count; i++)
         scan_function(graph, i);
     size_t count;

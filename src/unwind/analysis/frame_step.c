@@ -5,7 +5,7 @@
 
 const Rule *walk_rule_at(const Walk *walk, uint32_t address)
 {
-    return walk->unwinder->rules ? rule_table_at(walk->unwinder->rules, address) : NULL;
+    return unwinder_rule_at(walk->unwinder, address);
 }
 
 const Rule *walk_rule_of_call(const Walk *walk, uint32_t return_address)
