@@ -108,6 +108,8 @@ static void add_node_rules(Analysis *analysis, const Setting *setting, const Flo
         Rule rule = rule_of_call(setting, node);
         rule_table_merge(table, node->address + node->instruction.length - 1, &rule);
     }
+    if (node->calls_back)
+        return;
     const FlowNode *twin =
         node->it_state ? flow_node_at(setting->flow, node->address, !node->outcome) : NULL;
     if (twin && node->is_other)

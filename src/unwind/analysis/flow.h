@@ -14,6 +14,9 @@ typedef struct {
     uint16_t clobbers;
     /* Only if it returns with another sp, as outlined code may. */
     const FrameState *exit;
+    /* The address of a BLX by which it calls its return address, so as to run again after its
+     * caller; else 0. `exit` is the state there, and the rest is part of the caller's flow. */
+    uint32_t call_back;
 } Summary;
 
 static inline bool summary_is_ordinary(const Summary *summary)
@@ -34,6 +37,7 @@ typedef struct FlowNode {
     const Summary *callee;  /* if `is_call` */
     struct FlowNode *other; /* the same instruction, reached with a frame that does not fit */
     bool is_other;
+    bool calls_back; /* is a callee's `call_back`, and its own flow has the rule for this pc */
 } FlowNode;
 
 /* A jump that enters another function as if it were called. */

@@ -19,7 +19,7 @@ static void record_call(CallGraph *graph, CallNode *from, const FlowNode *node)
                        ? (Value){ VALUE_CONSTANT, call->immediate }
                        : frame_state_read(&node->state, call->rn, node->address);
     CallEdge *edge =
-        target.base == VALUE_CONSTANT
+        target.base == VALUE_CONSTANT && !node->calls_back
             ? call_graph_add_call(graph, from, node->address + call->length, target.offset & ~1u)
             : NULL;
     if (edge)

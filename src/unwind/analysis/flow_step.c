@@ -203,6 +203,25 @@ static bool is_local_call(const Flow *flow, const FlowNode *node, uint32_t targe
            range_contains(function->range, target) && !function_starting_at(flow, target);
 }
 
+/* Code that keeps its return address only in r12 knows that the callee leaves that alone. */
+static const Summary *unknown_callee(const FrameState *state)
+{
+    static const Summary KEEPS_R12 = { .returns = true,
+                                       .clobbers = SCRATCH_REGISTERS & ~(1 << CPU_R12) };
+    bool needs_r12 = value_is_entry(state->registers[CPU_R12], CPU_LR) &&
+                     state->saved[CPU_LR].base == VALUE_UNKNOWN;
+    return needs_r12 ? &KEEPS_R12 : &UNKNOWN_CALLEE;
+}
+
+static void go_to_call_back(Flow *flow, uint32_t address, FrameState state, uint32_t return_address)
+{
+    state.registers[CPU_LR] = (Value){ VALUE_CONSTANT, return_address | 1 };
+    flow_arrive(flow, (FlowEdge){ .address = address, .outcome = true }, &state);
+    FlowNode *node = flow_node_at(flow, address, true);
+    if (node)
+        node->calls_back = true;
+}
+
 static void call(Flow *flow, FlowNode *node, FrameState state)
 {
     const ThumbInstruction *instruction = &node->instruction;
@@ -210,6 +229,11 @@ static void call(Flow *flow, FlowNode *node, FrameState state)
     Value target = instruction->operation == THUMB_CALL
                        ? (Value){ VALUE_CONSTANT, instruction->immediate }
                        : frame_state_read(&state, instruction->rn, node->address);
+    if (value_is_entry(target, CPU_LR)) {
+        flow->summary.call_back = node->address;
+        leave(flow, &state, target);
+        return;
+    }
     uint32_t entry = target.offset & ~1u;
     state.registers[CPU_LR] = (Value){ VALUE_CONSTANT, return_address | 1 };
     if (is_local_call(flow, node, entry)) {
@@ -219,7 +243,7 @@ static void call(Flow *flow, FlowNode *node, FrameState state)
 
     bool is_known = target.base == VALUE_CONSTANT;
     const Summary *callee = node->callee =
-        is_known ? flow->host->summarize(flow->host, entry, true) : &UNKNOWN_CALLEE;
+        is_known ? flow->host->summarize(flow->host, entry, true) : unknown_callee(&state);
     node->is_call = true;
     flow->written |= callee->clobbers;
     if (callee->exit)
@@ -227,6 +251,10 @@ static void call(Flow *flow, FlowNode *node, FrameState state)
     frame_state_clobber(&state, callee->exit ? 1u << CPU_LR : callee->clobbers);
     if (callee->zeroes_r7)
         state.registers[CPU_R7] = (Value){ VALUE_CONSTANT, 0 };
+    if (callee->call_back) {
+        go_to_call_back(flow, callee->call_back, state, return_address);
+        return;
+    }
     if (callee->clobbers >> CPU_R12 & 1) /* it may throw */
         join_into(&flow->returned_calls, &state);
 

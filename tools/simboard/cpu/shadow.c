@@ -83,17 +83,6 @@ void shadow_count(Shadow *shadow, uint32_t pc, unsigned instructions)
     counts->instructions += instructions;
 }
 
-void shadow_call(Shadow *shadow, uint32_t return_address, uint32_t target, uint32_t sp)
-{
-    if (covers(shadow->function, target) && target != shadow->function->address &&
-        !shadow->function->is_unsized)
-        return;
-    Activation *activation = running(shadow);
-    ShadowFrame call = { return_address, sp, false, activation->exception };
-    g_array_append_val(activation->calls, call);
-    shadow->called = true;
-}
-
 static const ShadowFrame *innermost(const GArray *calls)
 {
     return calls->len ? &g_array_index(calls, ShadowFrame, calls->len - 1) : NULL;
@@ -102,6 +91,20 @@ static const ShadowFrame *innermost(const GArray *calls)
 static void pop(GArray *calls)
 {
     g_array_set_size(calls, calls->len - 1);
+}
+
+void shadow_call(Shadow *shadow, uint32_t return_address, uint32_t target, uint32_t sp)
+{
+    if (covers(shadow->function, target) && target != shadow->function->address &&
+        !shadow->function->is_unsized)
+        return;
+    Activation *activation = running(shadow);
+    /* A call of its own return address uses that up. */
+    if (activation->calls->len && innermost(activation->calls)->address == target)
+        pop(activation->calls);
+    ShadowFrame call = { return_address, sp, false, activation->exception };
+    g_array_append_val(activation->calls, call);
+    shadow->called = true;
 }
 
 /* A longjmp, a throw or a switch helper returns to its caller, but not to the return address. */
