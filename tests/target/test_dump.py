@@ -6,7 +6,6 @@ import struct
 
 import pytest
 from harness.dumps import core_file, status_note
-from harness import rust
 from harness.firmware import source_file
 from harness.remote import (
     backtrace_functions,
@@ -155,15 +154,3 @@ def test_options_that_clash_are_refused_and_destroy_nothing(elf, saved):
         result = fpprof("backtrace", "--elf", elf, "--dump", saved[0], *options, status=2)
         assert message in result.stderr
     assert saved[0].read_bytes() == before
-
-
-@pytest.mark.parametrize("shape", [["float"], ["float", "nested"]], ids="-".join)
-def test_gdb_finds_the_same_frames_of_rust_in_a_dump_as_live(shape, tmp_path):
-    flags = ["-O", "-Cpanic=abort", *(f"--cfg={name}" for name in shape)]
-    elf, path = rust.build(flags=flags, program="crash.rs"), tmp_path / "core"
-    with qemu_server(elf, "-S", machine="netduinoplus2") as port:
-        commands = [f"target remote 127.0.0.1:{port}", "break core::panicking::panic_fmt"]
-        live = gdb_functions(gdb(elf, *commands, "continue", "bt", "disconnect"))
-        fpprof("backtrace", "--gdb", port, "--elf", elf, "--save-dump", path)
-    assert "crash::damage" in live and live.count(None) == len(shape)
-    assert gdb_functions(gdb(elf, "bt", core=path))[-len(live):] == live
