@@ -13,7 +13,7 @@ enum { CHILD_FIRST_DESCRIPTOR = 3 };
  * `descriptors`. Call it from the main thread. Fails with FAILURE_TARGET and no hint. */
 Child *child_start(const char *const *argv, const int *descriptors, size_t count, GError **error);
 
-/* Stops the program if it still runs: with SIGTERM, and after two seconds with SIGKILL. */
+/* Stops the program if it still runs: with SIGTERM, and with SIGKILL if that does not end it. */
 void child_free(Child *child);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Child, child_free)
 

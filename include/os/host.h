@@ -19,4 +19,4 @@ int host_dup(int descriptor);
 /* Defines the string `name` as the content of the file at `path`. Object formats differ in this. */
 #define HOST_EMBED_TEXT(name, path)                                                         \
     __asm__(".pushsection .rodata\n" #name ": .incbin \"" path "\"\n.byte 0\n.popsection"); \
-    extern const char name[]
+    extern const char(name)[]

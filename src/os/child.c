@@ -9,7 +9,8 @@
 #include "os/signal_mask.h"
 
 enum { TAIL_BYTES = 2048, PIPE_BYTES = 1 << 16, POLL_MICROSECONDS = 2000, KILLED_BY_SIGNAL = 128 };
-static const double KILL_TIMEOUT = 2;
+/* Generous, since QEMU completes its recording as it exits, also on a busy host. */
+static const double KILL_TIMEOUT = 20;
 
 struct Child {
     GSubprocess *process;
