@@ -113,9 +113,8 @@ bool sleep_detector_update(SleepDetector *detector, HaltInfo halt, GError **erro
         return poll_for_sleep(detector, error);
     if (detector->uses_sleep_on_exit || was_in_handler(halt))
         return true;
-    bool may_sleep_on_exit = can_poll(detector->target)
-                                 ? halt.before == CORE_SLEEPING
-                                 : detector->halts++ % HALTS_BETWEEN_SCR_READS == 0;
+    bool may_sleep_on_exit =
+        detector->halts++ % HALTS_BETWEEN_SCR_READS == 0 || halt.before == CORE_SLEEPING;
     return !may_sleep_on_exit || read_scr(detector, error);
 }
 

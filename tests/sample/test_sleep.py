@@ -19,6 +19,7 @@ NOINLINE void work(void)
 void SysTick_Handler(void)
 {
     work();
+    sink++;
 }
 
 int main(void)
@@ -59,7 +60,6 @@ def test_sleep_with_no_wfi_in_the_elf(main):
     working = share(true_stacks(result.report), "[interrupt]")
     assert 0 < working < 0.6
     assert share(result.stacks, "[interrupt]") == working
-    # Sleep on exit is looked for only once DHCSR has shown sleep.
     assert share(result.stacks, "[sleep]") == pytest.approx(1 - working, abs=0.07)
 
 
