@@ -13,7 +13,6 @@ OutputFile *output_file_claim(const char *path, GError **error);
 
 /* A file that was never finished stays as it was. */
 void output_file_free(OutputFile *file);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(OutputFile, output_file_free)
 
 /* Whether `path`, or stdout for "-", is this same file and would be overwritten by writing to it.
  */

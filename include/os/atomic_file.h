@@ -15,7 +15,6 @@ int atomic_file_open(const char *path, AtomicFile **file);
 
 /* Removes a temporary file that was neither committed nor kept. */
 void atomic_file_free(AtomicFile *file);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(AtomicFile, atomic_file_free)
 
 /* Whether writing to `path` would overwrite this file. */
 bool atomic_file_same_as(const AtomicFile *file, const char *path);

@@ -15,6 +15,10 @@ bool target_read_word(Target *target, uint32_t address, uint32_t *word, bool *re
 bool target_read_bytes(Target *target, uint32_t address, void *bytes, uint32_t size, bool *readable,
                        GError **error);
 
+/* Some chips' buses stall or read as zeros while the core sleeps, which says nothing of what the
+ * memory holds. False also if the target cannot tell. */
+bool target_is_asleep(Target *target);
+
 bool target_write_word(Target *target, uint32_t address, uint32_t word, GError **error);
 
 /* Rewrites the rest of the first and last word, so call it only while the core is halted. */

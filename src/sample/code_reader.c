@@ -35,12 +35,6 @@ static bool has_zero_word(const uint32_t *piece)
     return false;
 }
 
-static bool is_asleep(Target *target)
-{
-    CoreState state;
-    return target->ops->state(target, &state, NULL) && state == CORE_SLEEPING;
-}
-
 /* Some chips' buses stall or read as zeros while the core sleeps. A later sample then retries. */
 static bool read_block(CodeReader *reader, uint32_t address, GError **error)
 {
@@ -49,13 +43,13 @@ static bool read_block(CodeReader *reader, uint32_t address, GError **error)
     bool readable;
     reader->attempts++;
     if (!target_read_bytes(reader->target, address, words, sizeof words, &readable, &failure)) {
-        if (is_asleep(reader->target))
+        if (target_is_asleep(reader->target))
             return true;
         error_add(error, failure);
         return false;
     }
     /* OpenOCD reports a stall as it does missing memory. */
-    bool is_done = !readable && !is_asleep(reader->target);
+    bool is_done = !readable && !target_is_asleep(reader->target);
     for (uint32_t i = 0; readable && i < BLOCK_WORDS; i += PIECE_WORDS) {
         if (has_zero_word(&words[i]))
             continue;

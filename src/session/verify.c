@@ -31,14 +31,6 @@ static bool fail_different(const Image *image, const Segment *segment, uint32_t 
                 function ? symbol_name(image, function) : segment->name, how);
 }
 
-/* Some chips' buses stall or read as zeros while the core sleeps, which says nothing of the code.
- */
-static bool is_asleep(Target *target)
-{
-    CoreState state;
-    return target->ops->state(target, &state, NULL) && state == CORE_SLEEPING;
-}
-
 /* OpenOCD reports a read that stalls in sleep as it reports one of missing memory. The core's own
  * vector table is surely there, so a read of it tells the two apart. */
 static bool reads_stall_in_sleep(Target *target)
@@ -52,7 +44,7 @@ static bool reads_stall_in_sleep(Target *target)
         if (!target_read_bytes(target, vectors, bytes, sizeof bytes, &readable, NULL))
             return false;
         has_stalled |= !readable;
-        has_slept |= is_asleep(target);
+        has_slept |= target_is_asleep(target);
     }
     return has_stalled && has_slept;
 }
@@ -91,7 +83,7 @@ static bool verify_block(Target *target, const Image *image, const Segment *segm
         bool readable;
         g_autoptr(GError) failure = NULL;
         if (!read_again(target, segment->load_address + offset, bytes, size, &readable, &failure)) {
-            if (is_asleep(target))
+            if (target_is_asleep(target))
                 return true;
             error_add(error, failure);
             return false;
@@ -101,7 +93,7 @@ static bool verify_block(Target *target, const Image *image, const Segment *segm
             return segment->file > 0 || reads_stall_in_sleep(target) ||
                    fail_different(image, segment, offset, "cannot be read", error);
         differs_at = first_difference(image, segment, offset, bytes, size, false);
-        has_slept |= differs_at < size && is_asleep(target);
+        has_slept |= differs_at < size && target_is_asleep(target);
     }
     if (has_slept)
         differs_at = first_difference(image, segment, offset, bytes, size, true);

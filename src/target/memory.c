@@ -30,6 +30,12 @@ bool target_read_bytes(Target *target, uint32_t address, void *bytes, uint32_t s
     return true;
 }
 
+bool target_is_asleep(Target *target)
+{
+    CoreState state;
+    return target->ops->state(target, &state, NULL) && state == CORE_SLEEPING;
+}
+
 bool target_write_word(Target *target, uint32_t address, uint32_t word, GError **error)
 {
     return target->ops->write(target, (Span){ address, 1 }, &word, error);

@@ -11,8 +11,7 @@ Renames *renames_new(Comparison *comparison, const Moves *moves);
 void renames_free(Renames *renames);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Renames, renames_free)
 
-/* Notes the vanished functions in `selected`, an array by StackId, that cost what `risen` gained.
- */
+/* Notes the vanished functions in `selected` (by StackId) that cost what `risen` gained. */
 void renames_propose(Renames *renames, FunctionChange *risen, const bool *selected);
 
 /* Marks the best matches as moved, with each vanished function used once. */
