@@ -18,7 +18,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 void symbolizer_set_rom(Symbolizer *symbolizer, Rom *rom);
 
 /* A SampleSink's function: symbolizes the sample and adds it to the profile. */
-void symbolizer_add_sample(void *symbolizer, const RawSample *sample);
+void symbolizer_add_sample(void *data, const RawSample *sample);
 
 /* These add no sample. They symbolize a sample's stack, or one traced call. */
 StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample);

@@ -24,7 +24,7 @@ CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectatio
 void crash_monitor_free(CrashMonitor *monitor);
 
 /* A SampleSink's function: keeps the core's latest stack as evidence. */
-void crash_monitor_add_sample(void *monitor, const RawSample *sample);
+void crash_monitor_add_sample(void *data, const RawSample *sample);
 
 /* A Poller's function. Fails with FAILURE_TARGET for a crash, and FAILURE_NO_DATA for a hang. */
 bool crash_monitor_poll(void *monitor, GError **error);
