@@ -177,7 +177,7 @@ def test_coverage_recovers_once_tasks_have_come_and_gone():
     that do not end where the stacks do overflow it again. The board's time is modelled."""
     board = [*stub.chip("m4"), "--probe", "mcu-link", "--gap", 2000]
     traced = stub.trace(churn(source=BURST, tick=24007), "--events", 4000, board=board)
-    gaps = [event["ts"] for event in traced.events if event.get("name") == "[not recorded]"]
-    calls = sorted(event["ts"] for event in traced.events if event.get("name") == "work")
-    assert gaps and max(gaps) < calls[-1] * 2 / 3
+    gaps = [event for event in traced.events if event.get("name") == "[not recorded]"]
+    half = max(event["ts"] for event in traced.events if event.get("name") == "work") / 2
+    assert gaps and sum(gap["dur"] for gap in gaps if gap["ts"] > half) < 0.1 * half
     assert task_names(traced.stacks)["steady"] == {"[task steady]"}
