@@ -4,9 +4,10 @@ import random
 from collections import Counter
 
 import pytest
-from harness.board import Board, assert_unharmed, on_board, sample, true_stacks
-from harness.chips import build_for_chip
-from harness.firmware import build, compile_object, source_file
+from harness import stub
+from harness.board import Board, assert_unharmed, on_board, openocd_target, sample, true_stacks
+from harness.chips import CHIPS, build_for_chip
+from harness.firmware import Layout, build, compile_object, source_file
 from harness.paths import FIRMWARE
 from harness.remote import backtrace_functions
 from harness.run import fpprof, parse_folded, run
@@ -108,6 +109,21 @@ def test_sample_names_the_roms_functions_and_halts_only_to_sample(core):
     assert not any("[rom]" in stack for stack in result.stacks)
     assert not result.report["stray_reads"]
     assert_unharmed(result.report)
+
+
+def test_stub_mode_goes_through_the_rom():
+    defines, layout = ["ONE_CORE", "SAMPLER_VECTOR=IRQ7_Handler"], Layout(CHIPS["rp2040"].flash)
+    elf = stub.build("unwind/rom_calls.c", "sampler", *defines, cpu="m0plus", layout=layout)
+    stacks = sample(elf, 40, "--mode", "stub", board=RP2040).stacks
+    assert all(stack[:2] == ROOTS[0] for stack in stacks)
+    assert (*ROOTS[0], "calculate", "[rom] memcpy") in stacks
+
+
+def test_a_gdb_server_gives_the_rom_to_firmware_that_was_built_for_one():
+    elf = build(source_file(BAD_COPY), cpu="m0plus", layout=Layout(flash=0x10000100))
+    core0 = openocd_target(0, dap="-dp-id 0x01002927 -instance-id 0")
+    with Board(elf, *RP2040) as board, board.openocd(core0, gdb=True) as server:
+        assert "[rom] memcpy" in fpprof("backtrace", "--elf", elf, "--gdb", server.gdb_port).stdout
 
 
 def test_pc_mode_names_the_roms_functions():

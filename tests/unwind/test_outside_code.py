@@ -13,7 +13,11 @@ ROM = """
 #define KEPT __attribute__((noipa, section(".text.kept")))
 KEPT int rom_byte(const char *from) { return *from; }
 KEPT void rom_copy(char *to, const char *from, int n) { while (n--) *to++ = rom_byte(from++); }
-KEPT void rom_repeat(void (*job)(void), int n) { while (n--) job(); }
+__asm__(".section .text.kept\\n .thumb_func\\n save: push {r4, r5}\\n bx lr\\n"
+        ".thumb_func\\n restore: pop {r4, r5}\\n bx lr");
+KEPT __attribute__((naked)) void rom_repeat(void (*job)(void), int n)
+{ __asm__(".syntax unified\\n push {r3, lr}\\n bl save\\n movs r4, r0\\n movs r5, r1\\n"
+          "1: blx r4\\n subs r5, #1\\n bne 1b\\n bl restore\\n pop {r3, pc}"); }
 KEPT void rom_run(void (*entry)(void)) { for (;;) entry(); }
 void Reset_Handler(void) { rom_byte(0); }
 """

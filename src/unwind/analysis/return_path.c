@@ -1,6 +1,6 @@
 #include "unwind/analysis/return_path.h"
 
-enum { MAX_STEPS = 512 };
+enum { MAX_STEPS = 512, MAX_HELPER_STEPS = 16 };
 
 typedef struct {
     uint32_t address;
@@ -19,10 +19,37 @@ typedef struct {
 /* Paths past a call come last, since other code may follow a call that never returns. */
 static void add_path(Search *search, Path path, bool after_call)
 {
-    if (after_call)
-        frame_state_clobber(&path.state, SCRATCH_REGISTERS);
     (after_call ? g_queue_push_tail : g_queue_push_head)(&search->paths,
                                                          g_memdup2(&path, sizeof path));
+}
+
+/* Whether the next instruction certainly runs after it. */
+static bool is_straight(const ThumbInstruction *instruction)
+{
+    ThumbOperation operation = instruction->operation;
+    return !thumb_is_call(instruction) && !(instruction->writes >> CPU_PC & 1) &&
+           operation != THUMB_BRANCH && operation != THUMB_BRANCH_IF && operation != THUMB_IT &&
+           operation != THUMB_TABLE_BRANCH && operation != THUMB_UNKNOWN && operation != THUMB_TRAP;
+}
+
+/* A short helper with no branches may push or pop for its caller. Other callees are taken to follow
+ * the usual convention. */
+static void pass_call(const Search *search, const ThumbInstruction *call, FrameState *state)
+{
+    FrameState inside = *state;
+    frame_state_clobber(&inside, 1u << CPU_LR);
+    ThumbInstruction next = *call;
+    uint32_t address = call->immediate;
+    for (int i = 0; call->operation == THUMB_CALL && i < MAX_HELPER_STEPS; i++) {
+        if (!search->fetch(search->data, address, &next) || !is_straight(&next))
+            break;
+        frame_state_execute(&inside, &next, address, search->image);
+        address += next.length;
+    }
+    if (next.operation == THUMB_ADD_IMMEDIATE && next.rd == CPU_PC && next.rn == CPU_LR)
+        *state = inside;
+    else
+        frame_state_clobber(state, SCRATCH_REGISTERS);
 }
 
 /* Where `value`, which `number` holds for the caller, is at the start of the path. */
@@ -38,7 +65,7 @@ static bool make_rule(const FrameState *state, Value pc, Rule *rule)
 {
     Value sp = state->registers[CPU_SP];
     int32_t frame_size = (int32_t)sp.offset;
-    if (sp.base != CPU_SP || frame_size < 0 || frame_size > PLACE_MAX_OFFSET ||
+    if (sp.base != CPU_SP || frame_size < -4 * MAX_HELPER_STEPS || frame_size > PLACE_MAX_OFFSET ||
         state->may_have_switched)
         return false;
     *rule = rule_new(RULE_STEP);
@@ -65,6 +92,7 @@ static bool follow(Search *search, Path path, Rule *rule)
         path.address += instruction.length;
         may_be_conditional |= operation == THUMB_IT;
         if (thumb_is_call(&instruction)) {
+            pass_call(search, &instruction, &path.state);
             add_path(search, path, true);
             return false;
         }
@@ -73,8 +101,7 @@ static bool follow(Search *search, Path path, Rule *rule)
         } else if (operation == THUMB_BRANCH) {
             search->is_incomplete |= may_be_conditional;
             path.address = instruction.immediate;
-        } else if (instruction.writes >> CPU_PC & 1 || operation == THUMB_TABLE_BRANCH ||
-                   operation == THUMB_UNKNOWN || operation == THUMB_TRAP) {
+        } else if (operation != THUMB_IT && !is_straight(&instruction)) {
             search->is_incomplete = true;
             return instruction.writes >> CPU_PC & 1 && make_rule(&path.state, pc, rule);
         }
@@ -87,7 +114,9 @@ Rule return_path_rule(const Image *image, uint32_t address, bool after_call,
 {
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
     Search search = { image, fetch, data, G_QUEUE_INIT, visited, false };
-    add_path(&search, (Path){ address, frame_state_at_entry() }, after_call);
+    Path start = { address, frame_state_at_entry() };
+    frame_state_clobber(&start.state, after_call ? SCRATCH_REGISTERS : 0);
+    add_path(&search, start, after_call);
     Rule rule;
     bool is_found = false;
     while (!is_found && search.paths.length) {

@@ -2,6 +2,11 @@
 
 #include "cortex_m.h"
 
+#ifdef SAMPLER_VECTOR
+#include "fpprof.h"
+FPPROF_SAMPLER_VECTOR(SAMPLER_VECTOR)
+#endif
+
 #define SIO(offset) REGISTER(0xD0000000 + (offset))
 
 enum { FIFO_ST = 0x50, FIFO_WR = 0x54, FIFO_RD = 0x58, STACK_WORDS = 128 };
