@@ -140,7 +140,8 @@ static bool settle_final_svc(Walk *walk, uint32_t *pc)
     uint32_t lr;
     if (!walk_register(walk, CPU_LR, &lr))
         return false;
-    bool may_be_gate = walk_may_return_to(walk, lr, gate);
+    bool may_be_gate =
+        kernel_code_is_exit(unwinder->kernel, gate) || walk_may_return_to(walk, lr, gate);
     if (next && may_be_gate == walk_may_return_to(walk, lr, next))
         return walk_end(walk, END_NO_RULE);
     *pc -= may_be_gate || !next ? SVC_LENGTH : 0;

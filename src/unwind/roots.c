@@ -1,6 +1,5 @@
 #include "unwind/roots.h"
 
-#include "elf/code.h"
 #include "unwind/analysis/frame_step.h"
 
 static bool is_on_task_stack(const Walk *walk)
@@ -16,11 +15,14 @@ RootKind root_by_stack(const Walk *walk)
     return origin.starts_stack ? ROOT_NEW_STACK : ROOT_THREAD;
 }
 
-/* A kernel that runs a system call on a stack of its own has it return to an SVC, which goes back
- * to the caller. Only the kernel knows where that is. */
-static bool returns_to_kernel(const Walk *walk, uint32_t lr)
+static bool is_none(const CallNode *function G_GNUC_UNUSED, const void *data G_GNUC_UNUSED)
 {
-    return !walk_last_origin(walk).never_returns && thumb_is_svc(walk->unwinder->image, lr & ~1u);
+    return false;
+}
+
+static bool may_lead_anywhere(const Walk *walk, uint32_t lr)
+{
+    return call_graph_may_lead_to_any(walk->unwinder->calls, lr, is_none, NULL);
 }
 
 /* Kernels start a task with junk in lr, or with the entry of a function such as prvTaskExitError,
@@ -32,6 +34,9 @@ RootKind root_by_return_address(const Walk *walk, uint32_t lr)
     Origin origin = walk_last_origin(walk);
     bool is_function = call_graph_pointee(walk->unwinder->calls, lr | 1);
     bool is_possible = walk_may_return_to(walk, lr, node);
+    /* What an earlier thread left in the same memory may follow any call through a pointer. */
+    if (is_possible && walk_last_role(walk).is_wrapper)
+        is_possible = !may_lead_anywhere(walk, lr);
     if (is_possible && (!is_function || origin.is_called || !is_on_task_stack(walk)))
         return ROOT_NONE;
     if (origin.follows_reset && origin.is_start_up)
@@ -39,9 +44,7 @@ RootKind root_by_return_address(const Walk *walk, uint32_t lr)
     if (origin.starts_stack)
         return ROOT_NEW_STACK;
     if (is_function)
-        return returns_to_kernel(walk, lr) || (origin.is_called && walk_follows_call(walk, lr))
-                   ? ROOT_NONE
-                   : ROOT_THREAD;
+        return origin.is_called && walk_follows_call(walk, lr) ? ROOT_NONE : ROOT_THREAD;
     /* A wrapper that all threads start in may also be called, for the first of them. */
     bool is_entered_by_pointer =
         !origin.is_called || (node->is_address_taken && is_on_task_stack(walk));
@@ -70,13 +73,64 @@ RootKind root_by_origin(const Walk *walk, const Rule *rule)
         return ROOT_RESET;
     if (!origin.never_returns || origin.is_handler)
         return ROOT_NONE;
+    /* Code that is on the PSP already moves by setting that, wherever the new stack lies. */
+    if (has_switched && kernel_code_facts(walk->unwinder->kernel)->starts_on_psp)
+        return rule->flags & RULE_AFTER_PSP ? ROOT_NEW_STACK : ROOT_NONE;
     if (has_switched)
         return is_on_task_stack(walk) ? ROOT_NEW_STACK : ROOT_NONE;
     if (!is_lost || origin.is_called)
         return ROOT_NONE;
     if (origin.starts_stack)
         return ROOT_NEW_STACK;
-    /* A function whose address is kept in a variable may be a hook that some task has called. */
-    return is_on_task_stack(walk) && !walk_last_node(walk)->is_in_variable ? ROOT_THREAD
-                                                                           : ROOT_NONE;
+    return is_on_task_stack(walk) ? ROOT_THREAD : ROOT_NONE;
+}
+
+static bool calls_through_pointer(const CallNode *function)
+{
+    for (const GSList *link = function->out; link; link = link->next)
+        if (((const CallEdge *)link->data)->to->jumps_unknown)
+            return true;
+    return function->calls_unknown;
+}
+
+static bool may_have_called_hook(const CallNode *function, const void *frame_size)
+{
+    return function->frame_size == *(const uint32_t *)frame_size && calls_through_pointer(function);
+}
+
+/* Above a hook lies the frame of its caller, which ends with a return address. */
+static bool find_hooks_caller(Walk *walk, bool *is_found)
+{
+    enum { MAX_FRAME_SIZE = 128 };
+    const Unwinder *unwinder = walk->unwinder;
+    const Range *ram = image_ram_at(unwinder->image, walk->sp);
+    uint32_t room = ram ? MIN(range_end(*ram), walk->top) - walk->sp : 0;
+    for (uint32_t size = 8; size <= MIN(room, MAX_FRAME_SIZE) && !*is_found; size += 8) {
+        uint32_t lr;
+        if (!walk_system_word(walk, walk->sp + size - 4, &lr))
+            return false;
+        *is_found = lr & 1 && walk_follows_call(walk, lr) &&
+                    call_graph_may_lead_to_any(unwinder->calls, lr, may_have_called_hook, &size);
+    }
+    return true;
+}
+
+bool root_confirm_thread(Walk *walk, const Rule *rule)
+{
+    KernelRole role = walk_last_role(walk);
+    if (role.is_wrapper)
+        return walk_end_at_root(walk, ROOT_THREAD);
+    uint32_t wrapper_call = kernel_code_facts(walk->unwinder->kernel)->wrapper_call;
+    bool is_hook = role.use == POINTER_HOOK || walk_last_node(walk)->is_in_variable;
+    if (is_hook)
+        return walk_end(walk, END_NEVER_SAVED);
+    if (role.use == POINTER_THREAD && !wrapper_call)
+        return walk_end_at_root(walk, ROOT_THREAD);
+    if (!walk_leave_frame(walk, rule) ||
+        (role.use == POINTER_UNKNOWN && !find_hooks_caller(walk, &is_hook)))
+        return false;
+    if (is_hook)
+        return walk_end(walk, END_NEVER_SAVED);
+    return wrapper_call ? walk_add_frame(walk, FRAME_CALLER, wrapper_call, 0)
+                        : walk_end_at_root(walk, ROOT_THREAD);
 }

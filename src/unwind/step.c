@@ -4,6 +4,7 @@
 #include "unwind/analysis/callers.h"
 #include "unwind/analysis/frame_step.h"
 #include "unwind/boundary.h"
+#include "unwind/kernel_steps.h"
 #include "unwind/roots.h"
 #include "unwind/throw.h"
 
@@ -56,6 +57,14 @@ static bool will_return(const Walk *walk)
     return !walk_last_origin(walk).never_returns;
 }
 
+/* A kernel that runs a system call on a stack of its own has it return to an SVC. */
+static bool returns_to_kernel(const Walk *walk, uint32_t lr)
+{
+    const Unwinder *unwinder = walk->unwinder;
+    return unwinder->lends_stacks && !walk_last_origin(walk).never_returns &&
+           kernel_code_is_exit(unwinder->kernel, call_graph_pointee(unwinder->calls, lr | 1));
+}
+
 static bool add_caller(Walk *walk, uint32_t return_address)
 {
     if (was_launched_by_rom(walk, return_address))
@@ -65,6 +74,8 @@ static bool add_caller(Walk *walk, uint32_t return_address)
         return walk_add_frame(walk, FRAME_CALLER, start_up, 0);
     bool is_valid = return_address & 1;
     if (walk->unwinder->image) {
+        if (returns_to_kernel(walk, return_address))
+            return kernel_leave_system_call(walk);
         RootKind root = root_by_return_address(walk, return_address);
         if (root)
             return walk_end_at_root(walk, root);
@@ -142,16 +153,23 @@ static bool step_by_record(Walk *walk)
     return follow_rule(walk, &record);
 }
 
+/* The compiler's helpers, such as division, are assembly to which no option gives a record. */
+static bool is_in_helper(const Walk *walk)
+{
+    const CallNode *node = walk_last_node(walk);
+    return node && g_str_has_prefix(node->function->raw_name, "__aeabi_");
+}
+
 /* The r7 walk needs a record in each caller. Where the core stopped there may be none, in a leaf,
- * a prologue or an epilogue, but there sp and lr are at hand. */
+ * a prologue or an epilogue, but there sp and lr are at hand. A helper counts as part of a leaf. */
 static bool step_by_rule(Walk *walk, const Rule *rule)
 {
     if (walk->unwinder->options.method != UNWIND_FP)
         return follow_rule(walk, rule);
     if (rule->flags & RULE_HAS_RECORD)
         return step_by_record(walk);
-    return walk_last_frame(walk)->kind == FRAME_CALLER ? walk_end(walk, END_NO_RULE)
-                                                       : follow_rule(walk, rule);
+    bool needs_record = walk_last_frame(walk)->kind == FRAME_CALLER && !is_in_helper(walk);
+    return needs_record ? walk_end(walk, END_NO_RULE) : follow_rule(walk, rule);
 }
 
 /* The frame does not say who called, but the way into its function may. */
@@ -161,11 +179,16 @@ static bool step_by_origin(Walk *walk, const Rule *rule)
     bool is_lost = rule->kind == RULE_NEVER_SAVED;
     if (origin.is_handler && !origin.is_called && !walk->unwinder->options.through_interrupts)
         return walk_end(walk, END_INTERRUPT);
+    if (is_lost && origin.is_handler && !origin.is_called && walk_last_role(walk).sets_psp &&
+        !walk->unwinder->uses_trustzone)
+        return walk_leave_frame(walk, rule) && kernel_leave_context_switch(walk);
     if (is_lost && origin.sole_caller && (origin.never_returns || origin.is_start_up)) {
         uint32_t lr = origin.sole_caller;
         return walk_apply_rule(walk, rule, &lr) && walk_add_frame(walk, FRAME_CALLER, lr, 0);
     }
     RootKind root = root_by_origin(walk, rule);
+    if (root == ROOT_THREAD)
+        return root_confirm_thread(walk, rule);
     if (root)
         return walk_end_at_root(walk, root);
     return is_lost ? callers_step(walk, rule) : walk_end(walk, END_NO_RULE);
@@ -186,12 +209,14 @@ static bool settle_either(Walk *walk, const Rule **rule)
     return first_fits != second_fits || walk_end(walk, END_NO_RULE);
 }
 
-/* Code that sets the PSP and is on the main stack is taken to run on the MSP. */
+/* Code that sets the PSP on the main stack is taken to run on the MSP, unless start-up left that.
+ */
 static bool may_have_switched(const Walk *walk, const Rule *rule)
 {
+    const Unwinder *unwinder = walk->unwinder;
     return rule->flags & RULE_AFTER_CONTROL ||
-           (rule->flags & RULE_AFTER_PSP &&
-            origins_is_task_stack(walk->unwinder->origins, walk->sp));
+           (rule->flags & RULE_AFTER_PSP && (kernel_code_facts(unwinder->kernel)->starts_on_psp ||
+                                             origins_is_task_stack(unwinder->origins, walk->sp)));
 }
 
 /* The stack is still the same if the return address is where the function saved it. */
@@ -208,6 +233,7 @@ static bool step_after_switch(Walk *walk, const Rule *rule)
     if (is_saved && origin.never_returns && !origin.is_handler)
         return walk_end_at_root(walk, ROOT_NEW_STACK);
     Rule gap = rule_new_gap(GAP_SWITCHES_STACK);
+    gap.flags = rule->flags;
     return step_by_origin(walk, &gap);
 }
 
@@ -291,6 +317,9 @@ static bool step(Walk *walk)
         return step_by_record(walk);
     if (walk->unwinder->options.method == UNWIND_DWARF && walk_last_origin(walk).is_entry)
         return walk_end_at_root(walk, ROOT_RESET);
+    if (walk->unwinder->lends_stacks &&
+        kernel_code_is_exit(walk->unwinder->kernel, walk_last_node(walk)))
+        return kernel_leave_system_call(walk);
     const Rule *rule = walk_rule_at(walk, frame_position(walk_last_frame(walk)));
     if (!rule && rom_name_at(image_rom(walk->unwinder->image), walk_last_frame(walk)->address))
         return step_from_unlisted_rom(walk);
@@ -307,6 +336,12 @@ static bool step(Walk *walk)
     if (may_have_switched(walk, rule))
         return step_after_switch(walk, rule);
     return rule->kind == RULE_STEP ? step_by_rule(walk, rule) : step_by_origin(walk, rule);
+}
+
+void walk_to_end(Walk *walk)
+{
+    while (step(walk))
+        continue;
 }
 
 static bool start(Walk *walk)
@@ -331,6 +366,6 @@ void unwinder_walk(const Unwinder *unwinder, const Snapshot *snapshot, Stack *st
 {
     memset(stack, 0, offsetof(Stack, frames));
     Walk walk = { .unwinder = unwinder, .snapshot = snapshot, .stack = stack };
-    for (bool goes_on = start(&walk); goes_on;)
-        goes_on = step(&walk);
+    if (start(&walk))
+        walk_to_end(&walk);
 }

@@ -57,13 +57,17 @@ static void make_rules(Unwinder *unwinder)
     const Image *image = unwinder->image;
     unwinder->calls = call_graph_new(image);
     unwinder->origins = origins_new(image, unwinder->calls);
+    unwinder->kernel = kernel_code_new(image, unwinder->calls);
     unwinder->rules = rule_table_new(image);
     if (unwinder->options.method == UNWIND_DWARF)
         cfi_rules_add_instructions(unwinder->rules, image);
     else
-        analysis_add_rules(unwinder->rules, unwinder->calls, unwinder->origins, image);
+        analysis_add_rules(unwinder->rules, unwinder->calls, unwinder->origins, unwinder->kernel,
+                           image);
     cfi_rules_add_calls(unwinder->rules, image);
     origins_settle(unwinder->origins);
+    kernel_code_settle(unwinder->kernel);
+    unwinder->lends_stacks = kernel_code_facts(unwinder->kernel)->has_system_calls;
     unwinder->calls_out = image_rom(image);
     unwinder->uses_trustzone = crosses_security(unwinder->calls);
 }
@@ -86,6 +90,7 @@ static void clear(Unwinder *unwinder)
 {
     outside_code_free(unwinder->outside);
     g_clear_pointer(&unwinder->rules, rule_table_free);
+    g_clear_pointer(&unwinder->kernel, kernel_code_free);
     g_clear_pointer(&unwinder->origins, origins_free);
     g_clear_pointer(&unwinder->calls, call_graph_free);
 }

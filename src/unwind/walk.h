@@ -4,20 +4,22 @@
 #pragma once
 
 #include "unwind/analysis/call_graph.h"
+#include "unwind/analysis/kernel_code.h"
 #include "unwind/analysis/origins.h"
 #include "unwind/outside_code.h"
 #include "unwind/rule_table.h"
 #include "unwind/unwind.h"
 
 struct Unwinder {
-    const Image *image; /* NULL, as are the next three, for the r7 walk with no ELF */
+    const Image *image; /* NULL, as are the next four, for the r7 walk with no ELF */
     CallGraph *calls;
     Origins *origins;
+    KernelCode *kernel;
     RuleTable *rules;
     OutsideCode *outside;
     UnwindOptions options;
     bool uses_trustzone;
-    bool lends_stacks;     /* some rule has RULE_ON_OTHER_STACK */
+    bool lends_stacks;     /* by a rule with RULE_ON_OTHER_STACK, or to system calls */
     bool calls_out;        /* some rule has RULE_CALLS_OUT, or there is a ROM */
     RegisterSet registers; /* unwinder_registers() */
     RegisterSet inherited; /* those that a frame can need from the frames inside it */
@@ -59,6 +61,7 @@ typedef struct {
     bool changed_stack;
     bool left_lent_stack; /* by the last rule */
     bool is_tentative;    /* of a rule that may not be the right one */
+    bool left_system_call;
     bool changed_security;
     Bank banks[2]; /* Non-secure, Secure */
 } Walk;
@@ -68,13 +71,14 @@ static inline const StackFrame *walk_last_frame(const Walk *walk)
     return &walk->stack->frames[walk->stack->depth - 1];
 }
 
+void walk_to_end(Walk *walk);
 bool walk_end(Walk *walk, StackEnd end);
 bool walk_end_at_root(Walk *walk, RootKind root);
 bool walk_core_register(Walk *walk, CpuRegister number, uint32_t *value);
 bool walk_register(Walk *walk, CpuRegister number, uint32_t *value);
 bool walk_stack_word(Walk *walk, uint32_t address, uint32_t *word);
 
-/* Reads a word that is on no stack. */
+/* Reads a word that need not be on the present stack. */
 bool walk_system_word(Walk *walk, uint32_t address, uint32_t *word);
 
 /* Moves to the stack that `sp` points into. */

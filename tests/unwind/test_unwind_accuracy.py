@@ -43,8 +43,9 @@ def test_cpp_keeps_its_callers_when_a_throw_overwrites_the_return_address(build)
     assert result["auto"]["never_saved"] < 0.015 * SAMPLES
 
 
-def test_the_r7_walk_on_rust_ends_only_at_assembly_that_makes_no_record():
-    elf = rust.build("m0", ["-O", "-Cforce-frame-pointers=yes"])
-    fp = judge(elf, "m0", "--samples", SAMPLES, "--gap", 53)["fp"]
-    assert fp["wrong"] == fp["broken_promises"] == 0 and fp["exact"] > 0
-    assert all(place.startswith("truncated in __aeabi_") for place in fp["places"])
+@pytest.mark.parametrize("cpu", ["m0", "m4f"])
+def test_the_r7_walk_on_rust_passes_the_compilers_helpers(cpu):
+    elf = rust.build(cpu, ["-O", "-Cforce-frame-pointers=yes"])
+    fp = judge(elf, cpu, "--samples", SAMPLES, "--gap", 53)["fp"]
+    assert fp["wrong"] == fp["broken_promises"] == 0
+    assert fp["exact"] >= 0.99 * SAMPLES, fp["places"]

@@ -73,7 +73,9 @@ static void print_calls(const Image *image)
     RuleTable *analysed = rule_table_new(image), *described = rule_table_new(image);
     g_autoptr(CallGraph) calls = call_graph_new(image);
     Origins *origins = origins_new(image, calls);
-    analysis_add_rules(analysed, calls, origins, image);
+    KernelCode *kernel = kernel_code_new(image, calls);
+    analysis_add_rules(analysed, calls, origins, kernel, image);
+    kernel_code_free(kernel);
     cfi_rules_add_calls(described, image);
     json_t *differing = json_array(), *missing = json_array();
     int compared = 0;

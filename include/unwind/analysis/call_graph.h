@@ -63,3 +63,8 @@ CallEdge *call_graph_add_jump(CallGraph *graph, CallNode *from, uint32_t target)
  * by jumps, on to it. Takes a bounded time and allocates nothing. */
 bool call_graph_may_lead_to(const CallGraph *graph, uint32_t return_address,
                             const CallNode *function);
+
+/* The same for any function that passes `test`. */
+typedef bool CallNodeTest(const CallNode *function, const void *data);
+bool call_graph_may_lead_to_any(const CallGraph *graph, uint32_t return_address, CallNodeTest *test,
+                                const void *data);

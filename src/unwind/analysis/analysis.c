@@ -22,6 +22,7 @@ typedef struct {
     RuleTable *table;
     CallGraph *calls;
     Origins *origins;
+    KernelCode *kernel;
     GHashTable *callees; /* by entry address */
     GPtrArray *exits;    /* the FrameStates that summaries point to */
     unsigned nesting;
@@ -162,6 +163,7 @@ static void analyse(Analysis *analysis, Callee *callee, uint32_t entry, bool is_
     g_autoptr(Flow) flow = flow_new(&analysis->host, entry);
     analysis->nesting--;
     add_edges(analysis, flow);
+    kernel_code_add_flow(analysis->kernel, flow);
     callee->summary = flow->summary;
     if (flow->summary.exit) {
         FrameState *exit = g_memdup2(flow->summary.exit, sizeof *exit);
@@ -207,7 +209,8 @@ static size_t count_code_bytes(const Image *image)
     return MIN(bytes, CODE_MAP_MAX_BYTES);
 }
 
-void analysis_add_rules(RuleTable *table, CallGraph *calls, Origins *origins, const Image *image)
+void analysis_add_rules(RuleTable *table, CallGraph *calls, Origins *origins, KernelCode *kernel,
+                        const Image *image)
 {
     Analysis analysis = {
         .host = { .image = image,
@@ -218,6 +221,7 @@ void analysis_add_rules(RuleTable *table, CallGraph *calls, Origins *origins, co
         .table = table,
         .calls = calls,
         .origins = origins,
+        .kernel = kernel,
         .callees = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .exits = g_ptr_array_new_with_free_func(g_free),
     };

@@ -215,22 +215,33 @@ void call_graph_free(CallGraph *graph)
     g_free(graph);
 }
 
-static bool may_jump_to(const CallNode *from, const CallNode *function, int *budget)
+static bool may_jump_to(const CallNode *from, CallNodeTest *test, const void *data, int *budget)
 {
-    if (from == function || from->jumps_unknown || --*budget < 0)
+    if (test(from, data) || from->jumps_unknown || --*budget < 0)
         return true;
     for (const GSList *link = from->out; link; link = link->next) {
         const CallEdge *edge = link->data;
-        if (edge->kind == EDGE_JUMP && may_jump_to(edge->to, function, budget))
+        if (edge->kind == EDGE_JUMP && may_jump_to(edge->to, test, data, budget))
             return true;
     }
     return false;
 }
 
-bool call_graph_may_lead_to(const CallGraph *graph, uint32_t return_address,
-                            const CallNode *function)
+bool call_graph_may_lead_to_any(const CallGraph *graph, uint32_t return_address, CallNodeTest *test,
+                                const void *data)
 {
     const CallEdge *call = call_returning_to(graph, return_address);
     int budget = MAX_JUMPS_FOLLOWED;
-    return !call || !function || may_jump_to(call->to, function, &budget);
+    return !call || may_jump_to(call->to, test, data, &budget);
+}
+
+static bool is_same(const CallNode *function, const void *other)
+{
+    return function == other;
+}
+
+bool call_graph_may_lead_to(const CallGraph *graph, uint32_t return_address,
+                            const CallNode *function)
+{
+    return !function || call_graph_may_lead_to_any(graph, return_address, is_same, function);
 }

@@ -27,6 +27,11 @@ Origin walk_last_origin(const Walk *walk)
     return origin ? *origin : (Origin){ 0 };
 }
 
+KernelRole walk_last_role(const Walk *walk)
+{
+    return kernel_code_role(walk->unwinder->kernel, walk_last_node(walk));
+}
+
 bool walk_follows_call(const Walk *walk, uint32_t address)
 {
     return walk_rule_of_call(walk, address) ||
@@ -111,6 +116,12 @@ bool walk_apply_rule(Walk *walk, const Rule *rule, uint32_t *return_address)
         return false;
     walk->registers[CPU_LR].kind = LOCATION_LOST;
     return walk_rise(walk, cfa);
+}
+
+bool walk_leave_frame(Walk *walk, const Rule *rule)
+{
+    uint32_t unused = LR_AT_RESET;
+    return walk_apply_rule(walk, rule, &unused);
 }
 
 /* What the hardware or a kernel enters a function with, which is never one that is only called. */

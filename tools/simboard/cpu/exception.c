@@ -12,6 +12,7 @@ enum { THREAD_PRIORITY = 256 };
 
 enum {
     FRAME_WORDS = 8,
+    FRAME_LR = 0x14,
     FRAME_PC = 0x18,
     FRAME_XPSR = 0x1C,
     FRAME_FLOATS = 0x20,
@@ -140,6 +141,7 @@ static void enter(Cpu *cpu, unsigned exception)
     bool has_floats = registers->control & CONTROL_FPCA;
     ShadowSuspension suspended = { .pc = registers->pc,
                                    .sp = *core_sp(cpu),
+                                   .lr = registers->lr,
                                    .on_process_stack = core_sp(cpu) == &registers->psp };
     uint32_t exc_return = EXC_RETURN_PREFIX | (has_floats ? 0 : EXC_RETURN_NO_FLOATS) |
                           (registers->xpsr & XPSR_EXCEPTION ? 0 : EXC_RETURN_THREAD) |
@@ -183,13 +185,17 @@ void exception_raise(Cpu *cpu, unsigned exception, uint32_t cfsr)
 
 ShadowSuspension exception_describe_frame(const Cpu *cpu, uint32_t address, bool has_floats)
 {
-    uint32_t pc = 0, xpsr = 0;
+    uint32_t lr = 0, pc = 0, xpsr = 0;
+    banks_read_word(cpu->banks, address + FRAME_LR, &lr);
+    const uint8_t *code = banks_at(cpu->banks, lr & ~1u, sizeof(uint32_t));
     banks_read_word(cpu->banks, address + FRAME_PC, &pc);
     banks_read_word(cpu->banks, address + FRAME_XPSR, &xpsr);
     uint32_t size = has_floats ? FLOAT_FRAME_SIZE : BASIC_FRAME_SIZE;
     return (ShadowSuspension){ .address = address,
                                .pc = pc & ~1u,
-                               .sp = address + size + (xpsr & XPSR_PADDED ? 4 : 0) };
+                               .sp = address + size + (xpsr & XPSR_PADDED ? 4 : 0),
+                               .lr = lr,
+                               .returns_to_svc = code && opcode_decode(code).kind == OPCODE_SVC };
 }
 
 static void pop_frame(Cpu *cpu, uint32_t *sp, bool has_floats)

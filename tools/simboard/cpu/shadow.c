@@ -1,10 +1,15 @@
 #include "cpu/shadow.h"
 
+enum { SVCALL = 11, SVC_SIZE = 2 };
+
 /* One run of a handler, or one task. */
 typedef struct {
     GArray *calls; /* ShadowFrame, outermost first */
     uint16_t exception;
     ShadowSuspension suspended;
+    bool made_svc; /* That is what suspended it. */
+    /* In a system call, this many of the calls were made on the task's own stack. */
+    unsigned waiting_calls;
 } Activation;
 
 struct Shadow {
@@ -112,7 +117,7 @@ static void leave_abruptly(const Shadow *shadow, uint32_t from, uint32_t target,
 {
     GArray *calls = running(shadow)->calls;
     unsigned depth = calls->len;
-    while (calls->len && innermost(calls)->sp < sp)
+    while (calls->len > running(shadow)->waiting_calls && innermost(calls)->sp < sp)
         pop(calls);
 
     const ShadowFrame *call = innermost(calls);
@@ -136,6 +141,7 @@ void shadow_jump(Shadow *shadow, uint32_t from, uint32_t target, uint32_t sp)
 void shadow_abandon_stack(Shadow *shadow)
 {
     g_array_set_size(running(shadow)->calls, 0);
+    running(shadow)->waiting_calls = 0;
 }
 
 void shadow_load_sp(Shadow *shadow, uint32_t sp)
@@ -147,12 +153,12 @@ void shadow_load_sp(Shadow *shadow, uint32_t sp)
 
 void shadow_enter_exception(Shadow *shadow, unsigned exception, ShadowSuspension suspended)
 {
-    enum { SVCALL = 11, SVC_SIZE = 2 };
     /* An SVC that ends its function is still in it, whatever comes next. */
     if (exception == SVCALL && covers(shadow->function, suspended.pc - SVC_SIZE) &&
         !covers(shadow->function, suspended.pc))
         suspended.pc -= SVC_SIZE;
     running(shadow)->suspended = suspended;
+    running(shadow)->made_svc = exception == SVCALL;
     g_ptr_array_add(shadow->nest, activation_new(exception));
     shadow->called = true;
 }
@@ -163,6 +169,17 @@ static bool has_returned(const Activation *activation, ShadowSuspension frame)
     const ShadowFrame *call = activation ? innermost(activation->calls) : NULL;
     return call && call->address == frame.pc && call->sp == frame.sp &&
            activation->suspended.pc != frame.pc;
+}
+
+static bool starts_system_call(const Activation *activation, ShadowSuspension frame)
+{
+    return activation->made_svc && !activation->waiting_calls && activation->calls->len &&
+           activation->suspended.on_process_stack && frame.returns_to_svc;
+}
+
+static bool ends_system_call(const Activation *activation, ShadowSuspension frame)
+{
+    return activation->made_svc && activation->waiting_calls && has_returned(activation, frame);
 }
 
 /* A handler may step the stacked pc on, but a pc in another function means a new task. */
@@ -197,8 +214,16 @@ void shadow_leave_exception(Shadow *shadow, ShadowSuspension resumed)
 {
     if (shadow->nest->len > 1)
         g_ptr_array_set_size(shadow->nest, shadow->nest->len - 1);
-    if (!resumes(shadow, running(shadow), resumed))
-        switch_task(shadow, resumed);
+    Activation *task = running(shadow);
+    if (ends_system_call(task, resumed)) {
+        task->waiting_calls = 0;
+    } else if (!resumes(shadow, task, resumed)) {
+        shadow->called = !switched_out_task(shadow, resumed) && starts_system_call(task, resumed);
+        if (shadow->called)
+            task->waiting_calls = task->calls->len;
+        else
+            switch_task(shadow, resumed);
+    }
     if (has_returned(running(shadow), resumed))
         pop(running(shadow)->calls);
     /* Coming back to a function's first instruction is not a second call. */
@@ -213,9 +238,24 @@ static void append_frames(GArray *frames, const Activation *activation, uint32_t
         g_array_append_val(frames, g_array_index(activation->calls, ShadowFrame, i));
 }
 
+/* Whose frame is at the PSP, now that the handler of `below` has moved that; NULL if a new task's.
+ */
+static const Activation *next_task(const Shadow *shadow, const Activation *below,
+                                   ShadowSuspension frame)
+{
+    bool is_copy = below->made_svc && frame.lr == below->suspended.lr;
+    const Activation *task = switched_out_task(shadow, frame);
+    if (!task && (is_copy || starts_system_call(below, frame) || ends_system_call(below, frame)))
+        return below;
+    return task;
+}
+
 static void append_next_task(GArray *frames, const Activation *task, ShadowSuspension frame)
 {
     unsigned top = frames->len;
+    if (task && task->made_svc && frame.pc == task->suspended.pc + SVC_SIZE &&
+        !has_returned(task, frame))
+        frame.pc = task->suspended.pc;
     append_frames(frames, task, frame.pc, frame.sp);
     if (has_returned(task, frame))
         g_array_remove_index(frames, top + 1);
@@ -229,7 +269,7 @@ void shadow_frames(const Shadow *shadow, uint32_t pc, uint32_t sp, ShadowSuspens
     for (unsigned i = shadow->nest->len - 1; i-- > 0;) {
         const Activation *below = g_ptr_array_index(shadow->nest, i);
         if (below->suspended.on_process_stack && below->suspended.address != process.address)
-            append_next_task(frames, switched_out_task(shadow, process), process);
+            append_next_task(frames, next_task(shadow, below, process), process);
         else
             append_frames(frames, below, below->suspended.pc, below->suspended.sp);
     }

@@ -27,8 +27,9 @@ typedef struct {
 /* Where an exception's frame is, and what it resumes. */
 typedef struct {
     uint32_t address;
-    uint32_t pc, sp;
+    uint32_t pc, sp, lr;
     bool on_process_stack;
+    bool returns_to_svc; /* The instruction at `lr` is one. */
 } ShadowSuspension;
 
 Shadow *shadow_new(const Program *program);
@@ -43,7 +44,11 @@ void shadow_abandon_stack(Shadow *shadow);
 /* The same, if `sp` is back where the outermost call was made. A coroutine keeps its callers. */
 void shadow_load_sp(Shadow *shadow, uint32_t sp);
 void shadow_enter_exception(Shadow *shadow, unsigned exception, ShadowSuspension suspended);
-/* Goes on with whatever was suspended at that frame. Any other frame starts a new task. */
+/*
+ * Goes on with whatever was suspended at that frame. Any other frame starts a new task, unless an
+ * SVC leads to code that will return to another SVC. That is a system call on a stack of its own:
+ * a tail call, which lasts until the caller's sp is back.
+ */
 void shadow_leave_exception(Shadow *shadow, ShadowSuspension resumed);
 
 /*
