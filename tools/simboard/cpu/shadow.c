@@ -98,14 +98,21 @@ static void pop(GArray *calls)
     g_array_set_size(calls, calls->len - 1);
 }
 
+static bool is_entry(const Shadow *shadow, uint32_t address)
+{
+    const ProgramSymbol *function = program_function_at(shadow->program, address);
+    return function && function->address == address;
+}
+
 void shadow_call(Shadow *shadow, uint32_t return_address, uint32_t target, uint32_t sp)
 {
     if (covers(shadow->function, target) && target != shadow->function->address &&
         !shadow->function->is_unsized)
         return;
     Activation *activation = running(shadow);
-    /* A call of its own return address uses that up. */
-    if (activation->calls->len && innermost(activation->calls)->address == target)
+    /* A call of its own return address uses that up, unless the next function starts there. */
+    if (activation->calls->len && innermost(activation->calls)->address == target &&
+        !is_entry(shadow, target))
         pop(activation->calls);
     ShadowFrame call = { return_address, sp, false, activation->exception };
     g_array_append_val(activation->calls, call);
