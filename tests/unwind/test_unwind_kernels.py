@@ -167,7 +167,8 @@ HANDLERS = {
         }
         __asm__ volatile("msr psp, %0" : : "r"(next) : "memory");
     }""",
-    "the task": r"""struct { uint64_t stack[64]; uint32_t spare, *sp, lr; } task, *volatile current = &task;
+    "the task": r"""struct { uint64_t stack[64]; uint32_t spare, *sp, lr; } task,
+        *volatile current = &task;
     void SVC_Handler(void)
     {
         uint32_t *frame, *next = (uint32_t *)(current->stack + 60);

@@ -107,7 +107,7 @@ def test_a_routine_whose_rare_path_saves_state_has_its_callers_on_the_usual_one(
 
 
 @pytest.mark.parametrize("prologue, epilogue", [("", "bx lr"), ("push {r4, lr}", "pop {r4, pc}")])
-def test_such_a_routine_has_its_callers_on_either_path_among_old_return_addresses(prologue, epilogue):
+def test_such_a_routine_has_its_callers_on_either_path_among_stale_words(prologue, epilogue):
     text = r"""void add(uint32_t busy);
     ASSEMBLY(FUNCTION(save) "sub sp, #12\n blx lr\n"
              FUNCTION(restore) "add sp, #12\n pop {pc}\n"
