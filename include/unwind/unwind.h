@@ -72,6 +72,10 @@ typedef struct {
     bool may_leave_stack;
     uint32_t extent;  /* one past the last word that the walk used on its last stack; 0 if none */
     uint32_t outside; /* where it ended for want of code that is in no ELF, or 0; see outside.h */
+    /* If the walk ended at an exception frame: its EXC_RETURN, and the address just above it,
+     * padding aside. Each is 0 if the walk did not get that far. */
+    uint32_t exc_return;
+    uint32_t exception_frame_end;
     size_t depth;
     StackFrame frames[STACK_MAX_FRAMES]; /* innermost first */
 } Stack;

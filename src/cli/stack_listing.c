@@ -36,6 +36,12 @@ static const struct {
     [CORE_LOCKED_UP] = { "locked up", "has locked up" },
 };
 
+static const char *const BREAKS[] = {
+    [BREAK_LOCKUP] = "a lockup loses the pc",
+    [BREAK_NOT_STACKED] = "the core could not write the exception frame",
+    [BREAK_OVERRUN] = "what lay beyond the end of the stack is lost",
+};
+
 StackListing *stack_listing_new(const Image *image)
 {
     StackListing *listing = g_new(StackListing, 1);
@@ -94,19 +100,22 @@ static unsigned active_exception(const Backtrace *backtrace)
     return backtrace->dump->registers.value[CPU_XPSR] & XPSR_EXCEPTION_MASK;
 }
 
-static void add_stack(StackListing *listing, const Backtrace *backtrace)
+/* Returns the new name of `exception`, which is 0 if a break has hidden it. */
+static char *add_interruption(StackListing *listing, unsigned exception, uint32_t exc_return)
 {
-    const Stack *stack = &backtrace->stack;
-    unsigned exception = active_exception(backtrace);
+    char *name = exception ? exception_name(exception) : g_strdup("an exception");
+    g_string_append_printf(listing->text, "-- interrupted by %s (EXC_RETURN 0x%08x)\n", name,
+                           exc_return);
+    return name;
+}
+
+/* Takes and returns the exception that is being handled at that point. */
+static unsigned add_frames(StackListing *listing, const Stack *stack, unsigned exception)
+{
     for (const StackFrame *frame = stack->frames; frame < stack->frames + stack->depth; frame++) {
         g_autofree char *interrupted_by = NULL;
-        if (frame == stack->frames + 1 && backtrace->has_gap)
-            g_string_append(listing->text,
-                            "-- a lockup loses the pc, so frames may be missing here\n");
         if (frame->kind == FRAME_INTERRUPTED) {
-            interrupted_by = exception_name(exception);
-            g_string_append_printf(listing->text, "-- interrupted by %s (EXC_RETURN 0x%08x)\n",
-                                   interrupted_by, frame->exc_return);
+            interrupted_by = add_interruption(listing, exception, frame->exc_return);
             exception = frame->exception;
         }
         /* A fault's pc may be anywhere. */
@@ -117,16 +126,21 @@ static void add_stack(StackListing *listing, const Backtrace *backtrace)
             stack_listing_add_frame(listing, frame->address, frame->kind == FRAME_CALLER,
                                     interrupted_by);
     }
+    return exception;
 }
 
-/* The status registers keep old causes, which matter only while a fault is being handled. */
-static bool has_faulted(const Backtrace *backtrace)
+static void add_stack(StackListing *listing, const Backtrace *backtrace)
 {
-    bool faulted =
-        backtrace->dump->state == CORE_LOCKED_UP || exception_is_fault(active_exception(backtrace));
-    for (size_t i = 0; i < backtrace->stack.depth; i++)
-        faulted |= exception_is_fault(backtrace->stack.frames[i].exception);
-    return faulted;
+    unsigned exception = add_frames(listing, &backtrace->stack, active_exception(backtrace));
+    if (backtrace->broken_by == BREAK_NOT_STACKED) {
+        if (backtrace->stack.exc_return)
+            g_free(add_interruption(listing, exception, backtrace->stack.exc_return));
+        exception = 0;
+    }
+    if (backtrace->outer.depth)
+        g_string_append_printf(listing->text, "-- %s, so frames may be missing here\n",
+                               BREAKS[backtrace->broken_by]);
+    add_frames(listing, &backtrace->outer, exception);
 }
 
 G_GNUC_PRINTF(2, 3)
@@ -152,12 +166,29 @@ static json_t *add_state(StackListing *listing, unsigned core, const Backtrace *
         add_caption(listing, "Core %u %s%s%s.", core, STATES[backtrace->dump->state].phrase,
                     exception ? " in " : "", exception ? name : "");
     json_t *faults = json_array();
-    g_auto(GStrv) phrases = has_faulted(backtrace) ? faults_describe(backtrace->dump) : NULL;
+    g_auto(GStrv) phrases =
+        backtrace_has_faulted(backtrace) ? faults_describe(backtrace->dump) : NULL;
     for (char **phrase = phrases; phrase && *phrase; phrase++) {
         add_caption(listing, "Fault: %s.", *phrase);
         json_array_append_new(faults, json_string(*phrase));
     }
     return faults;
+}
+
+/* Returns a new object, or null. */
+static json_t *add_overflow(StackListing *listing, const Overflow *overflow)
+{
+    if (!overflow->is_certain)
+        return json_null();
+    Range range = overflow->range;
+    g_autofree char *place =
+        range.size ? g_strdup_printf(" (%u bytes at 0x%08x)", range.size, range.address) : NULL;
+    add_caption(listing, "Diagnosis: stack overflow on the %s%s%s%s.",
+                overflow->is_task ? "stack of the task " : "", overflow->name,
+                overflow->is_task ? "" : " stack", place ? place : "");
+    return json_pack("{ss sb so so}", "stack", overflow->name, "task", overflow->is_task, "low",
+                     range.size ? json_integer(range.address) : json_null(), "size",
+                     range.size ? json_integer(range.size) : json_null());
 }
 
 static json_t *registers_to_json(const Registers *registers)
@@ -169,8 +200,10 @@ static json_t *registers_to_json(const Registers *registers)
     return object;
 }
 
-static char *describe_end(const Stack *stack)
+static char *describe_end(const Backtrace *backtrace, const Stack *stack)
 {
+    if (backtrace->broken_by && !backtrace->outer.depth)
+        return g_strdup(BREAKS[backtrace->broken_by]);
     if (stack->end == END_NEEDS_REGISTER)
         return g_strdup_printf("the target does not give the register %s",
                                register_name(stack->missing));
@@ -184,21 +217,25 @@ void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrac
 {
     if (listing->text->len)
         g_string_append_c(listing->text, '\n');
-    bool complete = stack_is_complete(&backtrace->stack);
-    g_autofree char *end = describe_end(&backtrace->stack);
-    json_t *summary = json_pack("{si ss so sb sb ss so}", "core", (int)core, "state",
-                                STATES[backtrace->dump->state].key, "faults",
-                                add_state(listing, core, backtrace, ended), "complete", complete,
-                                "gap", backtrace->has_gap, "end", end, "registers",
-                                registers_to_json(&backtrace->dump->registers));
+    bool has_gap = backtrace->outer.depth > 0;
+    const Stack *last = has_gap ? &backtrace->outer : &backtrace->stack;
+    bool complete = stack_is_complete(last);
+    g_autofree char *end = describe_end(backtrace, last);
+    json_t *faults = add_state(listing, core, backtrace, ended);
+    json_t *overflow = add_overflow(listing, &backtrace->overflow);
+    json_t *summary = json_pack("{si ss so so sb sb ss so}", "core", (int)core, "state",
+                                STATES[backtrace->dump->state].key, "faults", faults, "overflow",
+                                overflow, "complete", complete, "gap", has_gap, "end", end,
+                                "registers", registers_to_json(&backtrace->dump->registers));
     json_array_append_new(listing->cores, summary);
     listing->core = json_object_get(summary, "core");
     listing->number = 0;
     add_stack(listing, backtrace);
 
     g_string_append_printf(listing->text, "-- %s%s\n", complete ? "" : "[truncated] ", end);
-    if (backtrace->has_gap)
-        table_note(listing->table, "Core %u: frames may be missing after the first.", core);
+    if (has_gap)
+        table_note(listing->table, "Core %u: frames may be missing, since %s.", core,
+                   BREAKS[backtrace->broken_by]);
     if (!complete)
         table_note(listing->table, "Core %u: truncated, since %s.", core, end);
 }

@@ -155,6 +155,7 @@ bool boundary_leave_handler(Walk *walk, uint32_t exc_return, bool is_secure_call
     if (walk->in_thread == FACT_TRUE)
         return walk_end(walk, END_BAD_FRAME);
     walk->in_thread = FACT_FALSE;
+    walk->stack->exc_return = exc_return;
     if (is_secure_callee && !change_security(walk, false))
         return false;
     if (!find_exception_frame(walk, exc_return) || !pass_callee_part(walk, exc_return))
@@ -167,8 +168,10 @@ bool boundary_leave_handler(Walk *walk, uint32_t exc_return, bool is_secure_call
     uint32_t pc;
     uint32_t xpsr;
     uint32_t float_size;
-    if (!measure_float_part(walk, exc_return, &float_size) ||
-        !walk_stack_word(walk, walk->sp + BASIC_PART_PC, &pc) ||
+    if (!measure_float_part(walk, exc_return, &float_size))
+        return false;
+    walk->stack->exception_frame_end = walk->sp + BASIC_PART_SIZE + float_size;
+    if (!walk_stack_word(walk, walk->sp + BASIC_PART_PC, &pc) ||
         !walk_stack_word(walk, walk->sp + BASIC_PART_XPSR, &xpsr))
         return false;
     /* A frame that disagrees with EXC_RETURN about the mode is not the one that was pushed. */
@@ -181,5 +184,6 @@ bool boundary_leave_handler(Walk *walk, uint32_t exc_return, bool is_secure_call
         !walk_add_frame(walk, FRAME_INTERRUPTED, pc, exc_return))
         return false;
     walk->stack->frames[walk->stack->depth - 1].exception = xpsr & XPSR_EXCEPTION_MASK;
+    walk->stack->exc_return = walk->stack->exception_frame_end = 0;
     return true;
 }

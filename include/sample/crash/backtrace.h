@@ -1,13 +1,31 @@
 /* One stack of one core, through every exception frame, with what explains it. */
 #pragma once
 
+#include "rtos/rtos.h"
 #include "target/dump/dump.h"
 #include "unwind/unwind.h"
+
+/* Why frames may be missing in the middle of a backtrace. */
+typedef enum {
+    BREAK_NONE,
+    BREAK_LOCKUP,      /* the pc is lost */
+    BREAK_NOT_STACKED, /* the core could not write an exception frame */
+    BREAK_OVERRUN      /* frames lay beyond the end of their stack, and did not survive there */
+} BacktraceBreak;
+
+typedef struct {
+    bool is_certain; /* otherwise the rest means nothing */
+    bool is_task;
+    char name[TASK_NAME_BYTES]; /* the task's, a MainStack's, or "process" */
+    Range range;                /* empty unless both ends are known */
+} Overflow;
 
 typedef struct {
     Dump *dump; /* the registers, and the memory that was read */
     Stack stack;
-    bool has_gap; /* a lockup has lost the pc: frames may be missing after the first */
+    BacktraceBreak broken_by;
+    Stack outer; /* the frames beyond the break that are certain; often none */
+    Overflow overflow;
 } Backtrace;
 
 typedef struct {
@@ -23,6 +41,9 @@ Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GErro
 /* The same, but it is no failure if resets or the firmware's end leave `*result` NULL. */
 bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **result,
                    GError **error);
+
+/* The status registers keep old causes, which matter only while a fault is being handled. */
+bool backtrace_has_faulted(const Backtrace *backtrace);
 
 void backtrace_free(Backtrace *backtrace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Backtrace, backtrace_free)

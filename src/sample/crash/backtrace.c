@@ -1,8 +1,10 @@
 #include "sample/crash/backtrace.h"
 
 #include "arm/debug_registers.h"
+#include "sample/crash/dump_memory.h"
 #include "sample/crash/faults.h"
 #include "sample/crash/lockup.h"
+#include "sample/crash/overflow.h"
 #include "sample/handlers.h"
 #include "sample/planner/sampler.h"
 #include "target/memory.h"
@@ -31,32 +33,6 @@ static bool read_banked_registers(Target *target, Dump *dump, GError **error)
     return true;
 }
 
-static bool dump_holds(const Dump *dump, uint32_t address)
-{
-    uint32_t word;
-    return dump_words(dump, (Span){ address, 1 }, &word);
-}
-
-/* Adds the words from `start` up to `end`, or up to the first that cannot be read. */
-static bool read_range(Target *target, uint64_t start, uint64_t end, Dump *dump, GError **error)
-{
-    while (start < end && dump_holds(dump, start))
-        start += 4;
-    g_autofree uint32_t *words = g_malloc(end - start);
-    uint32_t count = 0;
-    for (uint32_t stride = BLOCK_BYTES / 4; stride && start + 4 * count < end;) {
-        Span span = { start + 4 * count, MIN(stride, (end - start) / 4 - count) };
-        bool readable;
-        if (!target->ops->read(target, span, words + count, &readable, error))
-            return false;
-        count += readable ? span.count : 0;
-        stride = readable ? stride : span.count / 2;
-    }
-    if (count)
-        dump_add(dump, start, g_bytes_new(words, 4 * count));
-    return true;
-}
-
 /* A stack pointer that is not `in_use` may hold anything, so it counts only inside known RAM. */
 static bool read_stack(Target *target, const Image *image, uint32_t sp, bool in_use, Dump *dump,
                        GError **error)
@@ -71,7 +47,7 @@ static bool read_stack(Target *target, const Image *image, uint32_t sp, bool in_
         return true;
     uint64_t end = ram ? MIN(start + MAX_STACK_BYTES, range_end(*ram)) & ~3ull
                        : (start / BLOCK_BYTES + 1) * BLOCK_BYTES;
-    return read_range(target, start, end, dump, error);
+    return dump_read_range(target, start, end, dump, error);
 }
 
 static bool read_stacks(Target *target, const Image *image, Backtrace *backtrace, GError **error)
@@ -155,15 +131,21 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
     sampler_also_read_registers(sampler, registers_named() & ~BANKED_REGISTERS);
     g_autoptr(Backtrace) backtrace = g_new0(Backtrace, 1);
     backtrace->dump = dump_new();
+    g_autofree char *warning = NULL;
+    g_autofree Rtos *rtos = rtos_detect(options->image, &warning);
     const Sample *sample = sampler_hold(sampler, error);
     if (!sample || sample->failed)
         return sample;
-    if (!read_halted_core(target, sample, options, backtrace, error) ||
-        (sample->found != CORE_HALTED && !target->ops->resume(target, error)))
+    if (!read_halted_core(target, sample, options, backtrace, error))
         return false;
     if (has_lost_pc(backtrace))
         lockup_recover(backtrace, options);
-    else if (!restore_handlers(target, options, backtrace, error))
+    /* A core that is in good health need not wait for the kernel to be asked. */
+    bool is_healthy = stack_is_complete(&backtrace->stack) && !backtrace_has_faulted(backtrace);
+    if ((!is_healthy && !overflow_examine(target, rtos, options, backtrace, error)) ||
+        (sample->found != CORE_HALTED && !target->ops->resume(target, error)) ||
+        (is_healthy && !overflow_examine(target, rtos, options, backtrace, error)) ||
+        (!has_lost_pc(backtrace) && !restore_handlers(target, options, backtrace, error)))
         return false;
     *result = g_steal_pointer(&backtrace);
     return true;
@@ -181,6 +163,16 @@ Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GErro
                   "every attempt to read the stack met a link error or a reset\n"
                   "hint: check the wiring and the power, or try a lower --speed");
     return NULL;
+}
+
+bool backtrace_has_faulted(const Backtrace *backtrace)
+{
+    const Dump *dump = backtrace->dump;
+    bool faulted = dump->state == CORE_LOCKED_UP ||
+                   exception_is_fault(dump->registers.value[CPU_XPSR] & XPSR_EXCEPTION_MASK);
+    for (size_t i = 0; i < backtrace->stack.depth; i++)
+        faulted |= exception_is_fault(backtrace->stack.frames[i].exception);
+    return faulted;
 }
 
 void backtrace_free(Backtrace *backtrace)

@@ -3,6 +3,7 @@
 #include "arm/debug_registers.h"
 #include "elf/code.h"
 #include "elf/symbols.h"
+#include "sample/crash/dump_memory.h"
 
 enum { BL_BYTES = 4 };
 
@@ -20,18 +21,9 @@ typedef struct {
 
 static void walk_from(Search *search, uint32_t pc)
 {
-    snapshot_clear(&search->snapshot);
     search->snapshot.registers = search->dump->registers;
     search->snapshot.registers.value[CPU_PC] = pc;
-    for (;;) {
-        unwinder_walk(search->options->unwinder, &search->snapshot, &search->walk);
-        if (search->walk.end != END_NEEDS_WORD)
-            return;
-        Span span = { search->walk.missing, 1 };
-        uint32_t *word = span.address % 4 ? NULL : snapshot_add(&search->snapshot, span);
-        if (!word || !dump_words(search->dump, span, word))
-            return;
-    }
+    dump_walk(search->dump, search->options->unwinder, &search->snapshot, &search->walk);
 }
 
 static const StackFrame *from_root(const Stack *stack, size_t index)
@@ -92,6 +84,7 @@ void lockup_recover(Backtrace *backtrace, const BacktraceOptions *options)
     Stack *stack = &backtrace->stack;
     stack->depth = 1;
     stack->end = END_NO_RULE;
+    stack->exc_return = stack->exception_frame_end = 0;
     if (!options->image)
         return;
     g_autofree Search *search = g_new0(Search, 1);
@@ -105,9 +98,10 @@ void lockup_recover(Backtrace *backtrace, const BacktraceOptions *options)
             try_function_at(search, suspects[i]);
     if (!search->shared)
         return;
-    memcpy(stack->frames + 1, from_root(&search->agreed, search->shared - 1),
-           search->shared * sizeof *stack->frames);
-    stack->depth += search->shared;
-    stack->end = search->agreed.end;
-    backtrace->has_gap = true;
+    Stack *outer = &backtrace->outer;
+    memcpy(outer->frames, from_root(&search->agreed, search->shared - 1),
+           search->shared * sizeof *outer->frames);
+    outer->depth = search->shared;
+    outer->end = search->agreed.end;
+    backtrace->broken_by = BREAK_LOCKUP;
 }

@@ -3,6 +3,6 @@
 
 #include "sample/crash/backtrace.h"
 
-/* Tries every pc in the functions that the other registers point to, and adds to the stack's one
- * frame those outer frames on which all the complete walks agree. */
+/* Tries every pc in the functions that the other registers point to. The backtrace keeps one
+ * frame, and gets as its outer frames those on which all the complete walks agree. */
 void lockup_recover(Backtrace *backtrace, const BacktraceOptions *options);

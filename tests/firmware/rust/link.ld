@@ -4,13 +4,16 @@ ENTRY(Reset)
 EXTERN(__RESET_VECTOR __EXCEPTIONS)
 PROVIDE(HardFault = DefaultHandler_);
 
+/* With a size, the stack lies below the data, where flip-link puts it. */
+STACK_SIZE = DEFINED(FLIPPED_STACK) ? FLIPPED_STACK : 0;
+
 MEMORY
 {
     FLASH : ORIGIN = FLASH_ORIGIN, LENGTH = 1M
-    RAM : ORIGIN = 0x20000000, LENGTH = 64K
+    RAM : ORIGIN = 0x20000000 + STACK_SIZE, LENGTH = 64K - STACK_SIZE
 }
 
-_stack_start = ORIGIN(RAM) + LENGTH(RAM);
+_stack_start = STACK_SIZE ? ORIGIN(RAM) : ORIGIN(RAM) + LENGTH(RAM);
 
 SECTIONS
 {
