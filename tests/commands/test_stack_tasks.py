@@ -1,11 +1,12 @@
 """`fpprof stack` on the test kernel."""
 
+import json
 import re
 
 import pytest
 from harness import board, firmware, rtos
 from harness.chips import CHIPS
-from harness.run import run
+from harness.run import fpprof, run
 from harness.stacks import MACHINE, memory_writes, on_board, on_qemu, watch
 
 SIZES = {"main": 1024, "alpha": 512, "beta": 768, "gamma": 1024}
@@ -137,3 +138,26 @@ def test_a_damaged_list_costs_only_the_tasks_behind_the_damage(link):
     assert set(result.stacks) == {"main", "IDLE", "worker", "first"}
     assert "tasks may be missing" in result.notes
     assert not any(address >= 0x40000000 for address in result.report["stray_reads"])
+
+
+def test_unprivileged_tasks_with_their_registers_kept_apart_are_named_and_measured():
+    machine = "mps2-an505"
+    sources = ["rtos/protected.c", "rtos/kernel.c", "rtos/heap.c"]
+    flags = ["-DconfigRECORD_STACK_HIGH_ADDRESS=1", "-mgeneral-regs-only"]
+    elf = firmware.build_for_qemu(sources, machine, flags=flags)
+    target = ["--elf", elf, "--qemu", machine, "--seed", 1]
+    folded = fpprof("sample", *target, "--samples", 40, "--format", "folded").stdout
+    roots = {line.split(";")[0] for line in folded.splitlines() if "worker" in line}
+    assert roots == {"[task shallow]", "[task deep]"}
+
+    document = json.loads(fpprof("stack", *target, "--duration", "30ms", "--format", "json").stdout)
+    used = {stack["name"]: stack["used"] for stack in document["stacks"]}
+    frame = 4 * len(re.search(r"push\t{(.*)}", code := disassemble(elf))[1].split(","))
+    frame += int(re.search(r"sub\tsp, #(\d+)", code)[1])
+    # An interrupt's frame of 32 bytes may or may not have come at the deepest call.
+    assert abs(used["deep"] - used["shallow"] - 10 * frame) <= 36
+    assert used["IDLE"] is not None
+
+
+def disassemble(elf):
+    return run(["arm-none-eabi-objdump", "--disassemble=descend", elf]).stdout

@@ -1,5 +1,7 @@
 #include "commands/stack/own_sp.h"
 
+#include "commands/stack/saved_context.h"
+
 /* Where a core shows MSP or PSP, sp is one of them, so it comes last. */
 static const CpuRegister POINTERS[] = { CPU_MSP, CPU_PSP, CPU_SP };
 
@@ -23,7 +25,7 @@ static size_t find_candidates(const HaltedCores *halted, uint32_t low, uint32_t 
             for (; place > 0 && candidates[place - 1].value > sp; place--)
                 candidates[place] = candidates[place - 1];
             bool is_inactive_psp = POINTERS[i] == CPU_PSP && sp != registers->value[CPU_SP];
-            candidates[place] = (OwnSp){ sp, is_inactive_psp, false, POINTERS[i], core };
+            candidates[place] = (OwnSp){ sp, is_inactive_psp, false, POINTERS[i], core, { 0 } };
         }
     }
     return count;
@@ -120,12 +122,19 @@ static bool find_for_task(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GEr
     bool lives;
     if (!stack_usage_check_task(usage, rtos, target, &task, &lives, error))
         return false;
+    Registers context = { 0 };
+    uint32_t psp = 0;
+    if (lives && !is_current && !stack_usage_holds(usage, task.saved_sp) &&
+        !saved_context_read_apart(target, &task, &context, &psp, error))
+        return false;
+    task.saved_sp = psp ? psp : task.saved_sp;
     if (!halted->includes_kernel)
         stack_usage_defer(usage, "%s was not seen to run on this core", rtos->name);
     else if (!lives)
         stack_usage_defer(usage, "its task ended before it could be painted");
     else
         *sp = choose_for_task(halted, usage, &task, is_current);
+    sp->context = context;
     return true;
 }
 

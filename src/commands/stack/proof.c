@@ -154,13 +154,13 @@ static bool fills_stack(const Prover *prover, Target *target, const StackUsage *
            is_at_top(prover, target, usage, outermost, fills, error);
 }
 
-static bool check_saved(Prover *prover, Target *target, const StackUsage *usage, uint32_t saved_sp,
+static bool check_saved(Prover *prover, Target *target, const StackUsage *usage, const OwnSp *sp,
                         bool *proven, GError **error)
 {
-    Registers candidates[SAVED_CONTEXT_MAX_CANDIDATES];
-    size_t count;
-    if (!saved_context_read(target, prover->image, saved_sp, usage->high, candidates, &count,
-                            error))
+    Registers candidates[SAVED_CONTEXT_MAX_CANDIDATES] = { sp->context };
+    size_t count = 1;
+    if (!sp->context.known && !saved_context_read(target, prover->image, sp->value, usage->high,
+                                                  candidates, &count, error))
         return false;
     for (size_t i = 0; i < count && !*proven; i++)
         if (!walk_from(prover, target, usage, &candidates[i], false, error) ||
@@ -194,7 +194,7 @@ bool prover_check(Prover *prover, const HaltedCores *halted, StackUsage *usage, 
     bool is_idle_msp = is_msp && sp->value != registers->value[CPU_SP];
     bool proven = false;
     if (sp->is_saved) {
-        if (!check_saved(prover, target, usage, sp->value, &proven, error))
+        if (!check_saved(prover, target, usage, sp, &proven, error))
             return false;
     } else if (!is_idle_msp) {
         bool is_boot_stack = stack_usage_holds(usage, prover->initial_sp) && sp->source != CPU_PSP;

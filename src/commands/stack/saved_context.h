@@ -1,8 +1,7 @@
-/* The registers that a task switch left on the stack of a task that is not running. */
+/* The registers that a task switch left for a task that is not running. */
 #pragma once
 
-#include "elf/image.h"
-#include "target/target.h"
+#include "rtos/rtos.h"
 
 enum { SAVED_CONTEXT_MAX_CANDIDATES = 5 };
 
@@ -11,3 +10,8 @@ enum { SAVED_CONTEXT_MAX_CANDIDATES = 5 };
 bool saved_context_read(Target *target, const Image *image, uint32_t saved_sp, uint32_t stack_high,
                         Registers candidates[SAVED_CONTEXT_MAX_CANDIDATES], size_t *count,
                         GError **error);
+
+/* FreeRTOS's MPU ports keep the registers in the control block, and `saved_sp` points past them.
+ * `psp` becomes 0 unless there is such a context, whose PSP is on the task's stack. */
+bool saved_context_read_apart(Target *target, const Task *task, Registers *registers, uint32_t *psp,
+                              GError **error);

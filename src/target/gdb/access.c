@@ -109,28 +109,50 @@ static bool use_physical_addresses(GdbClient *client, bool physical, GError **er
     return gdb_request(client, error, "Qqemu.PhyMemMode:%d", physical);
 }
 
+/* Whether physical mode shows anything but zeros around `address`. */
+static bool shows_memory(GdbClient *client, uint32_t address, bool *shows, GError **error)
+{
+    enum { BLOCK_BYTES = 128 };
+    static const uint8_t zeros[2 * BLOCK_BYTES];
+    uint8_t bytes[sizeof zeros];
+    uint32_t start = (MAX(address, BLOCK_BYTES) - BLOCK_BYTES) & ~3u;
+    if (!use_physical_addresses(client, true, error) ||
+        !read_memory(client, start, bytes, sizeof bytes, shows, error))
+        return false;
+    *shows = *shows && memcmp(bytes, zeros, sizeof bytes) != 0;
+    return use_physical_addresses(client, false, error);
+}
+
 /* Unlike a probe, QEMU obeys the MPU, and refuses a whole page if its first byte is guarded. Its
  * physical mode does not, but reads zeros where there is no memory, and on some machines lacks the
- * core's own memories. So that mode serves only with the MPU on, and if it shows the code. */
-static bool can_bypass_mpu(GdbClient *client, uint32_t address, bool *can, GError **error)
+ * core's own memories. So that mode serves only with the MPU on, and if it shows the code. It also
+ * lacks the Secure aliases of Arm's subsystems, so `address` may become the Non-secure one, in a
+ * memory that shows the stack or the code there. */
+static bool can_bypass_mpu(GdbClient *client, uint32_t *address, bool *can, GError **error)
 {
+    enum { SECURE_ALIAS = 1 << 28, MEMORY_SHIFT = 24 };
     uint32_t control = 0;
     bool is_privileged;
     *can = false;
-    if (!client->is_qemu || is_device_address(address))
+    if (!client->is_qemu || is_device_address(*address))
         return true;
     if (!read_memory(client, MPU_CTRL, &control, sizeof control, &is_privileged, error))
         return false;
     if (is_privileged && !(control & MPU_CTRL_ENABLE))
         return true;
     Registers registers = { 0 };
-    uint32_t code = 0;
-    if (!gdb_client_read_registers(client, REGISTER_BIT(CPU_PC), &registers, error) ||
-        !use_physical_addresses(client, true, error) ||
-        !read_memory(client, registers.value[CPU_PC], &code, sizeof code, can, error))
+    if (!gdb_client_read_registers(client, REGISTER_BIT(CPU_PC), &registers, error))
         return false;
-    *can = *can && code != 0;
-    return use_physical_addresses(client, false, error);
+    uint32_t pc = registers.value[CPU_PC], sp = registers.value[CPU_SP];
+    if (!shows_memory(client, pc, can, error))
+        return false;
+    uint32_t witness = (sp ^ *address) >> MEMORY_SHIFT ? pc : sp;
+    if (*can || !(*address & SECURE_ALIAS) || (witness ^ *address) >> MEMORY_SHIFT)
+        return true;
+    if (!shows_memory(client, witness - SECURE_ALIAS, can, error))
+        return false;
+    *address -= *can ? SECURE_ALIAS : 0;
+    return true;
 }
 
 bool gdb_client_read(GdbClient *client, uint32_t address, void *bytes, size_t size, bool *readable,
@@ -138,7 +160,7 @@ bool gdb_client_read(GdbClient *client, uint32_t address, void *bytes, size_t si
 {
     bool bypasses = false;
     if (!read_memory(client, address, bytes, size, readable, error) ||
-        (!*readable && !can_bypass_mpu(client, address, &bypasses, error)))
+        (!*readable && !can_bypass_mpu(client, &address, &bypasses, error)))
         return false;
     return !bypasses || (use_physical_addresses(client, true, error) &&
                          read_memory(client, address, bytes, size, readable, error) &&
@@ -150,7 +172,7 @@ bool gdb_client_write(GdbClient *client, uint32_t address, const void *bytes, si
 {
     bool written, bypasses = false;
     if (!write_memory(client, address, bytes, size, &written, error) ||
-        (!written && !can_bypass_mpu(client, address, &bypasses, error)))
+        (!written && !can_bypass_mpu(client, &address, &bypasses, error)))
         return false;
     if (bypasses && !(use_physical_addresses(client, true, error) &&
                       write_memory(client, address, bytes, size, &written, error) &&
