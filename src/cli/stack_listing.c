@@ -166,8 +166,9 @@ static json_t *add_state(StackListing *listing, unsigned core, const Backtrace *
         add_caption(listing, "Core %u %s%s%s.", core, STATES[backtrace->dump->state].phrase,
                     exception ? " in " : "", exception ? name : "");
     json_t *faults = json_array();
-    g_auto(GStrv) phrases =
-        backtrace_has_faulted(backtrace) ? faults_describe(backtrace->dump) : NULL;
+    g_auto(GStrv) phrases = faults_are_active(backtrace->dump, &backtrace->stack)
+                                ? faults_describe(backtrace->dump)
+                                : NULL;
     for (char **phrase = phrases; phrase && *phrase; phrase++) {
         add_caption(listing, "Fault: %s.", *phrase);
         json_array_append_new(faults, json_string(*phrase));

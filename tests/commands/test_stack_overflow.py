@@ -44,11 +44,11 @@ def parts(text):
         [int(row[0], 16) for row, before in zip(half, [("", ""), *half])
          if row[0] != before[0] or row[1] == before[1]]
         for half in rows
-    ]  # fmt: skip
+    ]
 
 
 def assert_outer_part(shown, truth, missing=4):
-    assert shown and shown == truth[-len(shown) :]
+    assert shown and shown == truth[-len(shown):]
     assert len(truth) - len(shown) <= missing
 
 
@@ -72,7 +72,7 @@ def gdb_truth(elf, machine, tmp_path):
             "break *HardFault_Handler\ncontinue\n"
         )
         text = run(["gdb-multiarch", "-q", "-batch", "-nx", "-x", script, elf]).stdout
-    last = text[text.rindex("#0 ") :]
+    last = text[text.rindex("#0 "):]
     return [int(address, 16) for address in re.findall(r"^#[1-9]\d* +(0x\w+)", last, re.M)]
 
 
@@ -88,7 +88,8 @@ def gdb_truth(elf, machine, tmp_path):
 def test_a_stack_that_runs_off_ram_keeps_its_outer_frames(cpu, options, macros, tmp_path):
     elf = overflow(*macros, cpu=cpu, layout=SMALL, **options)
     dump = tmp_path / "core"
-    result = on_board(elf, "backtrace", "--after", "50ms", "--save-dump", dump, board=["--cpu", cpu])
+    arguments = ["--after", "50ms", "--save-dump", dump]
+    result = on_board(elf, "backtrace", *arguments, board=["--cpu", cpu])
     assert diagnosis(result.stdout) == ["main stack (1024 bytes at 0x20000c00)"]
     inner, outer = parts(result.stdout)
     assert len(inner) == 1
@@ -115,7 +116,8 @@ def test_a_guard_or_a_limit_register_leaves_the_frames_that_gdb_saw(machine, mac
     if "LARGE" in macros:
         assert inner[2:] == truth and not outer
     elif "LOCKUP" in macros:
-        assert inner[1:] == truth and not outer
+        # QEMU is taken back to the faulting push, or to the call before it.
+        assert inner[1:] in (truth, truth[1:]) and not outer
     else:
         assert len(inner) == 1
         assert_outer_part(outer, truth)
@@ -128,7 +130,7 @@ def test_a_stack_that_grows_into_memory_which_ignores_writes_is_diagnosed_while_
     assert diagnosis(text) == ["main stack (1024 bytes at 0x20000c00)"]
     assert re.findall(r"^#\d+ \w+ (\w+)", text, re.M)[-5:] == [
         "descend", "work", "run", "main", "Reset_Handler"
-    ]  # fmt: skip
+    ]
 
 
 def test_frames_below_the_low_end_are_an_overflow_though_nothing_faults():
@@ -139,8 +141,8 @@ def test_frames_below_the_low_end_are_an_overflow_though_nothing_faults():
 
 
 def test_rust_with_the_stack_below_its_data_locks_up_and_is_diagnosed():
-    flipped = ["-O", "-Clink-arg=--defsym=FLIPPED_STACK=2048"]
-    result = on_board(rust.build(flags=flipped, program="overflow.rs"), "backtrace", "--after", "50ms")
+    elf = rust.build(flags=["-O", "-Clink-arg=--defsym=FLIPPED_STACK=2048"], program="overflow.rs")
+    result = on_board(elf, "backtrace", "--after", "50ms")
     assert result.stdout.startswith("Core 0 has locked up")
     assert diagnosis(result.stdout) == ["main stack (2048 bytes at 0x20000000)"]
     assert_outer_part(parts(result.stdout)[1], shadow_stack(result), missing=8)

@@ -42,8 +42,5 @@ Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GErro
 bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **result,
                    GError **error);
 
-/* The status registers keep old causes, which matter only while a fault is being handled. */
-bool backtrace_has_faulted(const Backtrace *backtrace);
-
 void backtrace_free(Backtrace *backtrace);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Backtrace, backtrace_free)

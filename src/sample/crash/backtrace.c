@@ -141,7 +141,8 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
     if (has_lost_pc(backtrace))
         lockup_recover(backtrace, options);
     /* A core that is in good health need not wait for the kernel to be asked. */
-    bool is_healthy = stack_is_complete(&backtrace->stack) && !backtrace_has_faulted(backtrace);
+    bool is_healthy = stack_is_complete(&backtrace->stack) &&
+                      !faults_are_active(backtrace->dump, &backtrace->stack);
     if ((!is_healthy && !overflow_examine(target, rtos, options, backtrace, error)) ||
         (sample->found != CORE_HALTED && !target->ops->resume(target, error)) ||
         (is_healthy && !overflow_examine(target, rtos, options, backtrace, error)) ||
@@ -163,16 +164,6 @@ Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GErro
                   "every attempt to read the stack met a link error or a reset\n"
                   "hint: check the wiring and the power, or try a lower --speed");
     return NULL;
-}
-
-bool backtrace_has_faulted(const Backtrace *backtrace)
-{
-    const Dump *dump = backtrace->dump;
-    bool faulted = dump->state == CORE_LOCKED_UP ||
-                   exception_is_fault(dump->registers.value[CPU_XPSR] & XPSR_EXCEPTION_MASK);
-    for (size_t i = 0; i < backtrace->stack.depth; i++)
-        faulted |= exception_is_fault(backtrace->stack.frames[i].exception);
-    return faulted;
 }
 
 void backtrace_free(Backtrace *backtrace)

@@ -36,3 +36,12 @@ char **faults_describe(const Dump *dump)
 {
     return fault_causes(dumped_register, dump);
 }
+
+bool faults_are_active(const Dump *dump, const Stack *stack)
+{
+    bool faulted = dump->state == CORE_LOCKED_UP ||
+                   exception_is_fault(dump->registers.value[CPU_XPSR] & XPSR_EXCEPTION_MASK);
+    for (size_t i = 0; i < stack->depth; i++)
+        faulted |= exception_is_fault(stack->frames[i].exception);
+    return faulted;
+}

@@ -5,6 +5,7 @@
 #include "elf/code.h"
 #include "elf/main_stacks.h"
 #include "sample/crash/dump_memory.h"
+#include "sample/crash/faults.h"
 #include "sample/crash/stack_scan.h"
 #include "unwind/analysis/call_graph.h"
 
@@ -395,7 +396,7 @@ bool overflow_examine(Target *target, const Rtos *rtos, const BacktraceOptions *
                       Backtrace *backtrace, GError **error)
 {
     Examination exam = { .target = target, .options = options, .backtrace = backtrace };
-    if (backtrace_has_faulted(backtrace))
+    if (faults_are_active(backtrace->dump, &backtrace->stack))
         exam.cfsr = dump_word_or_zero(backtrace->dump, CFSR);
     add_main_stacks(&exam);
     if (!add_current_task(&exam, rtos, error))
