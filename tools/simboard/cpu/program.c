@@ -32,6 +32,13 @@ static void add_segment(Program *program, const uint8_t *file, const Elf32_Shdr 
     g_array_append_val(program->segments, segment);
 }
 
+/* IAR's and TI's compilers give their branch labels the type of a function. */
+static bool is_compilers_label(const ProgramSymbol *symbol)
+{
+    return symbol->is_unsized &&
+           (g_str_has_prefix(symbol->name, "??") || g_str_has_prefix(symbol->name, "$C$"));
+}
+
 static void add_symbols(Program *program, const uint8_t *file, const Elf32_Shdr *table)
 {
     const char *names = (const char *)file + section_at(file, table->sh_link)->sh_offset;
@@ -41,7 +48,7 @@ static void add_symbols(Program *program, const uint8_t *file, const Elf32_Shdr 
             continue;
         ProgramSymbol symbol = { names + entries[i].st_name, entries[i].st_value,
                                  entries[i].st_size, entries[i].st_size == 0 };
-        if (ELF32_ST_TYPE(entries[i].st_info) == STT_FUNC) {
+        if (ELF32_ST_TYPE(entries[i].st_info) == STT_FUNC && !is_compilers_label(&symbol)) {
             symbol.address &= ~1u;
             g_array_append_val(program->functions, symbol);
         }
