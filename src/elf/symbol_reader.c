@@ -53,7 +53,8 @@ static void add_symbol(Reader *reader, const GElf_Sym *raw, const char *name)
             .file = reader->file->index,
         },
         .is_global = binding != STB_LOCAL,
-        .is_typed = type != STT_NOTYPE,
+        /* Zephyr types its options as objects, whose values may fall amid code. */
+        .is_typed = type != STT_NOTYPE && (raw->st_size || raw->st_shndx != SHN_ABS),
         .section_end = address + room,
     };
     g_array_append_val(reader->symbols, symbol);

@@ -47,6 +47,11 @@ START_UPS = {
         "1: adr.w lr, .Lnext + 1\n bx r5" """,
         {"Reset_Handler;leaf", "Reset_Handler;next;main;work;leaf"},
     ),
+    "has no size, and the value of an option lies amid it": (
+        r"""FUNCTION(Reset_Handler) ".rept 64\n nop\n .endr\n bl main\n b .\n"
+        ".global OPTION\n .type OPTION, %object\n .set OPTION, 0x08000060" """,
+        {"Reset_Handler;main;work;leaf"},
+    ),
     "loads sp again in a call": (
         r"""FUNCTION(Reset_Handler) "bl library\n 1: b 1b\n"
         FUNCTION(library) "ldr r0, =__StackTop\n mov sp, r0\n"

@@ -275,6 +275,10 @@ void shadow_frames(const Shadow *shadow, uint32_t pc, uint32_t sp, ShadowSuspens
     append_frames(frames, running(shadow), pc, sp);
     for (unsigned i = shadow->nest->len - 1; i-- > 0;) {
         const Activation *below = g_ptr_array_index(shadow->nest, i);
+        /* Until the handler returns, nothing says whether that frame has floats. */
+        if (below->waiting_calls && below->made_svc && below->calls->len &&
+            innermost(below->calls)->address == process.pc)
+            process.sp = innermost(below->calls)->sp;
         if (below->suspended.on_process_stack && below->suspended.address != process.address)
             append_next_task(frames, next_task(shadow, below, process), process);
         else
