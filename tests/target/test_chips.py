@@ -58,7 +58,7 @@ def test_a_core_that_was_never_started_counts_as_asleep():
     second = {stack: count for stack, count in result.stacks.items() if stack[0] == "[core 1]"}
     assert sum(second.values()) == 10
     assert all(stack[-1] == "[sleep]" for stack in second)
-    assert "never started" in result.stderr
+    assert not any("[truncated]" in stack for stack in second)
 
 
 def cores_asked_to_reset(report):

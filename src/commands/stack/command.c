@@ -241,6 +241,7 @@ static bool sample(StackRun *run, GError **error)
     profile_listen(run->profile,
                    (ProfileListener){ stack_monitor_add_sample, .data = run->monitor });
     CollectorSetup setup = { .image = run->setup.image,
+                             .rom = cli_session_rom(run->session),
                              .unwinder = run->setup.unwinder,
                              .unwind = run->unwind,
                              .rtos = run->setup.rtos };
