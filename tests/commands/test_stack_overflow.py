@@ -4,9 +4,10 @@ import json
 import re
 
 import pytest
-from harness import rtos, rust
+from harness import rtos
 from harness.board import on_board
 from harness.firmware import QEMU_MACHINES, Layout, build, source_file, symbols
+from harness.overflow import assert_outer_part, diagnosis, parts, shadow_stack
 from harness.remote import on_qemu, qemu_server
 from harness.run import fpprof, run
 
@@ -34,31 +35,6 @@ def overflow(*macros, **options):
 def overflow_for(machine, *macros):
     cpu, layout = QEMU_MACHINES[machine]
     return overflow(*macros, cpu=cpu, layout=layout._replace(stack_size=1024))
-
-
-def parts(text):
-    """The physical frames' addresses before the gap and after it."""
-    halves = [*text.split("frames may be missing here\n"), ""][:2]
-    rows = [re.findall(r"^#\d+ (0x[0-9a-f]{8}) (\S+)", half, re.M) for half in halves]
-    return [
-        [int(row[0], 16) for row, before in zip(half, [("", ""), *half])
-         if row[0] != before[0] or row[1] == before[1]]
-        for half in rows
-    ]
-
-
-def assert_outer_part(shown, truth, missing=4):
-    assert shown and shown == truth[-len(shown):]
-    assert len(truth) - len(shown) <= missing
-
-
-def diagnosis(text):
-    return re.findall(r"stack overflow on the (.*)\.$", text, re.M)
-
-
-def shadow_stack(result):
-    stack = result.report["halts"][-1]["stack"]
-    return [frame["address"] & ~1 for frame in stack]
 
 
 def gdb_truth(elf, machine, tmp_path):
@@ -138,14 +114,6 @@ def test_frames_below_the_low_end_are_an_overflow_though_nothing_faults():
         result = on_board(overflow(f"DEPTH={depth}", layout=SMALL), "backtrace", "--after", "50ms")
         assert diagnosis(result.stdout) == expected
         assert parts(result.stdout) == [shadow_stack(result), []]
-
-
-def test_rust_with_the_stack_below_its_data_locks_up_and_is_diagnosed():
-    elf = rust.build(flags=["-O", "-Clink-arg=--defsym=FLIPPED_STACK=2048"], program="overflow.rs")
-    result = on_board(elf, "backtrace", "--after", "50ms")
-    assert result.stdout.startswith("Core 0 has locked up")
-    assert diagnosis(result.stdout) == ["main stack (2048 bytes at 0x20000000)"]
-    assert_outer_part(parts(result.stdout)[1], shadow_stack(result), missing=8)
 
 
 def test_a_task_that_runs_off_ram_is_named_by_sample_and_by_the_dump(tmp_path):

@@ -55,6 +55,7 @@ PARTNERS = {
     "target/cortex_m/reset": "target/cortex_m/cortex_m",
     "target/gdb/access": "target/gdb/client",
     "unwind/analysis/flow_step": "unwind/analysis/flow",
+    "unwind/kernel_steps": "unwind/step",  # it tries each size of frame by walking on
 }
 
 

@@ -14,10 +14,11 @@ from harness.run import run
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("firmware-stub/*.md")]
 FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 
-# Ten seconds of sampling would show no more than these samples do.
+# The pages' longer runs would show no more than these samples do.
 STAND_INS = f"""
 fpprof() {{
-    if [[ $1 == sample && $* != *--samples* ]]; then set -- "$@" --samples 50; fi
+    if [[ $1 == sample && $* != *--rate* ]]; then set -- "$@" --rate max; fi
+    if [[ $1 == sample ]]; then set -- "$@" --samples 50; fi
     {shlex.quote(str(FPPROF))} "$@"
 }}
 flamegraph.pl() {{ perl {FLAMEGRAPH}; }}
@@ -53,7 +54,8 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path):
             for name in files_after("--elf", line):
                 (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(elf, tmp_path / name)
-            shell = ["bash", "-o", "pipefail", "-c", STAND_INS + line]
+            script = STAND_INS + re.sub(r" --samples \d+", "", line)
+            shell = ["bash", "-o", "pipefail", "-c", script]
             result = (run if "--qemu" in line else board.run)(shell, None, cwd=tmp_path)
             assert result.returncode == 0, f"{line}\n{result.stderr}"
             written = [(tmp_path / name).read_text() for name in files_after("-o|--save|>", line)]

@@ -36,3 +36,11 @@ def test_sampled_stacks_have_the_true_names_and_inlined_frames(cpu, profile):
 @pytest.mark.parametrize("cpu", rust.TARGETS)
 def test_check_finds_no_fault_and_sees_the_junk_in_r7(cpu):
     assert "does not zero r7" in fpprof("check", "--elf", rust.build(cpu, ["-O"])).stdout
+
+
+@pytest.mark.parametrize("cpu", ["m0", "m4f"])
+def test_the_r7_walk_on_rust_passes_the_compilers_helpers(cpu):
+    elf = rust.build(cpu, ["-O", "-Cforce-frame-pointers=yes"])
+    fp = judge(elf, cpu, "--samples", 6000, "--gap", 53)["fp"]
+    assert fp["wrong"] == fp["broken_promises"] == 0
+    assert fp["exact"] >= 0.99 * 6000, fp["places"]

@@ -1,8 +1,7 @@
 """A part of `make accuracy`'s matrix, in which each compiler, core and option appears."""
 
 import pytest
-from harness import rust
-from harness.unwinding import Build, avoidably_truncated_share, judge, judge_build
+from harness.unwinding import Build, avoidably_truncated_share, judge_build
 
 SAMPLES = 6000
 
@@ -41,11 +40,3 @@ def test_cpp_keeps_its_callers_when_a_throw_overwrites_the_return_address(build)
     assert "unwind_phase2" in result["leaves"]
     assert "never_saved in _Unwind_RaiseException" not in result["auto"]["places"]
     assert result["auto"]["never_saved"] < 0.015 * SAMPLES
-
-
-@pytest.mark.parametrize("cpu", ["m0", "m4f"])
-def test_the_r7_walk_on_rust_passes_the_compilers_helpers(cpu):
-    elf = rust.build(cpu, ["-O", "-Cforce-frame-pointers=yes"])
-    fp = judge(elf, cpu, "--samples", SAMPLES, "--gap", 53)["fp"]
-    assert fp["wrong"] == fp["broken_promises"] == 0
-    assert fp["exact"] >= 0.99 * SAMPLES, fp["places"]

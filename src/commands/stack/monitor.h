@@ -32,7 +32,7 @@ bool stack_monitor_begin(StackMonitor *monitor, GError **error);
 bool stack_monitor_poll(StackMonitor *monitor, GError **error);
 
 /* A ProfileListener's function, for a StackMonitor. The walk must go through interrupts. */
-void stack_monitor_add_sample(void *monitor, const ProfileSample *sample);
+void stack_monitor_add_sample(void *data, const ProfileSample *named);
 
 /* Reads the high-water marks for the last time. */
 bool stack_monitor_end(StackMonitor *monitor, GError **error);
