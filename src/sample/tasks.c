@@ -123,6 +123,15 @@ static bool is_running_on(const Tasks *tasks, const Task *task, uint32_t sp)
     return task_stack_contains(task, sp) || has_overflowed;
 }
 
+/* From `frame` outwards. A system call or a coroutine runs on a stack that is not its task's. */
+static uint32_t sp_on_own_stack(const Stack *stack, const StackFrame *frame)
+{
+    uint32_t sp = frame->sp;
+    while (++frame < stack->frames + stack->depth)
+        sp = frame->lent_stack ? frame->sp : sp;
+    return sp;
+}
+
 bool tasks_find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t current,
                      const Task **task, GError **error)
 {
@@ -133,10 +142,10 @@ bool tasks_find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t
     const StackFrame *process = stack_interrupted_process(stack->frames, stack->depth);
     if (process)
         return tasks_look_up(tasks, current, task, error) &&
-               find_holder(tasks, process->sp, task, error);
+               find_holder(tasks, sp_on_own_stack(stack, process), task, error);
     if (in_handler)
         return true;
-    uint32_t sp = stack->frames[0].sp;
+    uint32_t sp = sp_on_own_stack(stack, stack->frames);
     if (!current)
         return find_holder(tasks, sp, task, error);
     if (!tasks_look_up(tasks, current, task, error))

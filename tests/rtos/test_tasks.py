@@ -2,6 +2,7 @@
 
 import pytest
 from harness import board, rtos
+from harness.firmware import source_file
 from harness.run import fpprof, parse_folded, run, share
 
 MACHINE = "mps2-an385"
@@ -126,3 +127,28 @@ def test_a_kernel_without_debug_information_is_named_in_a_warning():
     result = sample(rtos.build("rtos/shares.c", MACHINE, debug=False), samples=50)
     assert "compile tasks.c with -g" in result.stderr
     assert "[task" not in result.stdout
+
+
+ON_ANOTHER_STACK = r"""
+#include "rtos/kernel.h"
+static volatile unsigned sink;
+static uint64_t other_stack[2048];
+NOINLINE static void job(void) { for (int i = 0; i < 2000; i++) sink++; }
+__attribute__((naked)) static void call_on(void (*function)(void), void *top)
+{
+    __asm__("push {r4, lr}\n mov r4, sp\n mov sp, r1\n blx r0\n mov sp, r4\n pop {r4, pc}");
+}
+static void radio_task(void *unused) { for (;;) call_on(job, other_stack + 1024); }
+int main(void)
+{
+    task_create(radio_task, "radio", NULL, 128, NULL, 2);
+    vTaskStartScheduler();
+}
+"""
+
+
+def test_a_call_on_another_stack_keeps_its_task():
+    elf = rtos.build(source_file(ON_ANOTHER_STACK), MACHINE, "configRECORD_STACK_HIGH_ADDRESS=1")
+    stacks = parse_folded(sample(elf, samples=20).stdout)
+    assert share(stacks, "job") > 0.5
+    assert all(stack[:2] == ("[task radio]", "radio_task") for stack in stacks if "job" in stack)
