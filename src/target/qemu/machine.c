@@ -263,6 +263,16 @@ bool qemu_machine_advance(QemuMachine *machine, uint64_t goal, GError **error)
     return true;
 }
 
+bool qemu_machine_is_quitting(QemuMachine *machine)
+{
+    /* Each reply takes a turn of its main loop, which is also where it acts on a shutdown. */
+    enum { TURNS = 4 };
+    for (unsigned turn = 0; turn < TURNS; turn++)
+        if (!update_count(machine, NULL))
+            return true;
+    return false;
+}
+
 /* QEMU tells virtual time only as its drift from the host time for which the machine has run. */
 static bool update_seconds(QemuMachine *machine, GError **error)
 {

@@ -92,7 +92,12 @@ static bool ensure_replay(Qemu *qemu, GError **error)
         qemu->recording.length = MAX(qemu->recording.length, qemu->count);
         if (!qemu_recording_find_end(&qemu->recording, qemu->fatal_by, 0, error))
             return false;
+        /* At the log's last instruction QEMU may stop as asked, and shut down a moment later. */
         qemu->count = qemu->recording.length;
+        if (replay(qemu, NULL) && !qemu_machine_is_quitting(qemu->machine))
+            return true;
+        g_clear_pointer(&qemu->machine, qemu_machine_free);
+        qemu->count = qemu->recording.length = MAX(qemu->count, 1) - 1;
     } else if (qemu->count > qemu->recording.length) {
         return fail(error, FAILURE_TARGET, "QEMU was stopped while it recorded the firmware's run");
     }
