@@ -1,6 +1,7 @@
 #include "elf/unit.h"
 
 #include "elf/demangle.h"
+#include "elf/rom.h"
 
 Node unit_node(Unit *unit, size_t index)
 {
@@ -114,7 +115,7 @@ static Unit *unit_from_zero(DebugInfo *debug, uint32_t address)
 Unit *unit_at(const Image *image, uint32_t address)
 {
     const Segment *segment = image_segment_at(image, address);
-    if (!segment || !segment->executable)
+    if (!segment || !segment->executable || segment->file == ROM_FILE)
         return NULL;
     const LoadedFile *file = image->files->pdata[segment->file];
     Unit *unit = debug_info_unit_at(file->debug, address);

@@ -2,6 +2,7 @@
 
 #include <zlib.h>
 
+#include "elf/rom.h"
 #include "elf/symbols.h"
 
 #define OTHER_BUILD "%s is not the build that was recorded: "
@@ -73,7 +74,8 @@ static bool check_code(uint32_t address, json_int_t crc, const Image *image, boo
 {
     uint8_t code[FINGERPRINT_BYTES];
     const Segment *segment = image_segment_at(image, address);
-    if (!image_read(image, address, code, sizeof code) || !is_constant(image, segment, address))
+    if (!image_read(image, address, code, sizeof code) || segment->file == ROM_FILE ||
+        !is_constant(image, segment, address))
         return true;
     matched[segment->file] = checksum(code) == crc;
     return matched[segment->file] ||

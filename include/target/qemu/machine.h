@@ -33,6 +33,9 @@ uint64_t qemu_machine_count(const QemuMachine *machine);
 /* Replays up to instruction `goal`, a breakpoint or the firmware's end. */
 bool qemu_machine_advance(QemuMachine *machine, uint64_t goal, GError **error);
 
+/* Whether a replay that has stopped is shutting down, as it does at the end of the log. */
+bool qemu_machine_is_quitting(QemuMachine *machine);
+
 /* Records for about `seconds` of the host's time, and leaves the machine running. */
 bool qemu_machine_run(QemuMachine *machine, double seconds, GError **error);
 

@@ -1,6 +1,7 @@
 #include "unwind/analysis/frame_size.h"
 
 #include "elf/code.h"
+#include "elf/rom.h"
 #include "elf/symbols.h"
 #include "unwind/walk.h"
 
@@ -126,7 +127,8 @@ bool image_resets_msp(const Image *image)
     size_t count;
     const Symbol *functions = image_functions(image, &count);
     for (size_t i = 0; i < count; i++) {
-        if (functions[i].range.address == image_file(image, functions[i].file)->entry)
+        if (functions[i].file == ROM_FILE ||
+            functions[i].range.address == image_file(image, functions[i].file)->entry)
             continue;
         for (Sweep sweep = sweep_new(image, sweep_own_range(image, i)); sweep_next(&sweep);)
             if (writes_msp(&sweep))
