@@ -11,7 +11,7 @@ ZSHDIR = $(DATADIR)/zsh/site-functions
 STUBDIR = $(DATADIR)/fpprof/firmware-stub
 
 STUB_FILES := $(wildcard firmware-stub/*)
-TOP_DOCS := $(wildcard README.md LICENSE*)
+TOP_DOCS := $(wildcard README.md CHANGELOG.md LICENSE*)
 DOCS := $(TOP_DOCS) $(wildcard docs/*.md docs/images/*)
 RELEASE := fpprof-$(VERSION)
 DEB_TREE := $(BUILD)/deb/$(RELEASE)
