@@ -10,6 +10,9 @@
 /* Checks the sleep that DWT_PCSR shows against DHCSR.S_SLEEP, which is read before each burst.
  * Starts as all zeros. */
 typedef struct {
+    bool has_started;
+    double at_start; /* the share of sleep before PCSR was first read */
+    double bursts;
     double by_status; /* the bursts that began in sleep */
     double by_pc;     /* the sum of each burst's share of sleep */
     double squared_differences;
@@ -22,11 +25,24 @@ typedef enum {
     PC_SLEEP_OVERSTATED /* Secure code, or a WFI that returns at once, passes for sleep */
 } PcSleepVerdict;
 
-enum { READS_IN_ONE_SLEEP = 4 };
+enum { READS_IN_ONE_SLEEP = 4, POLLS_AT_START = 16 };
 
 static const double MAX_STANDARD_ERRORS = 4;
 /* Stands in for the rare large differences that a short run has not met yet. */
 static const double MIN_VARIANCE = 4;
+
+/* Reads that wait for the core fall into step with it, and may then never find it asleep. */
+static bool pc_sleep_start(PcSleep *sleep, Target *target, GError **error)
+{
+    for (unsigned i = 0; i < POLLS_AT_START; i++) {
+        CoreState state;
+        if (!target->ops->state(target, &state, error))
+            return false;
+        sleep->at_start += (state == CORE_SLEEPING) / (double)POLLS_AT_START;
+    }
+    sleep->has_started = true;
+    return true;
+}
 
 static void pc_sleep_add_burst(PcSleep *sleep, bool began_asleep, const bool *asleep, size_t count)
 {
@@ -36,6 +52,7 @@ static void pc_sleep_add_burst(PcSleep *sleep, bool began_asleep, const bool *as
         sleep->is_readable |= run >= READS_IN_ONE_SLEEP;
         share += asleep[i] / (double)count;
     }
+    sleep->bursts++;
     sleep->by_status += began_asleep;
     sleep->by_pc += share;
     sleep->squared_differences += (share - began_asleep) * (share - began_asleep);
@@ -47,8 +64,8 @@ static PcSleepVerdict pc_sleep_verdict(const PcSleep *sleep)
     if (fabs(excess) > MAX_STANDARD_ERRORS * sqrt(MIN_VARIANCE + sleep->squared_differences))
         return excess > 0 ? PC_SLEEP_OVERSTATED : PC_SLEEP_HIDDEN;
     /* A short run cannot prove that reads wait, so it must show that they do not. */
-    return !sleep->is_readable && sleep->by_pc < sleep->by_status / 2 ? PC_SLEEP_HIDDEN
-                                                                      : PC_SLEEP_AGREES;
+    double expected = fmax(sleep->by_status, sleep->at_start * sleep->bursts);
+    return !sleep->is_readable && sleep->by_pc < expected / 2 ? PC_SLEEP_HIDDEN : PC_SLEEP_AGREES;
 }
 
 /* Six full-speed packets of replies, less the words that tell the core's state. */
@@ -167,6 +184,8 @@ static bool collect(Collector *base, double time, size_t count, CoreState *found
     Target *target = base->setup.target;
     uint32_t pcs[BURST];
     Root roots[BURST] = { 0 };
+    if (!collector->sleep.has_started && !pc_sleep_start(&collector->sleep, target, error))
+        return false;
     if (!(collector->tasks ? read_with_tasks(collector, pcs, roots, count, found, error)
                            : target->ops->sample_pcs(target, pcs, count, found, error)))
         return false;
