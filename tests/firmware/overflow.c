@@ -84,6 +84,8 @@ NOINLINE void run(void *low)
     __asm__ volatile("dsb\n isb");
 #elif defined LIMIT
     __asm__ volatile("msr msplim, %0" : : "r"(low + LIMIT));
+#else
+    (void)low;
 #endif
     work();
     sink++;
