@@ -43,7 +43,7 @@ def split_paths():
 def test_split_comes_out_with_whole_stacks_and_no_halt(compiler, cpu, opt, flags):
     elf = stub.build("stub/split.c", "trace", compiler=compiler, cpu=cpu, opt=opt, flags=flags)
     board = [*stub.chip(cpu), *FAST_PROBE, "--gap", 100000]
-    traced = stub.trace(elf, "--events", 700, board=board)
+    traced = stub.trace(elf, "--events", 2000, board=board)
     assert_split(traced.stacks)
     assert set(traced.stacks) <= split_paths()
     assert traced.report["halts"] == []
