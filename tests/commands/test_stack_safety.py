@@ -66,7 +66,9 @@ def test_paint_that_was_never_watched_passes_no_limit():
 def test_a_task_that_ran_before_it_was_painted_passes_only_a_limit_that_it_cannot_exceed(recurs):
     elf = rtos.build("rtos/brief_depths.c", MACHINE, f"RECURS={recurs}")
     if recurs:
-        assert "come and go" in on_qemu(elf, "--limit=job=90%", status=4).notes
+        notes = on_qemu(elf, "--limit=job=90%", status=4).notes
+        # Which note it is depends on whether the task was seen a second time.
+        assert "come and go" in notes or "came and went" in notes
     else:
         assert "job" in on_qemu(elf, "--limit=job=500", status=4).stderr
         on_qemu(elf, "--limit=90%")

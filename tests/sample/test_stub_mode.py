@@ -123,7 +123,9 @@ def test_sampling_goes_on_after_a_reset():
 def test_firmware_that_stays_masked_is_explained():
     elf = stub.build(firmware.source_file(SLEEPER % '"cpsid i"'), "sampler")
     result = on_board(elf, "sample", "--mode", "stub", status=3)
-    assert "did not run" in result.stderr and "masked" in result.stderr
+    # The crash monitor may be first to notice a loop with interrupts masked.
+    is_explained = "did not run" in result.stderr and "masked" in result.stderr
+    assert is_explained or "--save-dump" in result.stderr and " main " in result.stderr
     assert_unharmed(result.report)
 
 
