@@ -19,6 +19,11 @@ Stack = tuple[str, ...]
 Report = dict[str, Any]
 
 OPENOCD_ADAPTER = ["adapter driver cmsis-dap", "transport select swd", "adapter speed 10000"]
+# For the probes whose names start so.
+OTHER_ADAPTERS = {
+    "stlink": ["adapter driver st-link", "transport select dapdirect_swd", "adapter speed 24000"],
+    "jlink": ["adapter driver jlink", "transport select swd", "adapter speed 10000"],
+}
 
 
 def openocd_target(*ports: int, dap: str = "") -> list[str]:
@@ -38,6 +43,8 @@ class Board:
 
     def __init__(self, elf: Path, *options: Any):
         self.arguments = ["--elf", str(elf), *map(str, options)]
+        probe = str(options[options.index("--probe") + 1]) if "--probe" in options else ""
+        self.adapter = OTHER_ADAPTERS.get(probe.split("-")[0], OPENOCD_ADAPTER)  # For OpenOCD.
         self.report: Report = {}
 
     def __enter__(self) -> "Board":
@@ -85,7 +92,7 @@ class Board:
         if not gdb:
             # Said of each target, this spares fpprof the second that it takes to look for a GDB.
             ports.append("foreach name [target names] {$name configure -gdb-port disabled}")
-        command = ["openocd", *openocd_options([*OPENOCD_ADAPTER, *target, *ports, "init"], "-c")]
+        command = ["openocd", *openocd_options([*self.adapter, *target, *ports, "init"], "-c")]
         log = self.folder / "openocd.log"
         with log.open("w") as file:
             process = subprocess.Popen(command, env=self.environment, stderr=file)

@@ -70,9 +70,9 @@ static UsbDevice *plug_probes(const Options *options, UMockdevTestbed *testbed)
 {
     UsbDevice *wired = NULL;
     for (unsigned i = 0; options->probes[i] && !g_str_equal(options->probes[i], "none"); i++) {
-        Probe *probe = probe_new(probe_model_named(options->probes[i]), i, &board);
+        Probe *probe = probe_new(options->probes[i], i, &board);
         if (options->stale_replies)
-            probe_leave_stale_replies(probe);
+            probe->kind->leave_stale_replies(probe);
         int mode = options->denied ? 0 : 0600;
         UsbDevice *device = usbfs_plug(testbed, probe, i, mode);
         if (device->has_kernel_driver)

@@ -63,7 +63,7 @@ static const GOptionEntry entries[] = {
 Options options_parse(char **arguments)
 {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_summary(context, "Runs COMMAND with a virtual CMSIS-DAP probe and chip.");
+    g_option_context_set_summary(context, "Runs COMMAND with a virtual probe and chip.");
     g_option_context_add_main_entries(context, entries, NULL);
     g_auto(GStrv) words = g_strdupv(arguments);
     g_autoptr(GError) error = NULL;

@@ -185,7 +185,7 @@ void report_write(const char *path, Board *board, const Program *program, const 
                   json_t *registers_before)
 {
     const Record *record = board->record;
-    Timing timing = device ? probe_model_timing(device->probe->model) : (Timing){ 0, 0, 0 };
+    Timing timing = device ? device->probe->kind->timing(device->probe) : (Timing){ 0, 0, 0 };
     json_t *report = describe_misconduct(board);
     add_traffic(report, record->traffic, timing);
     set_integer(report, "resets", record->resets);

@@ -8,7 +8,8 @@ SIMBOARD_FLAGS := $(LANGUAGE) $(SIMCPU_FLAGS) $(call package_flags,umockdev-1.0 
 
 simboard_objects = $(patsubst tools/simboard/%.c,$(BUILD)/simboard-obj/%.o,$(wildcard $1))
 SIMCPU_OBJECTS := $(call simboard_objects,tools/simboard/cpu/*.c tools/simboard/soc/*.c)
-SIMBOARD_OBJECTS := $(call simboard_objects,$(addprefix tools/simboard/,*.c chip/*.c probe/*.c usb/*.c))
+SIMBOARD_OBJECTS := $(call simboard_objects,$(addprefix tools/simboard/,*.c chip/*.c probe/*.c \
+    probe/*/*.c usb/*.c))
 
 $(BUILD)/simboard-obj/%.o: tools/simboard/%.c
 	@mkdir -p $(@D)

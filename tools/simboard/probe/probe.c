@@ -1,72 +1,54 @@
 #include "probe/probe.h"
 
-#include "probe/commands.h"
+#include <string.h>
 
-Probe *probe_new(const ProbeModel *model, unsigned index, Board *board)
+#include "cpu/give_up.h"
+
+static const ProbeKind *const kinds[] = {
+    &cmsis_dap_kind,
+};
+
+static Probe *create(const char *name)
 {
-    Probe *probe = g_new(Probe, 1);
-    *probe = (Probe){ model,       g_strdup_printf("SIM%04u", index + 1),
-                      board,       index == 0,
-                      .khz = 1000, .wait_retries = 100 };
+    g_autoptr(GString) known = g_string_new(NULL);
+    for (const ProbeKind *const *kind = kinds; kind < kinds + G_N_ELEMENTS(kinds); kind++) {
+        for (size_t i = 0; (*kind)->name_at(i); i++) {
+            g_string_append_printf(known, " %s", (*kind)->name_at(i));
+            if (!g_str_equal((*kind)->name_at(i), name))
+                continue;
+            Probe *probe = (*kind)->create(i);
+            probe->kind = *kind;
+            return probe;
+        }
+    }
+    give_up("there is no probe called %s; there are:%s", name, known->str);
+}
+
+Probe *probe_new(const char *name, unsigned position, Board *board)
+{
+    Probe *probe = create(name);
+    probe->serial = g_strdup_printf("%s%04u", probe->serial ? probe->serial : "SIM", position + 1);
+    probe->board = board;
+    probe->wired = position == 0;
     return probe;
 }
 
-static unsigned capacity(const Probe *probe)
+unsigned probe_endpoint_size(const Probe *probe)
 {
-    return probe->model->true_count ? probe->model->true_count : probe->model->packet_count;
+    if (probe->usb.link != LINK_BULK)
+        return probe->usb.report_size;
+    return probe->usb.high_speed ? 512 : 64;
 }
 
-static void queue_reply(Probe *probe, Reply *reply)
+Reply *probe_reply(Probe *probe, const uint8_t *bytes, size_t size)
 {
-    if (probe->model->link != LINK_BULK)
-        reply->size = probe->model->packet_size;
+    Reply *reply = g_malloc(sizeof(Reply) + size);
+    bool fills_packet = size && size % probe_endpoint_size(probe) == 0;
+    *reply = (Reply){ size, 0, fills_packet ? END_UNMARKED : END_SHORT_PACKET, probe->waits + 1 };
+    memcpy(reply->bytes, bytes, size);
     g_queue_push_tail(&probe->replies, reply);
     probe->in_flight++;
-}
-
-void probe_leave_stale_replies(Probe *probe)
-{
-    /* A Transfer that read one word. */
-    static const Reply stale = { 7, 0, { 0x05, 1, ACK_OK, 0xEF, 0xBE, 0xAD, 0xDE } };
-    while (probe->in_flight < capacity(probe))
-        queue_reply(probe, g_memdup2(&stale, sizeof stale));
-}
-
-static void check_sizes(Probe *probe, const Exchange *exchange)
-{
-    const ProbeModel *model = probe->model;
-    size_t limit = model->true_size ? model->true_size : model->packet_size;
-    Record *record = probe->board->record;
-    if (exchange->taken > exchange->request_size)
-        record_violation(record, "the request ends inside command 0x%02x", exchange->request[0]);
-    if (MAX(exchange->request_size, exchange->reply->size) > limit)
-        record_violation(record, "a request of %zu bytes with a reply of %zu, in packets of %zu",
-                         exchange->request_size, exchange->reply->size, limit);
-    exchange->reply->size = MIN(exchange->reply->size, limit);
-}
-
-void probe_receive(Probe *probe, const uint8_t *request, size_t size)
-{
-    Board *board = probe->board;
-    if (probe->in_flight >= capacity(probe)) {
-        record_violation(board->record, "dropped, because %u are in flight", probe->in_flight);
-        return;
-    }
-    Exchange exchange = { probe, request, size, .reply = g_new0(Reply, 1) };
-    exchange.reply->waits = probe->waits + 1;
-
-    board_begin_packet(board, probe->waits);
-    commands_execute(&exchange);
-    board_end_packet(board);
-
-    check_sizes(probe, &exchange);
-    if (board->cut_next_reply)
-        exchange.reply->size /= 2;
-    board->cut_next_reply = false;
-    if (probe->hung)
-        g_free(exchange.reply);
-    else
-        queue_reply(probe, exchange.reply);
+    return reply;
 }
 
 Reply *probe_fetch(Probe *probe)
@@ -79,4 +61,27 @@ void probe_retire(Probe *probe, Reply *reply)
     probe->waits = MAX(probe->waits, reply->waits);
     probe->in_flight--;
     g_free(reply);
+}
+
+Timing probe_stream_timing(const Probe *probe)
+{
+    enum { CLOCKS_PER_TRANSFER = 46, FULL_SPEED_MAX_KHZ = 10000, HIGH_SPEED_MAX_KHZ = 20000 };
+    /* No faster than the CMSIS-DAP probes are taken to be. */
+    bool fast = probe->usb.high_speed;
+    unsigned khz = MIN(probe->khz, fast ? HIGH_SPEED_MAX_KHZ : FULL_SPEED_MAX_KHZ);
+    return (Timing){ fast ? 125 : 370, fast ? 5 : 40, CLOCKS_PER_TRANSFER * 1000.0 / khz };
+}
+
+void probe_begin_message(Probe *probe, size_t bytes_out, size_t bytes_in)
+{
+    size_t size = probe_endpoint_size(probe);
+    size_t packets = (bytes_out + size - 1) / size + (bytes_in + size - 1) / size;
+    board_begin_packet(probe->board, probe->waits);
+    probe->board->record->traffic.packets += MAX(packets, 1) - 1;
+}
+
+double timing_microseconds(Timing timing, Traffic traffic)
+{
+    return timing.wait * traffic.waits + timing.packet * traffic.packets +
+           timing.transfer * traffic.transfers;
 }

@@ -10,30 +10,23 @@
 
 enum { LANGUAGES, MANUFACTURER, PRODUCT, SERIAL, INTERFACE, SERIAL_PORT };
 
-unsigned descriptors_interface_number(const ProbeModel *model)
+unsigned descriptors_interface_number(const UsbIdentity *usb)
 {
-    return model->has_serial_port_first ? 2 : 0;
+    return usb->has_serial_port_first ? 2 : 0;
 }
 
-unsigned descriptors_endpoint_size(const ProbeModel *model)
-{
-    if (model->link != LINK_BULK)
-        return model->packet_size;
-    return model->high_speed ? 512 : 64;
-}
-
-static void add_device(GByteArray *bytes, const ProbeModel *model)
+static void add_device(GByteArray *bytes, const UsbIdentity *usb)
 {
     APPEND(bytes, USB_DT_DEVICE_SIZE, USB_DT_DEVICE, WORD(0x0200), 0, 0, 0, 64,
-           WORD(model->vendor_id), WORD(model->product_id), WORD(model->release), MANUFACTURER,
-           PRODUCT, SERIAL, 1);
+           WORD(usb->vendor_id), WORD(usb->product_id), WORD(usb->release), MANUFACTURER, PRODUCT,
+           SERIAL, 1);
 }
 
 /* Vendor-defined input and output reports, each a whole packet. */
-static void add_report(GByteArray *bytes, const ProbeModel *model)
+static void add_report(GByteArray *bytes, const UsbIdentity *usb)
 {
     APPEND(bytes, 0x06, WORD(0xFF00), 0x09, 1, 0xA1, 1, 0x15, 0, 0x26, WORD(0xFF), 0x75, 8, 0x96,
-           WORD(model->packet_size), 0x09, 1, 0x81, 2, 0x09, 1, 0x91, 2, 0xC0);
+           WORD(usb->report_size), 0x09, 1, 0x81, 2, 0x09, 1, 0x91, 2, 0xC0);
 }
 
 static void add_interface(GByteArray *bytes, unsigned number, unsigned endpoints, unsigned class,
@@ -51,40 +44,48 @@ static void add_endpoint(GByteArray *bytes, unsigned address, unsigned type, uns
 static void add_serial_port(GByteArray *bytes, unsigned number, unsigned size)
 {
     add_interface(bytes, number, 1, USB_CLASS_COMM, SERIAL_PORT);
-    add_endpoint(bytes, 0x81, USB_ENDPOINT_XFER_INT, 8);
+    add_endpoint(bytes, 0x86, USB_ENDPOINT_XFER_INT, 8);
     add_interface(bytes, number + 1, 2, USB_CLASS_CDC_DATA, SERIAL_PORT);
-    add_endpoint(bytes, 0x02, USB_ENDPOINT_XFER_BULK, size);
-    add_endpoint(bytes, 0x83, USB_ENDPOINT_XFER_BULK, size);
+    add_endpoint(bytes, 0x07, USB_ENDPOINT_XFER_BULK, size);
+    add_endpoint(bytes, 0x87, USB_ENDPOINT_XFER_BULK, size);
 }
 
-static void add_debug_interface(GByteArray *bytes, const ProbeModel *model)
+static void add_bulk_interface(GByteArray *bytes, const UsbIdentity *usb, unsigned size)
 {
-    unsigned number = descriptors_interface_number(model), size = descriptors_endpoint_size(model);
-    if (model->link == LINK_BULK) {
-        add_interface(bytes, number, 2, model->has_class_zero ? 0 : USB_CLASS_VENDOR_SPEC,
-                      INTERFACE);
-        add_endpoint(bytes, ENDPOINT_OUT, USB_ENDPOINT_XFER_BULK, size);
-        add_endpoint(bytes, ENDPOINT_IN, USB_ENDPOINT_XFER_BULK, size);
-        return;
-    }
+    APPEND(bytes, USB_DT_INTERFACE_SIZE, USB_DT_INTERFACE, descriptors_interface_number(usb), 0,
+           usb->endpoint_trace ? 3 : 2, usb->has_class_zero ? 0 : USB_CLASS_VENDOR_SPEC,
+           usb->subclass, usb->subclass, INTERFACE);
+    uint8_t endpoints[] = { usb->endpoint_out, usb->endpoint_in };
+    add_endpoint(bytes, endpoints[usb->lists_in_first], USB_ENDPOINT_XFER_BULK, size);
+    add_endpoint(bytes, endpoints[!usb->lists_in_first], USB_ENDPOINT_XFER_BULK, size);
+    if (usb->endpoint_trace)
+        add_endpoint(bytes, usb->endpoint_trace, USB_ENDPOINT_XFER_BULK, size);
+}
+
+static void add_hid_interface(GByteArray *bytes, const UsbIdentity *usb)
+{
+    unsigned number = descriptors_interface_number(usb), size = usb->report_size;
     g_autoptr(GByteArray) report = g_byte_array_new();
-    add_report(report, model);
-    add_interface(bytes, number, model->link == LINK_HID ? 2 : 1, USB_CLASS_HID, INTERFACE);
+    add_report(report, usb);
+    add_interface(bytes, number, usb->link == LINK_HID ? 2 : 1, USB_CLASS_HID, INTERFACE);
     APPEND(bytes, 9, HID_DT_HID, WORD(0x0111), 0, 1, HID_DT_REPORT, WORD(report->len));
-    add_endpoint(bytes, ENDPOINT_IN, USB_ENDPOINT_XFER_INT, size);
-    if (model->link == LINK_HID)
-        add_endpoint(bytes, ENDPOINT_OUT, USB_ENDPOINT_XFER_INT, size);
+    add_endpoint(bytes, usb->endpoint_in, USB_ENDPOINT_XFER_INT, size);
+    if (usb->link == LINK_HID)
+        add_endpoint(bytes, usb->endpoint_out, USB_ENDPOINT_XFER_INT, size);
 }
 
-static void add_configuration(GByteArray *bytes, const ProbeModel *model)
+static void add_configuration(GByteArray *bytes, const UsbIdentity *usb)
 {
-    unsigned serial_size = model->high_speed ? 512 : 64;
+    unsigned bulk_size = usb->high_speed ? 512 : 64;
     g_autoptr(GByteArray) interfaces = g_byte_array_new();
-    if (model->has_serial_port_first)
-        add_serial_port(interfaces, 0, serial_size);
-    add_debug_interface(interfaces, model);
-    if (!model->has_serial_port_first)
-        add_serial_port(interfaces, 1, serial_size);
+    if (usb->has_serial_port_first)
+        add_serial_port(interfaces, 0, bulk_size);
+    if (usb->link == LINK_BULK)
+        add_bulk_interface(interfaces, usb, bulk_size);
+    else
+        add_hid_interface(interfaces, usb);
+    if (!usb->has_serial_port_first)
+        add_serial_port(interfaces, 1, bulk_size);
     APPEND(bytes, USB_DT_CONFIG_SIZE, USB_DT_CONFIG, WORD(USB_DT_CONFIG_SIZE + interfaces->len), 3,
            1, 0, USB_CONFIG_ATT_ONE, 50);
     g_byte_array_append(bytes, interfaces->data, interfaces->len);
@@ -92,13 +93,13 @@ static void add_configuration(GByteArray *bytes, const ProbeModel *model)
 
 static void add_string(GByteArray *bytes, const Probe *probe, unsigned index)
 {
-    const ProbeModel *model = probe->model;
+    const UsbIdentity *usb = &probe->usb;
     const char *strings[] = {
         [MANUFACTURER] = "simboard",
-        [PRODUCT] = model->product,
+        [PRODUCT] = usb->product,
         [SERIAL] = probe->serial,
-        [INTERFACE] = model->interface,
-        [SERIAL_PORT] = model->has_serial_port_first ? "CMSIS-DAP serial port" : "Serial port",
+        [INTERFACE] = usb->interface,
+        [SERIAL_PORT] = usb->has_serial_port_first ? "CMSIS-DAP serial port" : "Serial port",
     };
     if (index == LANGUAGES) {
         APPEND(bytes, 4, USB_DT_STRING, WORD(0x0409));
@@ -113,12 +114,12 @@ GByteArray *descriptors_get(const Probe *probe, unsigned type, unsigned index)
 {
     g_autoptr(GByteArray) bytes = g_byte_array_new();
     if (type == USB_DT_DEVICE)
-        add_device(bytes, probe->model);
+        add_device(bytes, &probe->usb);
     else if (type == USB_DT_CONFIG)
-        add_configuration(bytes, probe->model);
+        add_configuration(bytes, &probe->usb);
     else if (type == USB_DT_STRING)
         add_string(bytes, probe, index);
-    else if (type == HID_DT_REPORT && probe->model->link != LINK_BULK)
-        add_report(bytes, probe->model);
+    else if (type == HID_DT_REPORT && probe->usb.link != LINK_BULK)
+        add_report(bytes, &probe->usb);
     return bytes->len ? g_steal_pointer(&bytes) : NULL;
 }

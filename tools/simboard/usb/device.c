@@ -29,32 +29,30 @@ void usb_device_free_urb(UsbDevice *device, Urb *urb)
     g_free(urb);
 }
 
-/* A request ends when the probe's buffer is full or, on a bulk endpoint, with a short packet. */
 void usb_device_receive(UsbDevice *device, const uint8_t *bytes, size_t size, bool adds_zlp)
 {
-    const ProbeModel *model = device->probe->model;
-    GByteArray *request = g_byte_array_append(device->request, bytes, size);
-    bool ends_short = size == 0 || size % descriptors_endpoint_size(model) || adds_zlp;
-    size_t buffer_size = model->true_size ? model->true_size : model->packet_size;
-    if (request->len >= buffer_size || (request->len && ends_short && model->link == LINK_BULK)) {
-        probe_receive(device->probe, request->data, request->len);
-        g_byte_array_set_size(request, 0);
-    }
+    Probe *probe = device->probe;
+    probe->kind->receive(probe, bytes, size,
+                         size == 0 || size % probe_endpoint_size(probe) || adds_zlp);
 }
 
-static void deliver(UsbDevice *device, Urb *urb, Reply *reply)
+static void deliver(UsbDevice *device, Urb *urb)
 {
-    const ProbeModel *model = device->probe->model;
-    size_t room = header_of(urb)->buffer_length, size = MIN(room, reply->size);
-    bool is_full = reply->size == model->packet_size;
-    urb->reply = reply;
+    Probe *probe = device->probe;
+    Reply *reply = g_queue_peek_head(&probe->replies);
+    size_t room = header_of(urb)->buffer_length, left = reply->size - reply->fetched;
+    size_t size = MIN(room, left);
     if (size)
-        memcpy(urb->buffer->data, reply->bytes, size);
-    if (is_full && room > size && !model->sends_zlp)
-        record_violation(device->probe->board->record,
+        memcpy(urb->buffer->data, reply->bytes + reply->fetched, size);
+    reply->fetched += size;
+    bool overflows = left > room && room % probe_endpoint_size(probe);
+    if (left <= room || overflows)
+        urb->reply = probe_fetch(probe);
+    if (reply->end == END_UNMARKED && room > left)
+        record_violation(probe->board->record,
                          "a read of %zu bytes, which a full reply of %zu never ends", room, size);
-    device->owes_zlp = is_full && room == size && model->sends_zlp;
-    usb_device_finish(device, urb, reply->size > room ? -EOVERFLOW : 0, size);
+    device->owes_zlp = reply->end == END_EMPTY_PACKET && room == left;
+    usb_device_finish(device, urb, overflows ? -EOVERFLOW : 0, size);
 }
 
 static void serve_readers(UsbDevice *device)
@@ -66,27 +64,27 @@ static void serve_readers(UsbDevice *device)
             device->owes_zlp = false;
             usb_device_finish(device, g_queue_pop_head(&device->reading), 0, 0);
         } else if (!g_queue_is_empty(&device->probe->replies)) {
-            deliver(device, g_queue_pop_head(&device->reading), probe_fetch(device->probe));
+            deliver(device, g_queue_pop_head(&device->reading));
         } else {
             return;
         }
     }
 }
 
-static bool is_output_report(const ProbeModel *model, const struct usb_ctrlrequest *setup)
+static bool is_output_report(const UsbIdentity *usb, const struct usb_ctrlrequest *setup)
 {
     enum { OUTPUT_REPORT_0 = 0x0200 };
-    return model->link != LINK_BULK &&
+    return usb->link != LINK_BULK &&
            setup->bRequestType == (USB_TYPE_CLASS | USB_RECIP_INTERFACE) &&
            setup->bRequest == HID_REQ_SET_REPORT && setup->wValue == OUTPUT_REPORT_0 &&
-           setup->wIndex == descriptors_interface_number(model);
+           setup->wIndex == descriptors_interface_number(usb);
 }
 
 static void control(UsbDevice *device, Urb *urb)
 {
     const struct usb_ctrlrequest *setup = (const struct usb_ctrlrequest *)urb->buffer->data;
     uint8_t *data = urb->buffer->data + sizeof *setup;
-    if (is_output_report(device->probe->model, setup)) {
+    if (is_output_report(&device->probe->usb, setup)) {
         usb_device_receive(device, data, setup->wLength, false);
         usb_device_finish(device, urb, 0, setup->wLength);
         return;
@@ -105,7 +103,7 @@ void usb_device_submit(UsbDevice *device, Urb *urb)
     const struct usbdevfs_urb *header = header_of(urb);
     if (header->type == USBDEVFS_URB_TYPE_CONTROL) {
         control(device, urb);
-    } else if (header->endpoint == ENDPOINT_IN) {
+    } else if (header->endpoint == device->probe->usb.endpoint_in) {
         g_queue_push_tail(&device->reading, urb);
     } else {
         usb_device_receive(device, urb->buffer ? urb->buffer->data : NULL, header->buffer_length,

@@ -17,7 +17,6 @@ typedef struct {
     UMockdevIoctlClient *owner; /* Of the debug interface. */
     bool has_kernel_driver;
     GQueue reading, finished; /* Urb */
-    GByteArray *request;      /* As much of it as has arrived. */
     bool owes_zlp;
 } UsbDevice;
 

@@ -56,9 +56,9 @@ static gboolean on_read(G_GNUC_UNUSED UMockdevIoctlBase *handler, UMockdevIoctlC
 static char *describe(const UsbDevice *device, unsigned index)
 {
     enum { HIDRAW_MAJOR = 240 };
-    const ProbeModel *model = device->probe->model;
+    const UsbIdentity *usb = &device->probe->usb;
     g_autofree char *parent = g_strdup_printf("%s/0003:%04X:%04X.%04X", device->interface_path,
-                                              model->vendor_id, model->product_id, index + 1);
+                                              usb->vendor_id, usb->product_id, index + 1);
     GString *record = g_string_new(NULL);
     g_string_printf(record,
                     "P: %s/hidraw/hidraw%u\nN: hidraw%u=00\nE: DEVNAME=/dev/hidraw%u\n"
@@ -67,7 +67,7 @@ static char *describe(const UsbDevice *device, unsigned index)
     g_string_append_printf(record,
                            "P: %s\nE: SUBSYSTEM=hid\nE: HID_ID=0003:%08X:%08X\nE: HID_NAME=%s\n"
                            "E: HID_UNIQ=%s\n",
-                           parent, model->vendor_id, model->product_id, model->product,
+                           parent, usb->vendor_id, usb->product_id, usb->product,
                            device->probe->serial);
     g_autoptr(GByteArray) report = descriptors_get(device->probe, HID_DT_REPORT, 0);
     node_append_attribute(record, "report_descriptor", report);

@@ -15,7 +15,7 @@ typedef struct {
 
 static bool is_debug_interface(const UsbDevice *device, unsigned interface)
 {
-    return interface == descriptors_interface_number(device->probe->model);
+    return interface == descriptors_interface_number(&device->probe->usb);
 }
 
 static void drop_orphans(UsbDevice *device, GQueue *urbs, const void *departed)
@@ -89,7 +89,7 @@ static int set_kernel_driver(UsbDevice *device, unsigned interface, bool attache
     if (device->owner)
         return -EBUSY;
     bool before = device->has_kernel_driver;
-    device->has_kernel_driver = attached && device->probe->model->link != LINK_BULK;
+    device->has_kernel_driver = attached && device->probe->usb.link != LINK_BULK;
     return before == device->has_kernel_driver ? -ENODATA : attached;
 }
 
@@ -108,15 +108,15 @@ static int detach_and_claim(const Call *call)
 
 static int check_endpoint(const Call *call, const struct usbdevfs_urb *header)
 {
-    const ProbeModel *model = call->device->probe->model;
+    const UsbIdentity *usb = &call->device->probe->usb;
     if (header->type == USBDEVFS_URB_TYPE_CONTROL)
         return header->buffer_length < (int)sizeof(struct usb_ctrlrequest) ? -EINVAL : 0;
-    if (header->endpoint != ENDPOINT_IN &&
-        (header->endpoint != ENDPOINT_OUT || model->link == LINK_HID_WITHOUT_OUT))
+    if (header->endpoint != usb->endpoint_in &&
+        (header->endpoint != usb->endpoint_out || usb->link == LINK_HID_WITHOUT_OUT))
         return -ENOENT;
-    if (header->type == USBDEVFS_URB_TYPE_INTERRUPT && model->link == LINK_BULK)
+    if (header->type == USBDEVFS_URB_TYPE_INTERRUPT && usb->link == LINK_BULK)
         return -EINVAL;
-    return claim(call, descriptors_interface_number(model));
+    return claim(call, descriptors_interface_number(usb));
 }
 
 static int submit(const Call *call)
@@ -225,7 +225,7 @@ static char *describe(const UsbDevice *device, unsigned address, const char *pat
 {
     enum { USB_MAJOR = 189 };
     const Probe *probe = device->probe;
-    const ProbeModel *model = probe->model;
+    const UsbIdentity *usb = &probe->usb;
     GString *record = g_string_new(NULL);
     g_string_printf(record,
                     "P: %s\nN: %s=00\nE: DEVNAME=%s\nE: SUBSYSTEM=usb\nE: DEVTYPE=usb_device\n"
@@ -234,18 +234,18 @@ static char *describe(const UsbDevice *device, unsigned address, const char *pat
                     "A: bcdDevice=%04x\\n\nA: manufacturer=simboard\\n\nA: product=%s\\n\n"
                     "A: serial=%s\\n\n",
                     device->sysfs_path, path + strlen("/dev/"), path, USB_MAJOR, address - 1,
-                    address, model->high_speed ? 480 : 12, model->vendor_id, model->product_id,
-                    model->release, model->product, probe->serial);
+                    address, usb->high_speed ? 480 : 12, usb->vendor_id, usb->product_id,
+                    usb->release, usb->product, probe->serial);
     g_autoptr(GByteArray) descriptors = descriptors_get(probe, USB_DT_DEVICE, 0);
     g_autoptr(GByteArray) configuration = descriptors_get(probe, USB_DT_CONFIG, 0);
     g_byte_array_append(descriptors, configuration->data, configuration->len);
     node_append_attribute(record, "descriptors", descriptors);
 
-    unsigned interface = descriptors_interface_number(model);
+    unsigned interface = descriptors_interface_number(usb);
     g_string_append_printf(record,
                            "\nP: %s\nE: SUBSYSTEM=usb\nE: DEVTYPE=usb_interface\n"
                            "A: bInterfaceNumber=%02x\\n\nA: interface=%s\\n\n",
-                           device->interface_path, interface, model->interface);
+                           device->interface_path, interface, usb->interface);
     return g_string_free(record, false);
 }
 
@@ -256,9 +256,8 @@ UsbDevice *usbfs_plug(UMockdevTestbed *testbed, Probe *probe, unsigned index, in
     device->probe = probe;
     device->sysfs_path = g_strdup_printf("/devices/usb1/1-%u", port);
     device->interface_path = g_strdup_printf("%s/1-%u:1.%u", device->sysfs_path, port,
-                                             descriptors_interface_number(probe->model));
-    device->has_kernel_driver = probe->model->link != LINK_BULK;
-    device->request = g_byte_array_new();
+                                             descriptors_interface_number(&probe->usb));
+    device->has_kernel_driver = probe->usb.link != LINK_BULK;
 
     g_autofree char *path = g_strdup_printf("/dev/bus/usb/001/%03u", address);
     g_autofree char *record = describe(device, address, path);

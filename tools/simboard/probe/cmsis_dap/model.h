@@ -1,14 +1,9 @@
 /* What sets one CMSIS-DAP probe apart from another. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
-#include "record.h"
+#include "probe/probe.h"
 
 enum { MAX_PACKET_SIZE = 1024 };
-
-typedef enum { LINK_BULK, LINK_HID, LINK_HID_WITHOUT_OUT } LinkKind;
 
 /* Whose code runs DAP_Transfer. transfer.c says how each differs from Arm's. */
 typedef enum {
@@ -18,11 +13,6 @@ typedef enum {
     DIALECT_ORBTRACE,
     DIALECT_MISCOUNTING /* Made up: right on the debug port, and wrong on an access port. */
 } Dialect;
-
-/* Microseconds. */
-typedef struct {
-    double wait, packet, transfer;
-} Timing;
 
 typedef struct {
     const char *name;
@@ -41,10 +31,9 @@ typedef struct {
     bool loses_place_after_failure; /* Inside ExecuteCommands. */
     bool hangs_on_queue, omits_timestamps;
     uint32_t clock_period; /* Microseconds until its timestamps wrap; 0 for the full 32 bits. */
-} ProbeModel;
+} DapModel;
 
-/* Gives up on an unknown name, listing the known ones. */
-const ProbeModel *probe_model_named(const char *name);
+/* NULL past the last. */
+const DapModel *dap_model_at(size_t index);
 
-Timing probe_model_timing(const ProbeModel *model);
-double timing_microseconds(Timing timing, Traffic traffic);
+Timing dap_model_timing(const DapModel *model);

@@ -1,4 +1,4 @@
-#include "probe/transfer.h"
+#include "probe/cmsis_dap/transfer.h"
 
 enum { ITEM_REQUEST = 0x0F, ITEM_MATCH = 1 << 4, ITEM_MASK = 1 << 5, ITEM_TIMESTAMP = 1 << 7 };
 enum { RESULT_MISMATCH = 1 << 4, ORBTRACE_MISMATCH = 1 << 5 };
@@ -6,20 +6,20 @@ enum { RESULT_MISMATCH = 1 << 4, ORBTRACE_MISMATCH = 1 << 5 };
 /* One Transfer command under way. */
 typedef struct {
     Exchange *exchange;
-    Probe *probe;
+    Dap *probe;
     bool read_posted, write_unconfirmed;
     bool has_result; /* Something has been on the wire. */
     uint32_t last_word;
 } Sequence;
 
-Ack transfer_once(Probe *probe, unsigned request, uint32_t *data)
+Ack transfer_once(Dap *probe, unsigned request, uint32_t *data)
 {
-    if (!probe->connected || !probe->wired)
+    if (!probe->connected || !probe->base.wired)
         return ACK_NONE;
-    return board_transfer(probe->board, probe->khz, request & ITEM_REQUEST, data);
+    return board_transfer(probe->base.board, probe->base.khz, request & ITEM_REQUEST, data);
 }
 
-static Ack transfer(Probe *probe, unsigned request, uint32_t *data)
+static Ack transfer(Dap *probe, unsigned request, uint32_t *data)
 {
     Ack ack = transfer_once(probe, request, data);
     for (unsigned retries = probe->wait_retries; ack == ACK_WAIT && retries > 0; retries--)
@@ -36,7 +36,7 @@ static Ack read_into_reply(Exchange *exchange, unsigned request)
     return ack;
 }
 
-static Ack read_and_drop(Probe *probe, unsigned request)
+static Ack read_and_drop(Dap *probe, unsigned request)
 {
     uint32_t data = 0;
     return transfer(probe, request, &data);
@@ -45,9 +45,9 @@ static Ack read_and_drop(Probe *probe, unsigned request)
 /* The probe's clock is the modelled one. */
 static void stamp(Sequence *sequence, unsigned item)
 {
-    const Probe *probe = sequence->probe;
-    Timing timing = probe_model_timing(probe->model);
-    uint64_t now = (uint64_t)timing_microseconds(timing, probe->board->record->traffic);
+    const Dap *probe = sequence->probe;
+    Timing timing = dap_model_timing(probe->model);
+    uint64_t now = (uint64_t)timing_microseconds(timing, probe->base.board->record->traffic);
     uint32_t period = probe->model->clock_period;
     if (item & ITEM_TIMESTAMP && !probe->model->omits_timestamps)
         exchange_put(sequence->exchange, period ? now % period : now, 4);
@@ -60,7 +60,7 @@ static Ack collect_posted_read(Sequence *sequence)
     return posted ? read_into_reply(sequence->exchange, READ_RDBUFF) : ACK_OK;
 }
 
-static unsigned read_until_match(Probe *probe, unsigned item, uint32_t wanted)
+static unsigned read_until_match(Dap *probe, unsigned item, uint32_t wanted)
 {
     Ack ack = item & REQUEST_AP ? read_and_drop(probe, item) : ACK_OK;
     for (unsigned retries = probe->match_retries; ack == ACK_OK; retries--) {
@@ -120,7 +120,7 @@ static unsigned perform_as_arm(Sequence *sequence, unsigned item, uint32_t opera
 /* dap-rs fetches each read at once, and never checks a last write. */
 static unsigned perform_as_dap_rs(Sequence *sequence, unsigned item, uint32_t operand)
 {
-    Probe *probe = sequence->probe;
+    Dap *probe = sequence->probe;
     if (!(item & REQUEST_READ)) {
         unsigned result = perform_as_arm(sequence, item, operand);
         sequence->has_result |= !(item & ITEM_MASK);
@@ -146,7 +146,7 @@ static unsigned perform_as_dap_rs(Sequence *sequence, unsigned item, uint32_t op
  * word it last had. */
 static unsigned perform_as_free_dap(Sequence *sequence, unsigned item, uint32_t operand)
 {
-    Probe *probe = sequence->probe;
+    Dap *probe = sequence->probe;
     bool had_result = sequence->has_result;
     sequence->has_result = true;
     if (!(item & REQUEST_READ) || !(item & ITEM_MATCH)) {
@@ -155,7 +155,7 @@ static unsigned perform_as_free_dap(Sequence *sequence, unsigned item, uint32_t 
     }
     if (sequence->read_posted && item & REQUEST_AP)
         record_violation(
-            probe->board->record,
+            probe->base.board->record,
             "a match behind a posted read, whose value this firmware runs as requests");
     unsigned result = collect_posted_read(sequence);
     if (result != ACK_OK)
@@ -176,11 +176,11 @@ static unsigned perform_as_free_dap(Sequence *sequence, unsigned item, uint32_t 
  * for ever, reports one that fails in the wrong bit, and never checks a last write. */
 static unsigned perform_as_orbtrace(Sequence *sequence, unsigned item, uint32_t operand)
 {
-    Probe *probe = sequence->probe;
+    Dap *probe = sequence->probe;
     unsigned result = perform_as_arm(sequence, item & ~ITEM_MASK, operand);
     sequence->write_unconfirmed = false;
     if (item & ITEM_MATCH && result == ACK_OK) {
-        record_violation(probe->board->record, "a match that holds, which hangs this probe");
+        record_violation(probe->base.board->record, "a match that holds, which hangs this probe");
         probe->hung = true;
     }
     return result == (ACK_OK | RESULT_MISMATCH) ? ACK_OK | ORBTRACE_MISMATCH
@@ -213,7 +213,7 @@ void transfer_items(Exchange *exchange)
     Dialect dialect = exchange->probe->model->dialect;
     exchange_take(exchange, 1);
     unsigned count = exchange_take(exchange, 1), done = 0, result = ACK_OK;
-    size_t header = exchange->reply->size;
+    size_t header = exchange->reply_size;
     exchange_put(exchange, 0, 2);
 
     for (unsigned i = 0; i < count; i++) {
@@ -264,7 +264,7 @@ void transfer_block(Exchange *exchange)
     exchange_take(exchange, 1);
     unsigned count = exchange_take(exchange, 2), done = 0;
     unsigned request = exchange_take(exchange, 1);
-    size_t header = exchange->reply->size;
+    size_t header = exchange->reply_size;
     exchange_put(exchange, 0, 3);
     if (count == 0)
         return;

@@ -1,7 +1,7 @@
 /* The commands of CMSIS-DAP. */
 #pragma once
 
-#include "probe/exchange.h"
+#include "probe/cmsis_dap/exchange.h"
 
 /* Carries out the command that comes next in the request. */
 void commands_execute(Exchange *exchange);

@@ -1,6 +1,4 @@
-#include "probe/model.h"
-
-#include "cpu/give_up.h"
+#include "probe/cmsis_dap/model.h"
 
 enum { SWD = 0x01, ATOMIC = 0x10, TIMESTAMPS = 0x20 };
 
@@ -8,7 +6,7 @@ enum { SWD = 0x01, ATOMIC = 0x10, TIMESTAMPS = 0x20 };
 #define DAPLINK_BULK "DAPLink CMSIS-DAP", "CMSIS-DAP v2", 0x0D28, 0x0204, 0x1000, LINK_BULK
 #define DAPLINK_HID "DAPLink CMSIS-DAP", "CMSIS-DAP v1", 0x0D28, 0x0204, 0x1000
 
-static const ProbeModel models[] = {
+static const DapModel models[] = {
     { "debugprobe", DEBUG_PROBE, 0x0231, LINK_BULK, false, 64, 6, SWD | ATOMIC | TIMESTAMPS,
       .loses_place_after_failure = true, .hangs_on_queue = true },
     { "debugprobe-2.2", DEBUG_PROBE, 0x0223, LINK_BULK, false, 64, 2, SWD | ATOMIC | TIMESTAMPS,
@@ -46,27 +44,15 @@ static const ProbeModel models[] = {
       .lacks_execute = true },
 };
 
-const ProbeModel *probe_model_named(const char *name)
+const DapModel *dap_model_at(size_t index)
 {
-    g_autoptr(GString) known = g_string_new(NULL);
-    for (size_t i = 0; i < G_N_ELEMENTS(models); i++) {
-        if (g_str_equal(models[i].name, name))
-            return &models[i];
-        g_string_append_printf(known, " %s", models[i].name);
-    }
-    give_up("there is no probe called %s; there are:%s", name, known->str);
+    return index < G_N_ELEMENTS(models) ? &models[index] : NULL;
 }
 
-Timing probe_model_timing(const ProbeModel *model)
+Timing dap_model_timing(const DapModel *model)
 {
     /* An interrupt endpoint moves one packet a frame, or a microframe at high speed. */
     if (model->link != LINK_BULK)
         return model->high_speed ? (Timing){ 125, 125, 2.3 } : (Timing){ 1000, 1000, 4.6 };
     return model->high_speed ? (Timing){ 125, 10, 2.3 } : (Timing){ 370, 80, 4.6 };
-}
-
-double timing_microseconds(Timing timing, Traffic traffic)
-{
-    return timing.wait * traffic.waits + timing.packet * traffic.packets +
-           timing.transfer * traffic.transfers;
 }

@@ -1,4 +1,4 @@
-#include "probe/exchange.h"
+#include "probe/cmsis_dap/exchange.h"
 
 uint32_t exchange_take(Exchange *exchange, unsigned size)
 {
@@ -13,11 +13,11 @@ uint32_t exchange_take(Exchange *exchange, unsigned size)
 void exchange_put_at(Exchange *exchange, size_t offset, uint32_t value, unsigned size)
 {
     for (unsigned i = 0; i < size && offset + i < MAX_PACKET_SIZE; i++)
-        exchange->reply->bytes[offset + i] = value >> 8 * i;
+        exchange->reply[offset + i] = value >> 8 * i;
 }
 
 void exchange_put(Exchange *exchange, uint32_t value, unsigned size)
 {
-    exchange_put_at(exchange, exchange->reply->size, value, size);
-    exchange->reply->size += size;
+    exchange_put_at(exchange, exchange->reply_size, value, size);
+    exchange->reply_size += size;
 }

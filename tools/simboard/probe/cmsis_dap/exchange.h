@@ -1,13 +1,14 @@
 /* A request being read and its reply being written. Both count on past their ends. */
 #pragma once
 
-#include "probe/probe.h"
+#include "probe/cmsis_dap/dap.h"
 
 typedef struct {
-    Probe *probe;
+    Dap *probe;
     const uint8_t *request;
     size_t request_size, taken;
-    Reply *reply;
+    uint8_t reply[MAX_PACKET_SIZE];
+    size_t reply_size;
     bool transfer_failed;
 } Exchange;
 

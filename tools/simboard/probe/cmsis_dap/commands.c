@@ -1,8 +1,8 @@
-#include "probe/commands.h"
+#include "probe/cmsis_dap/commands.h"
 
 #include <string.h>
 
-#include "probe/transfer.h"
+#include "probe/cmsis_dap/transfer.h"
 
 enum {
     DAP_INFO = 0x00,
@@ -55,12 +55,12 @@ static void put_number(Exchange *exchange, uint32_t value, unsigned size)
 static void info(Exchange *exchange)
 {
     enum { HAS_TIMESTAMPS = 0x20 };
-    const ProbeModel *model = exchange->probe->model;
+    const DapModel *model = exchange->probe->model;
     unsigned id = exchange_take(exchange, 1);
     if (id == INFO_PRODUCT)
         put_string(exchange, model->product);
     else if (id == INFO_SERIAL)
-        put_string(exchange, exchange->probe->serial);
+        put_string(exchange, exchange->probe->base.serial);
     else if (id == INFO_PROTOCOL)
         put_string(exchange, model->lacks_swd_sequence ? "1.10" : "2.0.0");
     else if (id == INFO_CAPABILITIES)
@@ -130,19 +130,19 @@ static void set_clock(Exchange *exchange)
 {
     uint32_t hertz = exchange_take(exchange, 4);
     if (hertz)
-        exchange->probe->khz = hertz / 1000;
+        exchange->probe->base.khz = hertz / 1000;
     exchange_put(exchange, hertz ? STATUS_OK : STATUS_ERROR, 1);
 }
 
 /* The line is pulled up while the probe only listens. */
 static void clock_bits(Exchange *exchange, unsigned count, bool listening)
 {
-    Probe *probe = exchange->probe;
+    Dap *probe = exchange->probe;
     for (unsigned done = 0; done < count; done += 8) {
         uint8_t byte = listening ? 0xFF : exchange_take(exchange, 1);
         unsigned bits = MIN(8, count - done);
-        for (unsigned i = 0; i < bits && probe->connected && probe->wired; i++)
-            wire_clock(&probe->board->wire, byte >> i & 1);
+        for (unsigned i = 0; i < bits && probe->connected && probe->base.wired; i++)
+            wire_clock(&probe->base.board->wire, byte >> i & 1);
         if (listening)
             exchange_put(exchange, byte >> (8 - bits), 1);
     }
@@ -168,8 +168,8 @@ static void swd_sequence(Exchange *exchange)
 static void configure_swd(Exchange *exchange)
 {
     if (exchange_take(exchange, 1) != 0)
-        record_violation(exchange->probe->board->record, "a turnaround or data phase that the "
-                                                         "debug port does not expect");
+        record_violation(exchange->probe->base.board->record, "a turnaround or data phase that the "
+                                                              "debug port does not expect");
     exchange_put(exchange, STATUS_OK, 1);
 }
 
@@ -179,13 +179,13 @@ static void execute_several(Exchange *exchange)
     exchange_put(exchange, count, 1);
     for (; count > 0 && exchange->taken <= exchange->request_size; count--) {
         if (exchange->transfer_failed && exchange->probe->model->loses_place_after_failure)
-            record_violation(exchange->probe->board->record,
+            record_violation(exchange->probe->base.board->record,
                              "a command after a failed Transfer, which this firmware misreads");
         commands_execute(exchange);
     }
 }
 
-static bool is_lacking(const ProbeModel *model, unsigned id)
+static bool is_lacking(const DapModel *model, unsigned id)
 {
     return (id == DAP_EXECUTE_COMMANDS && model->lacks_execute) ||
            (id == DAP_SWD_SEQUENCE && model->lacks_swd_sequence);
@@ -211,13 +211,14 @@ void commands_execute(Exchange *exchange)
         [DAP_SWD_SEQUENCE] = swd_sequence,
         [DAP_EXECUTE_COMMANDS] = execute_several,
     };
-    Probe *probe = exchange->probe;
+    Dap *probe = exchange->probe;
     unsigned id = exchange_take(exchange, 1);
     if (id == DAP_TRANSFER_ABORT || (id == DAP_QUEUE_COMMANDS && probe->model->hangs_on_queue))
-        record_violation(probe->board->record, "command 0x%02x, which real probes mishandle", id);
+        record_violation(probe->base.board->record, "command 0x%02x, which real probes mishandle",
+                         id);
     bool known = handlers[id] && !is_lacking(probe->model, id);
     exchange_put(exchange, known ? id : DAP_INVALID, 1);
     if (known)
         handlers[id](exchange);
-    wire_idle(&probe->board->wire);
+    wire_idle(&probe->base.board->wire);
 }
