@@ -18,13 +18,19 @@ def load(path):
 def test_stacks_that_are_missing_are_not_exact(kept):
     halts = load("bench/halts.py")
 
-    def lose_output(board, elf, samples):
-        stack = halts.run_fpprof(board, elf, samples).split(" ")[0]
+    def lose_output(board, workload, samples):
+        stack = halts.run_fpprof(board, workload, samples).split(" ")[0]
         return f"{stack} 1\n" * kept
 
     method = halts.Method("lossy", 20, lose_output)
-    row = halts.describe(method, halts.measure(method, "shallow.c", "debugprobe"))
+    row = halts.describe(method, halts.measure(method, halts.SHALLOW, "debugprobe"))
     assert row.endswith(f"| {kept}/20 |")
+
+
+def test_a_halt_whose_sample_is_dropped_counts_towards_the_mean():
+    halts = load("bench/halts.py")
+    result = halts.Result([{"microseconds": 300}] * 3, samples=2, inexact=0)
+    assert result.mean("microseconds") == 450
 
 
 def test_never_saved_is_truncated_and_dwarf_is_judged_where_it_has_cfi():

@@ -3,31 +3,76 @@
 Times are modelled from the traffic between the halting and the resuming packet, both included.
 """
 
+import argparse
+import functools
 import math
 import socket
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import Any, Callable, NamedTuple, Optional
 
-from harness.board import Board, by_address, true_stacks
+from harness import rtos
+from harness.board import Board, Stack, by_address, true_stacks
+from harness.duktape import duktape
 from harness.firmware import build, symbols
 from harness.paths import FPPROF
 from harness.run import parse_folded
 
-# OpenOCD 0.12 fills its packets only if they differ in size from the endpoint's, as the last's do.
-PROBES = {"debugprobe": "64 x 6", "mcu-link": "512 x 8", "free-dap": "1024 x 16"}
-# The longest median halt over USB, in milliseconds.
-GOALS = {
-    ("shallow.c", "debugprobe"): 0.65,
-    ("shallow.c", "mcu-link"): 0.20,
-    ("varied.c", "debugprobe"): 1.1,
-    ("varied.c", "mcu-link"): 0.40,
-    ("varied.c", "free-dap"): 0.40,
-}
+
+class Workload(NamedTuple):
+    name: str
+    build: Callable[[], Path]
+    board: tuple[str, ...] = ()  # simboard's options
+    stack_size: int = 1 << 20  # The most that OpenOCD's scripts need to read.
+
+
+def cached_workload(name: str, make: Callable[[], Path], **options: Any) -> Workload:
+    return Workload(name, functools.cache(make), **options)
+
+
+SHALLOW = cached_workload("shallow", lambda: build("shallow.c"))
+VARIED = cached_workload("varied", lambda: build("varied.c"))
+RTOS = cached_workload("rtos", lambda: rtos.build("rtos/shares.c"), stack_size=512)
+CHURN = cached_workload("churn", lambda: rtos.build("rtos/churn.c"), stack_size=512)
+LARGE_FRAMES = cached_workload("large-frames", lambda: build("twin_paths.c"))
+DUKTAPE = cached_workload("duktape", lambda: duktape("m4f"))
+
+
+class Goal(NamedTuple):
+    """The most that fpprof may take with no option."""
+
+    mean_ms: float = math.inf
+    median_waits: float = math.inf
+
+
+class Probe(NamedTuple):
+    name: str  # simboard's
+    description: str
+    goals: dict[Workload, Goal]
+
+
+PROBES = [
+    Probe(
+        "debugprobe",
+        "CMSIS-DAP, 6 packets of 64 bytes",
+        {
+            SHALLOW: Goal(0.65),
+            VARIED: Goal(1.1),
+            RTOS: Goal(),
+            CHURN: Goal(),
+            LARGE_FRAMES: Goal(),
+            DUKTAPE: Goal(),
+        },
+    ),
+    Probe("mcu-link", "CMSIS-DAP, 8 of 512", {SHALLOW: Goal(0.20), VARIED: Goal(0.40)}),
+    # OpenOCD 0.12 fills its packets only if they differ in size from the endpoint's, as these do.
+    Probe("free-dap", "CMSIS-DAP, 16 of 1024", {VARIED: Goal(0.40)}),
+]
 FEWEST_PCS = 60
 
 # Both scripts fetch what an unwinder needs, in one read, and leave the unwinding for later.
-READ_STACK = "read_memory $sp 32 [expr {($top - $sp) / 4}]"
+READ_STACK = "read_memory $sp 32 [expr {($top - $sp > $most ? $most : $top - $sp) / 4}]"
 PLAIN_SAMPLE = f"halt; set sp [dict get [get_reg {{pc lr sp}}] sp]; {READ_STACK}; resume"
 # get_reg works only while OpenOCD believes that the core is halted.
 BEST_SETUP = "halt; poll off; write_memory 0xE000EDF0 32 0xA05F0001"
@@ -46,34 +91,34 @@ monitor resume
 """
 
 
-def run_fpprof(board: Board, elf: Path, samples: int, *target: Any) -> str:
-    arguments = ["--elf", elf, "--samples", samples, "--rate", "max", "--no-inline", *target]
-    return board.run([FPPROF, "sample", *arguments]).stdout
+def run_fpprof(board: Board, workload: Workload, samples: int, *target: Any) -> str:
+    arguments = ["--samples", samples, "--rate", "max", "--no-inline", *target]
+    return board.run([FPPROF, "sample", "--elf", workload.build(), *arguments]).stdout
 
 
-def run_fpprof_through_openocd(board: Board, elf: Path, samples: int) -> str:
+def run_fpprof_through_openocd(board: Board, workload: Workload, samples: int) -> str:
     with board.reach("openocd") as target:
-        return run_fpprof(board, elf, samples, *target)
+        return run_fpprof(board, workload, samples, *target)
 
 
-def run_script(board: Board, elf: Path, samples: int, setup: str, sample: str) -> None:
-    top = symbols(elf)["__StackTop"]
-    loop = f"set top {top}; {setup}; for {{set i 0}} {{$i < {samples}}} {{incr i}} {{{sample}}}"
+def run_script(board: Board, workload: Workload, samples: int, setup: str, sample: str) -> None:
+    limits = f"set top {symbols(workload.build())['__StackTop']}; set most {workload.stack_size}"
+    loop = f"{limits}; {setup}; for {{set i 0}} {{$i < {samples}}} {{incr i}} {{{sample}}}"
     with board.openocd() as server, socket.create_connection(("127.0.0.1", server.port)) as link:
         link.sendall(f"catch {{{loop}}}\x1a".encode())
         if link.recv(1) != b"0":
             raise RuntimeError(f"OpenOCD failed at: {loop}")
 
 
-def run_plain_script(board: Board, elf: Path, samples: int) -> None:
-    run_script(board, elf, samples, "", PLAIN_SAMPLE)
+def run_plain_script(board: Board, workload: Workload, samples: int) -> None:
+    run_script(board, workload, samples, "", PLAIN_SAMPLE)
 
 
-def run_best_script(board: Board, elf: Path, samples: int) -> None:
-    run_script(board, elf, samples, BEST_SETUP, BEST_SAMPLE)
+def run_best_script(board: Board, workload: Workload, samples: int) -> None:
+    run_script(board, workload, samples, BEST_SETUP, BEST_SAMPLE)
 
 
-def run_gdb(board: Board, elf: Path, samples: int) -> None:
+def run_gdb(board: Board, workload: Workload, samples: int) -> None:
     script = board.folder / "sample.gdb"
     with board.openocd(gdb=True) as server:
         script.write_text(
@@ -81,7 +126,8 @@ def run_gdb(board: Board, elf: Path, samples: int) -> None:
             f"target extended-remote 127.0.0.1:{server.gdb_port}\nmonitor resume\n"
             + GDB_SAMPLE * samples
         )
-        output = board.run(["gdb-multiarch", "-nx", "-batch", "-x", script, elf]).stdout
+        command = ["gdb-multiarch", "-nx", "-batch", "-x", script, workload.build()]
+        output = board.run(command).stdout
     if output.count("#0 ") != samples:
         raise RuntimeError(f"GDB did not print {samples} backtraces:\n{output}")
 
@@ -89,11 +135,12 @@ def run_gdb(board: Board, elf: Path, samples: int) -> None:
 class Method(NamedTuple):
     name: str
     samples: int
-    run: Callable[[Board, Path, int], Optional[str]]  # Returns folded stacks, if it makes any.
+    run: Callable[[Board, Workload, int], Optional[str]]  # Returns folded stacks, if it makes any.
 
 
+FPPROF_ALONE = Method("fpprof", 2000, run_fpprof)
 METHODS = [
-    Method("fpprof", 2000, run_fpprof),
+    FPPROF_ALONE,
     Method("fpprof through OpenOCD", 300, run_fpprof_through_openocd),
     Method("OpenOCD, best script", 200, run_best_script),
     Method("OpenOCD, halt and resume", 100, run_plain_script),
@@ -101,68 +148,112 @@ METHODS = [
 ]
 
 
-def percentile(halts: list[dict[str, Any]], field: str, fraction: float) -> float:
-    return float(sorted(halt[field] for halt in halts)[math.ceil(fraction * len(halts)) - 1])
-
-
 class Result(NamedTuple):
     halts: list[dict[str, Any]]
+    samples: int
     inexact: Optional[int]  # Samples that are wrong, missing or one too many.
 
+    def mean(self, field: str) -> float:
+        """For each sample, so a halt that gave none counts too."""
+        return float(sum(halt[field] for halt in self.halts)) / self.samples
 
-def measure(method: Method, source: str, probe: str) -> Result:
-    elf = build(source)
-    with Board(elf, "--probe", probe) as board:
-        folded = method.run(board, elf, method.samples)
-    # Any before these were part of attaching.
-    halts = board.report["halts"][-method.samples:]
+    def percentile(self, field: str, fraction: float) -> float:
+        values = sorted(halt[field] for halt in self.halts)
+        return float(values[math.ceil(fraction * len(values)) - 1])
+
+    def meets(self, goal: Goal) -> bool:
+        mean_ms, median_waits = self.mean("microseconds") / 1000, self.percentile("waits", 0.5)
+        return mean_ms <= goal.mean_ms and median_waits <= goal.median_waits
+
+
+def without_tasks(stacks: Counter[Stack]) -> Counter[Stack]:
+    """The shadow stack knows of none."""
+    merged: Counter[Stack] = Counter()
+    for stack, count in stacks.items():
+        merged[tuple(name for name in stack if not name.startswith("[task "))] += count
+    return merged
+
+
+def measure(method: Method, workload: Workload, probe: str) -> Result:
+    elf = workload.build()
+    with Board(elf, "--probe", probe, *workload.board) as board:
+        folded = method.run(board, workload, method.samples)
+    halts = board.report["halts"]
     if len(halts) < method.samples:
         raise RuntimeError(f"{method.name} made {len(halts)} halts for {method.samples} samples")
     if folded is None:
-        return Result(halts, None)
-    found = by_address(parse_folded(folded), elf)
+        # Any before these were part of attaching.
+        return Result(halts[-method.samples:], method.samples, None)
+    found = by_address(without_tasks(parse_folded(folded)), elf)
     exact = (found & by_address(true_stacks(board.report), elf)).total()
-    return Result(halts, min(max(method.samples, found.total()) - exact, method.samples))
+    inexact = min(max(method.samples, found.total()) - exact, method.samples)
+    return Result(halts, method.samples, inexact)
 
 
 def describe(method: Method, result: Result) -> str:
-    counts = [percentile(result.halts, field, 0.5) for field in ("waits", "packets", "transfers")]
-    times = [percentile(result.halts, "microseconds", fraction) / 1000 for fraction in (0.5, 0.99)]
+    counts = [result.mean(field) for field in ("waits", "packets", "transfers")]
+    times = [result.mean("microseconds"), result.percentile("microseconds", 0.99)]
     exact = "" if result.inexact is None else f"{method.samples - result.inexact}/{method.samples}"
-    cells = [*(f"{count:.0f}" for count in counts), *(f"{time:.2f} ms" for time in times), exact]
-    return f"| {method.name} | {' | '.join(cells)} |"
+    cells = [*(f"{count:.2f}" for count in counts), *(f"{time / 1000:.3f} ms" for time in times)]
+    return f"| {method.name} | {' | '.join(cells)} | {exact} |"
 
 
-def pcs_in_a_round_trip() -> float:
+def compare(probe: Probe, workload: Workload, methods: list[Method]) -> list[str]:
+    """Prints a table, and returns the misses."""
+    goal = probe.goals.get(workload, Goal())
+    print(f"\n{workload.name} on {probe.name} ({probe.description}); counts are means\n")
+    print("| Method | Waits | Packets | Transfers | Mean | 99th percentile | Exact stacks |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    misses = []
+    for method in methods:
+        result = measure(method, workload, probe.name)
+        print(describe(method, result), flush=True)
+        if result.inexact or (method is FPPROF_ALONE and not result.meets(goal)):
+            misses.append(f"{method.name}, {probe.name}/{workload.name}: {goal}")
+    return misses
+
+
+def pcs_in_a_round_trip(probe: Probe) -> float:
     """The difference of two runs leaves out the traffic of attaching."""
-    elf = build("shallow.c")
     counts = (1000, 22000)
     waits = []
     for samples in counts:
-        with Board(elf) as board:
-            taken = parse_folded(run_fpprof(board, elf, samples, "--mode", "pc")).total()
+        with Board(SHALLOW.build(), "--probe", probe.name) as board:
+            taken = parse_folded(run_fpprof(board, SHALLOW, samples, "--mode", "pc")).total()
         if taken != samples:
             raise RuntimeError(f"--mode pc gave {taken} of {samples} samples")
         waits.append(int(board.report["waits"]))
     return (counts[1] - counts[0]) / (waits[1] - waits[0])
 
 
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help="parts of PROBE/WORKLOAD, such as debugprobe/churn")
+    parser.add_argument("--alone", action="store_true", help="leave out OpenOCD and GDB")
+    parser.add_argument("--elf", type=Path, help="measure this firmware instead")
+    parser.add_argument("--cpu", default="m4f", help="its core")
+    return parser.parse_args()
+
+
 def main() -> int:
+    arguments = parse_arguments()
+    methods = [FPPROF_ALONE] if arguments.alone else METHODS
+    elf: Optional[Path] = arguments.elf
+    own = [cached_workload(elf.name, elf.absolute, board=("--cpu", arguments.cpu))] if elf else []
+
+    def is_chosen(probe: Probe, row: str) -> bool:
+        return any(part in f"{probe.name}/{row}" for part in arguments.rows or [""])
+
     misses = []
-    for (source, probe), goal in GOALS.items():
-        print(f"\n{source}, packets of {PROBES[probe]}; counts are medians\n")
-        print("| Method | Waits | Packets | Transfers | Median | 99th percentile | Exact stacks |")
-        print("|---|--:|--:|--:|--:|--:|--:|")
-        for method in METHODS:
-            result = measure(method, source, probe)
-            print(describe(method, result), flush=True)
-            median = percentile(result.halts, "microseconds", 0.5) / 1000
-            if result.inexact or (method.run is run_fpprof and median > goal):
-                misses.append(f"{method.name} on {source} with {probe} (the goal is {goal} ms)")
-    pcs = pcs_in_a_round_trip()
-    print(f"\n--mode pc, packets of 64 x 6: {pcs:.0f} samples a round trip")
-    if pcs < FEWEST_PCS:
-        misses.append(f"--mode pc (the goal is {FEWEST_PCS})")
+    for probe in PROBES:
+        for workload in own or probe.goals:
+            if is_chosen(probe, workload.name):
+                misses += compare(probe, workload, methods)
+        if not own and is_chosen(probe, "pc"):
+            pcs = pcs_in_a_round_trip(probe)
+            print(f"\n--mode pc on {probe.name}: {pcs:.0f} samples a round trip")
+            if pcs < FEWEST_PCS:
+                misses.append(f"--mode pc on {probe.name}: the goal is {FEWEST_PCS}")
     for miss in misses:
         print(f"Too slow or not exact: {miss}", file=sys.stderr)
     return 1 if misses else 0

@@ -1,4 +1,5 @@
-# `make bench` runs each benchmark here; `make bench BENCH=halts` runs one.
+# `make bench` runs each benchmark here; `make bench BENCH=halts` runs one. ROWS goes to
+# it as arguments.
 
 BENCH := $(basename $(notdir $(shell grep -l '^if __name__' tools/bench/*.py 2>/dev/null)))
 
@@ -7,9 +8,10 @@ BENCH := $(basename $(notdir $(shell grep -l '^if __name__' tools/bench/*.py 2>/
 # Without FPPROF, the tests' harness would run the sanitized build.
 bench:
 	tools/install-deps test
+	tools/install-deps real
 	$(MAKE) -s -j$(JOBS) bench-programs
 	set -e; for name in $(BENCH); do \
-	    FPPROF=$(BUILD)/fpprof PYTHONPATH=tests $(PYTHON) tools/bench/$$name.py; done
+	    FPPROF=$(BUILD)/fpprof PYTHONPATH=tests $(PYTHON) tools/bench/$$name.py $(ROWS); done
 
 # Other rules.mk files add the programs that benchmarks run as prerequisites of this.
 bench-programs: all

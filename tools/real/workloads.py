@@ -5,13 +5,12 @@ import subprocess
 from pathlib import Path
 from typing import Callable, NamedTuple
 
-from harness.firmware import CPUS, Layout, build, cached
+from harness.duktape import LARGE_RAM, duktape
+from harness.firmware import CPUS, build, cached
 from harness.paths import BUILD
 
 SOURCES = Path(__file__).resolve().parent / "firmware"
 PICO_SDK = BUILD / "real" / "node_modules" / "@xpack-3rd-party" / "raspberrypi-pico-sdk"
-DUKTAPE = Path("/usr/share/duktape")
-LARGE_RAM = Layout(ram_size=512 * 1024)
 
 
 class Workload(NamedTuple):
@@ -34,11 +33,6 @@ def pico(chip: str) -> Path:
         if result.returncode != 0:
             raise RuntimeError(result.stdout + result.stderr)
     return folder / "pico.elf"
-
-
-def duktape(cpu: str) -> Path:
-    sources = [SOURCES / "duktape.c", DUKTAPE / "duktape.c"]
-    return build(sources, cpu=cpu, opt="-Os", flags=[f"-I{DUKTAPE}"], layout=LARGE_RAM)
 
 
 def nlohmann_json(cpu: str) -> Path:
