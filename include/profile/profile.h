@@ -16,7 +16,9 @@ typedef enum {
     ROLE_SLEEP,     /* [sleep] */
     ROLE_UNKNOWN,   /* [unknown] */
     ROLE_TASK,      /* [task NAME] */
-    ROLE_CORE       /* [core N] */
+    ROLE_CORE,      /* [core N] */
+    ROLE_READY,     /* [ready] */
+    ROLE_WAITING    /* [waiting] */
 } FrameRole;
 
 typedef struct {
@@ -33,7 +35,8 @@ typedef struct {
     size_t depth;
     double weight; /* of its samples so far */
     bool truncated;
-    bool idle; /* asleep, or in the idle task and not in a handler */
+    bool idle;    /* asleep, or in the idle task and not in a handler */
+    bool off_cpu; /* of a task that was not running, so it ends in [ready] or [waiting] */
 } ProfileStack;
 
 typedef struct {
@@ -60,7 +63,7 @@ FrameId profile_intern_frame(Profile *profile, ProfileFrame frame);
 /* For files that know a frame by its name alone: folded ones, and recordings of version 1. */
 FrameRole frame_role_of_name(const char *name);
 
-/* The frames in brackets. `role` is one of the four that take no argument. */
+/* The frames in brackets. `role` is one that takes no argument. */
 FrameId profile_marker_frame(Profile *profile, FrameRole role);
 FrameId profile_task_frame(Profile *profile, const char *name, bool idle);
 FrameId profile_core_frame(Profile *profile, unsigned core);
@@ -84,6 +87,12 @@ const ProfileStack *profile_stack(const Profile *profile, StackId id);
 
 /* The weight of all samples. */
 double profile_weight(const Profile *profile);
+
+/* The same without the off-CPU stacks, so that it stands for the time that passed. */
+double profile_cpu_weight(const Profile *profile);
+
+/* From now on, samples with off-CPU stacks are left out. */
+void profile_ignore_off_cpu(Profile *profile);
 
 /* The share of the weight that is not idle. False if the run could not have seen idleness. */
 bool profile_cpu_load(const Profile *profile, double *load);

@@ -11,7 +11,8 @@ enum { RECORDING_VERSION = 2 };
 
 /* By FrameRole. */
 static const char *const ROLE_NAMES[] = { "function", "truncated", "interrupt", "sleep",
-                                          "unknown",  "task",      "core",      NULL };
+                                          "unknown",  "task",      "core",      "ready",
+                                          "waiting",  NULL };
 
 typedef struct Recorder Recorder;
 

@@ -25,6 +25,7 @@ typedef struct {
     RunUnit unit;
     double rate;        /* asked for, in Hz; 0 for as fast as possible */
     bool sleep_visible; /* a sleeping core gives [sleep] samples, so there is a CPU load */
+    bool wall;          /* each sample also has the tasks that were not running */
     char *target;
     char *elf;    /* the firmware's path */
     char *elf_id; /* its build id or a digest of its code, in hex */

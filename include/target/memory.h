@@ -15,6 +15,11 @@ bool target_read_word(Target *target, uint32_t address, uint32_t *word, bool *re
 bool target_read_bytes(Target *target, uint32_t address, void *bytes, uint32_t size, bool *readable,
                        GError **error);
 
+/* Reads the spans in order and as close in time as the link allows. Their words go back to back.
+ * `readable` is false if any of them is not. */
+bool target_read_spans(Target *target, const Span *spans, size_t count, uint32_t *words,
+                       bool *readable, GError **error);
+
 /* Some chips' buses stall or read as zeros while the core sleeps, which says nothing of what the
  * memory holds. False also if the target cannot tell. */
 bool target_is_asleep(Target *target);

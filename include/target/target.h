@@ -128,6 +128,10 @@ typedef struct {
                                   PcContext *contexts, size_t count, CoreState *state,
                                   GError **error);
 
+    /* Behind target_read_spans(), which reads them one by one if this is NULL. */
+    bool (*read_spans)(Target *target, const Span *spans, size_t count, uint32_t *words,
+                       bool *readable, GError **error);
+
     /* With `is_simulator`: the seconds on its clock, and the instructions since reset. */
     double (*now)(Target *target);
     uint64_t (*instructions)(Target *target);

@@ -163,6 +163,10 @@ static Colour colour_of_kind(const Box *box)
     double shade = (g_str_hash(box->frame->name) * 0x9E3779B1u >> 24) / 255.0;
     if (box->idle)
         return (Colour){ 196, 222, 240 };
+    if (box->frame->role == ROLE_WAITING)
+        return (Colour){ 150, 184, 232 };
+    if (box->frame->role == ROLE_READY)
+        return (Colour){ 164, 216, 168 };
     if (box->frame->role != ROLE_FUNCTION)
         return NEUTRAL;
     if (box->in_handler)

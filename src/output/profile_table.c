@@ -132,7 +132,8 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     const Run *run = profile_run(profile);
     GArray *cores = tally_roots(view, ROLE_CORE);
     g_autofree char *folder = g_get_current_dir();
-    Layout layout = { style, run, profile_weight(profile), choose_amount(run, cores->len), folder };
+    double weight = profile_cpu_weight(profile);
+    Layout layout = { style, run, weight, choose_amount(run, cores->len), folder };
 
     Table *table = tabulate(&layout, "functions", "Function", tally_functions(view));
     g_autofree char *title = summary_title(run);
@@ -150,7 +151,10 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
 
 void profile_table_write(const WriteRequest *request, FILE *stream)
 {
-    TableStyle style = { .inlines = request->inlines, .lines = request->lines };
+    /* Waiting is in no function's self. */
+    TableStyle style = { .inlines = request->inlines,
+                         .lines = request->lines,
+                         .by_total = profile_run(request->profile)->wall };
     g_autoptr(Table) table = profile_table_new(request->profile, style);
     table_write(table, request->format, stream);
 }

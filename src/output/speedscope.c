@@ -1,11 +1,12 @@
-/* speedscope's own file format: a sampled profile for each core, in time order. */
+/* speedscope's own file format: a sampled profile for each lane, in time order. A lane is a core,
+ * or with --wall a task. */
 #include "output/number.h"
 #include "output/summary.h"
 #include "output/writers.h"
 #include "profile/view.h"
 
-/* Stands for the stacks that begin with no [core N]. */
-static const FrameId NO_CORE = UINT32_MAX;
+/* Stands for the stacks that are in no lane. */
+static const FrameId NO_LANE = UINT32_MAX;
 
 typedef struct {
     const Profile *view;
@@ -20,28 +21,32 @@ static void write_string(const char *text, FILE *stream)
     json_dumpf(string, stream, JSON_ENCODE_ANY);
 }
 
-static FrameId core_of(const Profile *view, const ProfileStack *stack)
+static FrameId lane_of(const Profile *view, const ProfileStack *stack)
 {
-    return profile_frame(view, stack->frames[0])->role == ROLE_CORE ? stack->frames[0] : NO_CORE;
+    FrameRole role = profile_run(view)->wall ? ROLE_TASK : ROLE_CORE;
+    for (size_t i = 0; i < stack->depth; i++)
+        if (profile_frame(view, stack->frames[i])->role == role)
+            return stack->frames[i];
+    return NO_LANE;
 }
 
-static const ProfileStack *next_stack(const Speedscope *file, FrameId core, double *weight)
+static const ProfileStack *next_stack(const Speedscope *file, FrameId lane, double *weight)
 {
     for (ProfileSample sample; timeline_next(file->timeline, &sample);) {
         const ProfileStack *stack = profile_stack(file->view, file->ids[sample.stack]);
         *weight = sample.weight;
-        if (core_of(file->view, stack) == core)
+        if (lane_of(file->view, stack) == lane)
             return stack;
     }
     return NULL;
 }
 
-static void write_samples(const Speedscope *file, FrameId core)
+static void write_samples(const Speedscope *file, FrameId lane)
 {
     timeline_rewind(file->timeline);
     const char *separator = "";
     double weight;
-    for (const ProfileStack *stack; (stack = next_stack(file, core, &weight)); separator = ",") {
+    for (const ProfileStack *stack; (stack = next_stack(file, lane, &weight)); separator = ",") {
         fputs(separator, file->stream);
         for (size_t i = 0; i < stack->depth; i++)
             fprintf(file->stream, "%c%u", i ? ',' : '[', stack->frames[i]);
@@ -50,42 +55,42 @@ static void write_samples(const Speedscope *file, FrameId core)
 }
 
 /* Returns their sum. */
-static double write_weights(const Speedscope *file, FrameId core)
+static double write_weights(const Speedscope *file, FrameId lane)
 {
     timeline_rewind(file->timeline);
     double sum = 0;
     double weight;
-    for (const char *separator = ""; next_stack(file, core, &weight); separator = ",") {
+    for (const char *separator = ""; next_stack(file, lane, &weight); separator = ",") {
         fprintf(file->stream, "%s%s", separator, weight == 1 ? "1" : number_plain(weight).text);
         sum += weight;
     }
     return sum;
 }
 
-static void write_profile(const Speedscope *file, FrameId core, const char *title)
+static void write_profile(const Speedscope *file, FrameId lane, const char *title)
 {
     fputs("{\"type\":\"sampled\",\"unit\":\"none\",\"name\":", file->stream);
-    write_string(core == NO_CORE ? title : profile_frame(file->view, core)->name, file->stream);
+    write_string(lane == NO_LANE ? title : profile_frame(file->view, lane)->name, file->stream);
     fputs(",\n\"samples\":[", file->stream);
-    write_samples(file, core);
+    write_samples(file, lane);
     fputs("],\n\"weights\":[", file->stream);
-    double sum = write_weights(file, core);
+    double sum = write_weights(file, lane);
     fprintf(file->stream, "],\n\"startValue\":0,\"endValue\":%s}", number_plain(sum).text);
 }
 
-/* The FrameIds of the cores, in the order of first use; never empty. */
-static GPtrArray *list_cores(const Profile *view)
+/* The FrameIds of the lanes, in the order of first use; never empty. */
+static GPtrArray *list_lanes(const Profile *view)
 {
-    GPtrArray *cores = g_ptr_array_new();
+    GPtrArray *lanes = g_ptr_array_new();
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     for (StackId id = 0; id < profile_stack_count(view); id++) {
-        gpointer core = GUINT_TO_POINTER(core_of(view, profile_stack(view, id)));
-        if (g_hash_table_add(seen, core))
-            g_ptr_array_add(cores, core);
+        gpointer lane = GUINT_TO_POINTER(lane_of(view, profile_stack(view, id)));
+        if (g_hash_table_add(seen, lane))
+            g_ptr_array_add(lanes, lane);
     }
-    if (cores->len == 0)
-        g_ptr_array_add(cores, GUINT_TO_POINTER(NO_CORE));
-    return cores;
+    if (lanes->len == 0)
+        g_ptr_array_add(lanes, GUINT_TO_POINTER(NO_LANE));
+    return lanes;
 }
 
 static void write_frames(const Profile *view, FILE *stream)
@@ -100,6 +105,7 @@ static void write_frames(const Profile *view, FILE *stream)
 void speedscope_write(const WriteRequest *request, FILE *stream)
 {
     g_autoptr(Profile) view = profile_new();
+    profile_edit_run(view)->wall = profile_run(request->profile)->wall;
     g_autofree StackId *ids =
         view_map_stacks(view, request->profile, (Detail){ .inlines = request->inlines });
     Speedscope file = { view, ids, request->timeline, stream };
@@ -112,10 +118,10 @@ void speedscope_write(const WriteRequest *request, FILE *stream)
     fputs(",\n\"shared\":{\"frames\":[", stream);
     write_frames(view, stream);
     fputs("]},\n\"profiles\":[", stream);
-    g_autoptr(GPtrArray) cores = list_cores(view);
-    for (guint i = 0; i < cores->len; i++) {
+    g_autoptr(GPtrArray) lanes = list_lanes(view);
+    for (guint i = 0; i < lanes->len; i++) {
         fputs(i ? ",\n" : "\n", stream);
-        write_profile(&file, GPOINTER_TO_UINT(g_ptr_array_index(cores, i)), title);
+        write_profile(&file, GPOINTER_TO_UINT(g_ptr_array_index(lanes, i)), title);
     }
     fputs("]}\n", stream);
 }

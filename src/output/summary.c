@@ -15,8 +15,10 @@ char *summary_line(const Profile *profile)
 {
     const Run *run = profile_run(profile);
     GString *line = g_string_new(NULL);
-    g_string_printf(line, "%s %s", number_grouped(profile_weight(profile)).text,
+    g_string_printf(line, "%s %s", number_grouped(profile_cpu_weight(profile)).text,
                     run_weight_name(run));
+    if (profile_cpu_weight(profile) < profile_weight(profile))
+        g_string_append(line, " of every task");
     if (run->seconds > 0 && run->mode != MODE_UNKNOWN)
         g_string_append_printf(line, " in %s", number_duration(run->seconds).text);
     if (run->truncated > 0 && run->mode != MODE_TRACE)

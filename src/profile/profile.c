@@ -28,12 +28,15 @@ struct Profile {
     json_t *fingerprints;
     double weight;
     double idle_weight;
+    double off_cpu_weight;
+    bool ignores_off_cpu;
 };
 
 /* The argument of a task or a core follows its text. */
 static const char *const MARKERS[] = {
     [ROLE_TRUNCATED] = "[truncated]", [ROLE_INTERRUPT] = "[interrupt]", [ROLE_SLEEP] = "[sleep]",
     [ROLE_UNKNOWN] = "[unknown]",     [ROLE_TASK] = "[task ",           [ROLE_CORE] = "[core ",
+    [ROLE_READY] = "[ready]",         [ROLE_WAITING] = "[waiting]",
 };
 
 static guint mix(guint hash, guint value)
@@ -169,6 +172,8 @@ static void classify_stack(const Profile *profile, ProfileStack *stack)
             stack->idle = false;
         else if (frame->role == ROLE_SLEEP || frame->idle)
             stack->idle = true;
+        else if (frame->role == ROLE_READY || frame->role == ROLE_WAITING)
+            stack->off_cpu = true;
     }
 }
 
@@ -191,15 +196,20 @@ StackId profile_intern_stack(Profile *profile, const FrameId *frames, size_t dep
 void profile_add_sample(Profile *profile, ProfileSample sample)
 {
     ProfileStack *stack = g_ptr_array_index(profile->stacks, sample.stack);
+    if (stack->off_cpu && profile->ignores_off_cpu)
+        return;
     stack->weight += sample.weight;
     profile->weight += sample.weight;
-    if (stack->idle)
+    if (stack->off_cpu)
+        profile->off_cpu_weight += sample.weight;
+    else if (stack->idle)
         profile->idle_weight += sample.weight;
 
     /* A line of a folded file stands for many samples. */
     uint64_t count = profile->run.mode == MODE_TRACE ? 1 : (uint64_t)llround(sample.weight);
-    profile->run.samples += count;
-    if (stack->truncated)
+    if (!stack->off_cpu)
+        profile->run.samples += count;
+    if (!stack->off_cpu && stack->truncated)
         profile->run.truncated += count;
 
     for (guint i = 0; i < profile->listeners->len; i++) {
@@ -255,11 +265,21 @@ double profile_weight(const Profile *profile)
     return profile->weight;
 }
 
+double profile_cpu_weight(const Profile *profile)
+{
+    return profile->weight - profile->off_cpu_weight;
+}
+
+void profile_ignore_off_cpu(Profile *profile)
+{
+    profile->ignores_off_cpu = true;
+}
+
 bool profile_cpu_load(const Profile *profile, double *load)
 {
-    if (!profile->run.sleep_visible || profile->weight <= 0)
+    if (!profile->run.sleep_visible || profile_cpu_weight(profile) <= 0)
         return false;
-    *load = 1 - profile->idle_weight / profile->weight;
+    *load = 1 - profile->idle_weight / profile_cpu_weight(profile);
     return true;
 }
 

@@ -39,6 +39,7 @@ static const Member MEMBERS[] = {
     { MEMBER(unit), TYPE_UNIT, KIND_SETTING },
     { MEMBER(rate), TYPE_REAL, KIND_SETTING },
     { MEMBER(sleep_visible), TYPE_FLAG, KIND_SETTING },
+    { MEMBER(wall), TYPE_FLAG, KIND_SETTING },
     { MEMBER(target), TYPE_TEXT, KIND_SETTING },
     { MEMBER(elf), TYPE_TEXT, KIND_SETTING },
     { MEMBER(elf_id), TYPE_TEXT, KIND_SETTING },

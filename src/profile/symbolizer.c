@@ -179,6 +179,8 @@ StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample)
     }
     if (is_asleep || frames->len == 0)
         add_marker(symbolizer, is_asleep ? ROLE_SLEEP : ROLE_UNKNOWN);
+    if (sample->state == STATE_READY || sample->state == STATE_WAITING)
+        add_marker(symbolizer, sample->state == STATE_READY ? ROLE_READY : ROLE_WAITING);
     return profile_intern_stack(symbolizer->profile, (FrameId *)frames->data, frames->len);
 }
 

@@ -26,7 +26,7 @@ static void count_frame(Counter *counter, const ProfileStack *stack, size_t inde
     tally->frame = profile_frame(counter->profile, id);
     if (self)
         tally->self += stack->weight;
-    if (self && stack->idle)
+    if (self && stack->idle && !stack->off_cpu)
         tally->idle += stack->weight;
     if (counter->last_seen[id] != stack)
         tally->total += stack->weight;
@@ -108,7 +108,7 @@ GArray *tally_interrupts(const Profile *profile)
 
 static void count_roots(Counter *counter, const ProfileStack *stack)
 {
-    bool working = counter->role == ROLE_TASK || !stack->idle;
+    bool working = !stack->off_cpu && (counter->role == ROLE_TASK || !stack->idle);
     for (size_t i = stack->depth; i-- > 0;) {
         FrameRole role = frame_at(counter, stack, i)->role;
         if (role == ROLE_SLEEP || (role == ROLE_INTERRUPT && counter->role == ROLE_TASK))

@@ -30,6 +30,18 @@ bool target_read_bytes(Target *target, uint32_t address, void *bytes, uint32_t s
     return true;
 }
 
+bool target_read_spans(Target *target, const Span *spans, size_t count, uint32_t *words,
+                       bool *readable, GError **error)
+{
+    if (target->ops->read_spans && count > 0)
+        return target->ops->read_spans(target, spans, count, words, readable, error);
+    *readable = true;
+    for (size_t i = 0; i < count && *readable; words += spans[i++].count)
+        if (!target->ops->read(target, spans[i], words, readable, error))
+            return false;
+    return true;
+}
+
 bool target_is_asleep(Target *target)
 {
     CoreState state;

@@ -14,6 +14,15 @@ static bool read_memory(Target *target, Span span, uint32_t *words, bool *readab
                            readable, error);
 }
 
+static bool read_spans(Target *target, const Span *spans, size_t count, uint32_t *words,
+                       bool *readable, GError **error)
+{
+    g_autofree Access *batch = g_new(Access, count);
+    for (size_t i = 0; i < count; words += spans[i++].count)
+        batch[i] = access_read(spans[i].address, spans[i].count, words);
+    return cortex_m_run_with_retry((CortexM *)target, batch, count, readable, error);
+}
+
 static bool write_memory(Target *target, Span span, const uint32_t *words, GError **error)
 {
     g_autofree Access *batch = g_new(Access, span.count);
@@ -69,6 +78,7 @@ static const TargetOps CORTEX_M_OPS = {
     .resume = cortex_m_resume,
     .state = read_state,
     .read = read_memory,
+    .read_spans = read_spans,
     .write = write_memory,
     .write_register = cortex_m_write_register,
     .reset = cortex_m_reset,

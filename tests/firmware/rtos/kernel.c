@@ -37,6 +37,23 @@ typedef struct tskTaskControlBlock {
     uint8_t ucStaticallyAllocated;
 } TCB_t;
 
+/* A mutex is a queue with no storage, whose one item is there while nobody holds it. */
+typedef struct QueueDefinition {
+    int8_t *pcHead, *pcWriteTo;
+    union {
+        struct {
+            int8_t *pcTail, *pcReadFrom;
+        } xQueue;
+        struct {
+            TaskHandle_t xMutexHolder;
+            uint32_t uxRecursiveCallCount;
+        } xSemaphore;
+    } u;
+    List_t xTasksWaitingToSend, xTasksWaitingToReceive;
+    volatile uint32_t uxMessagesWaiting;
+    uint32_t uxLength, uxItemSize;
+} Queue_t;
+
 #if configNUMBER_OF_CORES > 1
 TCB_t *volatile pxCurrentTCBs[configNUMBER_OF_CORES];
 #define pxCurrentTCB pxCurrentTCBs[0]
@@ -59,9 +76,8 @@ static void exit_critical(void)
     __asm__ volatile("cpsie i\n isb" ::: "memory");
 }
 
-static void take_off_list(TCB_t *task)
+static void take_off_list(ListItem_t *item)
 {
-    ListItem_t *item = &task->xStateListItem;
     if (!item->pvContainer)
         return;
     item->pxNext->pxPrevious = item->pxPrevious;
@@ -70,19 +86,30 @@ static void take_off_list(TCB_t *task)
     item->pvContainer = NULL;
 }
 
-static void move_to(List_t *list, TCB_t *task)
+static void initialise_list(List_t *list)
 {
-    ListItem_t *item = &task->xStateListItem;
     ListItem_t *end = &list->xListEnd;
-    take_off_list(task);
+    end->xItemValue = UINT32_MAX;
+    list->pxIndex = end->pxNext = end->pxPrevious = end;
+}
+
+static void append_item(List_t *list, ListItem_t *item)
+{
+    ListItem_t *end = &list->xListEnd;
+    take_off_list(item);
     if (!list->pxIndex)
-        list->pxIndex = end->pxNext = end->pxPrevious = end;
+        initialise_list(list);
     item->pxNext = end;
     item->pxPrevious = end->pxPrevious;
     end->pxPrevious->pxNext = item;
     end->pxPrevious = item;
     item->pvContainer = list;
     list->uxNumberOfItems++;
+}
+
+static void move_to(List_t *list, TCB_t *task)
+{
+    append_item(list, &task->xStateListItem);
 }
 
 static TCB_t *first_of(const List_t *list)
@@ -97,6 +124,7 @@ TaskHandle_t task_create(TaskFunction_t function, const char *name, StackType_t 
     StackType_t *low = stack ? stack : pvPortMalloc(words * sizeof *low);
     TCB_t *task = pvPortMalloc(sizeof *task);
     *task = (TCB_t){ .xStateListItem.pvOwner = task,
+                     .xEventListItem.pvOwner = task,
                      .uxPriority = priority,
                      .pxStack = low,
                      .ucStaticallyAllocated = stack != NULL };
@@ -119,7 +147,8 @@ TaskHandle_t task_create(TaskFunction_t function, const char *name, StackType_t 
 
 static void release(TCB_t *task)
 {
-    take_off_list(task);
+    take_off_list(&task->xStateListItem);
+    take_off_list(&task->xEventListItem);
     uxCurrentNumberOfTasks--;
     if (!task->ucStaticallyAllocated)
         vPortFree(task->pxStack);
@@ -168,6 +197,76 @@ void vTaskDelay(uint32_t ticks)
     move_to(&xDelayedTaskList1, pxCurrentTCB);
     exit_critical();
     task_yield();
+}
+
+uint32_t xTaskGetTickCount(void)
+{
+    return xTickCount;
+}
+
+QueueHandle_t queue_create(void)
+{
+    Queue_t *queue = pvPortMalloc(sizeof *queue);
+    *queue = (Queue_t){ .pcHead = (int8_t *)(queue + 1), .uxLength = 1, .uxItemSize = 4 };
+    queue->pcWriteTo = queue->u.xQueue.pcReadFrom = queue->pcHead;
+    queue->u.xQueue.pcTail = queue->pcHead + queue->uxItemSize;
+    initialise_list(&queue->xTasksWaitingToSend);
+    initialise_list(&queue->xTasksWaitingToReceive);
+    return queue;
+}
+
+QueueHandle_t mutex_create(void)
+{
+    Queue_t *mutex = queue_create();
+    mutex->pcHead = NULL;
+    mutex->u.xSemaphore.xMutexHolder = NULL;
+    mutex->uxItemSize = mutex->u.xSemaphore.uxRecursiveCallCount = 0;
+    mutex->uxMessagesWaiting = 1;
+    return mutex;
+}
+
+/* Waits until `queue` holds `before` items, and leaves it with the other number. */
+static inline __attribute__((always_inline)) void change_queue(Queue_t *queue, uint32_t before)
+{
+    List_t *ours = before ? &queue->xTasksWaitingToReceive : &queue->xTasksWaitingToSend;
+    List_t *theirs = before ? &queue->xTasksWaitingToSend : &queue->xTasksWaitingToReceive;
+    for (enter_critical(); queue->uxMessagesWaiting != before; enter_critical()) {
+        append_item(ours, &pxCurrentTCB->xEventListItem);
+        move_to(&xSuspendedTaskList, pxCurrentTCB);
+        exit_critical();
+        task_yield();
+    }
+    queue->uxMessagesWaiting = !before;
+    if (!queue->pcHead)
+        queue->u.xSemaphore.xMutexHolder = before ? pxCurrentTCB : NULL;
+    TCB_t *woken = first_of(theirs);
+    if (woken) {
+        take_off_list(&woken->xEventListItem);
+        move_to(&pxReadyTasksLists[woken->uxPriority], woken);
+    }
+    exit_critical();
+    if (woken && woken->uxPriority > pxCurrentTCB->uxPriority)
+        task_yield();
+}
+
+NOINLINE void queue_send(QueueHandle_t queue)
+{
+    change_queue(queue, 0);
+}
+
+NOINLINE void queue_receive(QueueHandle_t queue)
+{
+    change_queue(queue, 1);
+}
+
+NOINLINE void mutex_take(QueueHandle_t mutex)
+{
+    change_queue(mutex, 1);
+}
+
+NOINLINE void mutex_give(QueueHandle_t mutex)
+{
+    change_queue(mutex, 0);
 }
 
 void task_corrupt_link(TaskHandle_t task, void *item)

@@ -48,6 +48,16 @@ void task_yield(void);
 /* Links the item of a suspended task to `item`, or to itself if that is NULL. */
 void task_corrupt_link(TaskHandle_t task, void *item);
 
+/* A queue holds no data, and has room for one item. A mutex is not recursive. */
+typedef struct QueueDefinition *QueueHandle_t;
+QueueHandle_t queue_create(void);
+void queue_send(QueueHandle_t queue);
+void queue_receive(QueueHandle_t queue);
+QueueHandle_t mutex_create(void);
+void mutex_take(QueueHandle_t mutex);
+void mutex_give(QueueHandle_t mutex);
+uint32_t xTaskGetTickCount(void);
+
 void *pvPortMalloc(size_t size);
 void vPortFree(void *memory);
 
