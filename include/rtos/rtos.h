@@ -1,32 +1,16 @@
-/* What a kernel knows of its tasks. Each RTOS is one file that fills in an Rtos, and one line of
- * the table in kernels.c. Layouts come from the ELF's debug information, and nothing that is read
- * from the target is trusted. */
+/* What a kernel knows of its tasks. Each RTOS is one file that fills in an Rtos with the help of
+ * kernel.h, and one line of the table in kernels.c. Layouts come from the ELF's debug information,
+ * and nothing that is read from the target is trusted. */
 #pragma once
 
 #include "elf/image.h"
-#include "target/target.h"
+#include "rtos/task.h"
 
-enum { TASK_NAME_BYTES = 64, RTOS_MAX_TASKS = 512 };
-
-typedef enum {
-    TASK_INVALID,  /* the handle leads to no task, and the other fields mean nothing */
-    TASK_LISTED,   /* on one of the kernel's lists, so its memory is its own */
-    TASK_UNLISTED, /* on its way between two lists, or freed */
-    TASK_DELETED   /* waiting to be freed */
-} TaskState;
-
-typedef struct {
-    uint32_t handle; /* the address of its task control block (TCB) */
-    TaskState state;
-    char name[TASK_NAME_BYTES]; /* printable, and never empty */
-    bool is_idle;
-    uint32_t saved_sp; /* out of date while it runs */
-    uint32_t stack_low;
-    uint32_t stack_high; /* one past the stack; only an upper bound unless `has_stack_size` */
-    bool has_stack_size;
-} Task;
+enum { RTOS_MAX_TASKS = 512 };
 
 typedef struct Rtos Rtos;
+typedef struct TaskStatus TaskStatus;   /* see status.h */
+typedef struct TaskContext TaskContext; /* likewise */
 
 /* The core may be running. An operation fails only if the target does. */
 typedef struct {
@@ -35,24 +19,41 @@ typedef struct {
     /* Adds to `handles`, an array of uint32_t, those that it lacks. Lists that are damaged, or
      * that change meanwhile, give only some of them. */
     bool (*list_tasks)(const Rtos *rtos, Target *target, GArray *handles, GError **error);
+    /* Behind the functions of status.h, which zero the result first. */
+    bool (*read_status)(const Rtos *rtos, Target *target, const Task *task, TaskStatus *status,
+                        GError **error);
+    bool (*read_context)(const Rtos *rtos, Target *target, const Task *task, TaskContext *context,
+                         GError **error);
 } RtosOps;
 
 /* The first member of each kernel's own structure, which owns no other memory. */
 struct Rtos {
     const RtosOps *ops;
     const char *name;
+    const Image *image;
+
     unsigned core_count;
-    /* The addresses of words. All but the first are 0 if the firmware has no such word. */
-    uint32_t current;    /* one for each core: the handle of its task */
+    uint32_t current;        /* the address of the handle of core 0's task */
+    uint32_t current_stride; /* the bytes from there to core 1's */
+
+    /* The addresses of words; each is 0 if the firmware has no such word. */
     uint32_t started;    /* not 0 once the scheduler runs */
     uint32_t task_count; /* how many tasks there are */
     uint32_t changes;    /* a counter: goes up when a task is created, and before one is freed */
 
-    Range task_name; /* where a task's name is, counted from its handle */
+    uint32_t task_bytes; /* the size of a control block */
+    /* Where a task's name is, counted from its handle. Empty if names are compiled out. */
+    Range task_name;
+    bool name_is_pointer;
 
-    uint32_t fill;         /* what the kernel fills new stacks with, if it does */
-    bool always_fills;     /* false if the ELF does not show whether it does */
-    const char *size_hint; /* what to do so that every task `has_stack_size` */
+    /* For a kernel with no idle task, which waits in PendSV while the current handle is 0. */
+    bool idles_in_pendsv;
+    Range idle_loop; /* that wait's code; empty if the symbols do not show it */
+
+    uint32_t sentinel_bytes; /* at the low end of each stack: the kernel's own, and not its fill */
+    bool always_fills;       /* false if the ELF does not show whether it fills new stacks */
+    const char *size_hint;   /* what to do so that every task `has_stack_size` */
+    const char *list_hint;   /* NULL, or what to do so that every task is listed */
 };
 
 /* NULL if `image` is NULL or holds no kernel that can be read. If it holds one that cannot,
@@ -67,24 +68,10 @@ bool rtos_read_word(Target *target, uint32_t address, uint32_t *word, GError **e
 uint32_t rtos_current_word(const Rtos *rtos, unsigned core);
 
 /* Adds the handle of every task to `handles`, while the core runs. `is_complete` says whether there
- * are as many as the kernel counts. */
+ * are as many as the kernel counts or, if it does not, whether another walk found no more. */
 bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is_complete,
                      GError **error);
 
-/* For kernels: names `task` from `size` bytes of target memory. */
-void task_set_name(Task *task, const char *bytes, size_t size);
-
-/* Appends `handle` to an array of uint32_t. False if it was there already. */
-bool handles_add(GArray *handles, uint32_t handle);
-
-/* Whether `a` and `b` are the same task, or cannot be told apart. */
-bool task_is_same(const Task *a, const Task *b);
-
-/* Whether `sp` can be that of `task`. */
-static inline bool task_stack_contains(const Task *task, uint32_t sp)
-{
-    return sp > task->stack_low && sp <= task->stack_high;
-}
-
-/* Each kernel's rtos_detect(). */
-Rtos *freertos_detect(const Image *image, char **warning);
+/* What stands in for an idle task if a core at `pc`, whose current handle is `current`, is in the
+ * wait of a kernel that `idles_in_pendsv`. Otherwise NULL. It has no control block or stack. */
+const Task *rtos_idle_task_at(const Rtos *rtos, uint32_t pc, uint32_t current);

@@ -1,5 +1,5 @@
 /* The kernels that are known. */
-#include "rtos/rtos.h"
+#include "rtos/kernel.h"
 
 static Rtos *(*const DETECTORS[])(const Image *image, char **warning) = {
     freertos_detect,

@@ -1,6 +1,8 @@
 #include "rtos/rtos.h"
 
-#include "base/text.h"
+#include "arm/exception.h"
+#include "elf/symbols.h"
+#include "rtos/status.h"
 #include "target/memory.h"
 
 enum { MAX_WALKS = 8 };
@@ -19,7 +21,7 @@ bool rtos_read_word(Target *target, uint32_t address, uint32_t *word, GError **e
 
 uint32_t rtos_current_word(const Rtos *rtos, unsigned core)
 {
-    return rtos->current + (core < rtos->core_count ? 4 * core : 0);
+    return rtos->current + (core < rtos->core_count ? rtos->current_stride * core : 0);
 }
 
 static bool add_current_tasks(const Rtos *rtos, Target *target, GArray *handles, GError **error)
@@ -40,38 +42,52 @@ bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is
 {
     *is_complete = false;
     for (int walk = 0; walk < MAX_WALKS && !*is_complete; walk++) {
-        uint32_t task_count;
+        uint32_t task_count, known = handles->len;
         if (!rtos->ops->list_tasks(rtos, target, handles, error) ||
             !add_current_tasks(rtos, target, handles, error) ||
             !rtos_read_word(target, rtos->task_count, &task_count, error))
             return false;
-        *is_complete = handles->len >= task_count;
+        *is_complete =
+            rtos->task_count ? handles->len >= task_count : walk > 0 && handles->len == known;
     }
     return true;
 }
 
-void task_set_name(Task *task, const char *bytes, size_t size)
+const Task *rtos_idle_task_at(const Rtos *rtos, uint32_t pc, uint32_t current)
 {
-    g_autofree char *raw = g_strndup(bytes, size);
-    g_autofree char *name = *raw ? text_printable(raw) : g_strdup_printf("0x%08x", task->handle);
-    g_strlcpy(task->name, name, sizeof task->name);
-    /* The copy may have stopped in the middle of a character. */
-    const char *end;
-    g_utf8_validate(task->name, -1, &end);
-    task->name[end - task->name] = '\0';
+    static const Task idle = { .name = "idle", .is_idle = true, .is_permanent = true };
+    if (!rtos->idles_in_pendsv)
+        return NULL;
+    if (rtos->idle_loop.size)
+        return range_contains(rtos->idle_loop, pc) ? &idle : NULL;
+    const VectorTable *vectors = image_file(rtos->image, 0)->vectors;
+    if (current || !vectors || vectors->count <= EXCEPTION_PENDSV)
+        return NULL;
+    const Symbol *handler = image_function_at(rtos->image, vectors->handlers[EXCEPTION_PENDSV]);
+    return handler && range_contains(handler->range, pc) ? &idle : NULL;
 }
 
-bool handles_add(GArray *handles, uint32_t handle)
+bool rtos_read_status(const Rtos *rtos, Target *target, const Task *task, TaskStatus *status,
+                      GError **error)
 {
-    for (guint i = 0; i < handles->len; i++)
-        if (g_array_index(handles, uint32_t, i) == handle)
-            return false;
-    g_array_append_val(handles, handle);
+    g_autoptr(GArray) running = g_array_new(false, false, sizeof(uint32_t));
+    uint32_t started;
+    *status = (TaskStatus){ 0 };
+    if (!rtos->ops->read_status(rtos, target, task, status, error))
+        return false;
+    if (status->state != RUN_READY)
+        return true;
+    if (!rtos_read_word(target, rtos->started, &started, error) ||
+        !add_current_tasks(rtos, target, running, error))
+        return false;
+    if ((started || !rtos->started) && !handles_add(running, task->handle))
+        status->state = RUN_RUNNING;
     return true;
 }
 
-bool task_is_same(const Task *a, const Task *b)
+bool rtos_read_context(const Rtos *rtos, Target *target, const Task *task, TaskContext *context,
+                       GError **error)
 {
-    return a->handle == b->handle && a->stack_low == b->stack_low &&
-           a->stack_high == b->stack_high && g_str_equal(a->name, b->name);
+    *context = (TaskContext){ .stack_in_use = task->saved_sp };
+    return rtos->ops->read_context(rtos, target, task, context, error);
 }

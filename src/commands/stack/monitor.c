@@ -128,7 +128,8 @@ static bool take_over_fill(StackMonitor *monitor, StackUsage *usage, GError **er
     const StackMonitorSetup *setup = &monitor->setup;
     if (setup->rtos && usage->kind == STACK_TASK && monitor->task_stacks.kernel_fills) {
         usage->fill =
-            (Fill){ FILL_FOUND, setup->rtos->fill, usage->low, .high = usage->task.stack_high };
+            (Fill){ FILL_FOUND, usage->task.fill, usage->low + setup->rtos->sentinel_bytes,
+                    .high = usage->task.stack_high };
         return true;
     }
     /* Paint that an earlier poll left unfinished would pass for a fill. */

@@ -1,6 +1,6 @@
 #include "commands/stack/own_sp.h"
 
-#include "commands/stack/saved_context.h"
+#include "rtos/status.h"
 
 /* Where a core shows MSP or PSP, sp is one of them, so it comes last. */
 static const CpuRegister POINTERS[] = { CPU_MSP, CPU_PSP, CPU_SP };
@@ -122,19 +122,17 @@ static bool find_for_task(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GEr
     bool lives;
     if (!stack_usage_check_task(usage, rtos, target, &task, &lives, error))
         return false;
-    Registers context = { 0 };
-    uint32_t psp = 0;
-    if (lives && !is_current && !stack_usage_holds(usage, task.saved_sp) &&
-        !saved_context_read_apart(target, &task, &context, &psp, error))
+    TaskContext context = { .stack_in_use = task.saved_sp };
+    if (lives && !is_current && !rtos_read_context(rtos, target, &task, &context, error))
         return false;
-    task.saved_sp = psp ? psp : task.saved_sp;
+    task.saved_sp = context.stack_in_use;
     if (!halted->includes_kernel)
         stack_usage_defer(usage, "%s was not seen to run on this core", rtos->name);
     else if (!lives)
         stack_usage_defer(usage, "its task ended before it could be painted");
     else
         *sp = choose_for_task(halted, usage, &task, is_current);
-    sp->context = context;
+    sp->context = context.registers;
     return true;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
     bool is_saved; /* by a task switch; otherwise it is in this register of this core: */
     CpuRegister source;
     size_t core;
-    Registers context; /* if the switch saved them apart from the stack; otherwise none is known */
+    Registers context; /* what the switch saved; none is known if that could not be read */
 } OwnSp;
 
 bool own_sp_find(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GError **error);

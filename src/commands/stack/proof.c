@@ -1,7 +1,6 @@
 #include "commands/stack/proof.h"
 
 #include "arm/exception.h"
-#include "commands/stack/saved_context.h"
 #include "elf/symbols.h"
 #include "sample/tasks.h"
 #include "unwind/analysis/frame_size.h"
@@ -157,16 +156,8 @@ static bool fills_stack(const Prover *prover, Target *target, const StackUsage *
 static bool check_saved(Prover *prover, Target *target, const StackUsage *usage, const OwnSp *sp,
                         bool *proven, GError **error)
 {
-    Registers candidates[SAVED_CONTEXT_MAX_CANDIDATES] = { sp->context };
-    size_t count = 1;
-    if (!sp->context.known && !saved_context_read(target, prover->image, sp->value, usage->high,
-                                                  candidates, &count, error))
-        return false;
-    for (size_t i = 0; i < count && !*proven; i++)
-        if (!walk_from(prover, target, usage, &candidates[i], false, error) ||
-            !fills_stack(prover, target, usage, false, proven, error))
-            return false;
-    return true;
+    return !sp->context.known || (walk_from(prover, target, usage, &sp->context, false, error) &&
+                                  fills_stack(prover, target, usage, false, proven, error));
 }
 
 /* Threads run elsewhere, so this stack holds only handlers and what start-up left behind. */

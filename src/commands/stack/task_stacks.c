@@ -81,9 +81,10 @@ static bool add_handle(TaskStacks *task_stacks, uint32_t handle, GError **error)
     task_stacks->is_complete &= task.state != TASK_UNLISTED;
     if (task.state != TASK_LISTED)
         return true;
-    if (!rtos_read_word(task_stacks->target, task.stack_low, &lowest_word, error))
+    if (!rtos_read_word(task_stacks->target, task.stack_low + rtos->sentinel_bytes, &lowest_word,
+                        error))
         return false;
-    task_stacks->kernel_fills |= rtos->always_fills || lowest_word == rtos->fill;
+    task_stacks->kernel_fills |= rtos->always_fills || lowest_word == task.fill;
     StackUsage *usage = task_stacks_add(task_stacks, &task);
     if (usage)
         usage->changes = task_stacks->changes;
