@@ -50,3 +50,20 @@ bool context_read_frame(const Rtos *rtos, Target *target, const uint32_t *callee
     context_set_registers(rtos, callee, frame, address, exc_return, context);
     return true;
 }
+
+bool context_read_pushed(const Rtos *rtos, Target *target, uint32_t address, uint32_t exc_return,
+                         bool r8_is_first, TaskContext *context, GError **error)
+{
+    bool is_on_secure_stack = exc_return & EXC_RETURN_S && !(exc_return & EXC_RETURN_ES);
+    if (!is_exc_return(exc_return) || is_on_secure_stack)
+        return true;
+    address += exc_return & EXC_RETURN_FTYPE ? 0 : 4 * CALLEE_FLOAT_WORDS;
+    uint32_t words[CALLEE_WORDS + BASIC_PART_SIZE / 4], callee[CALLEE_WORDS];
+    if (!context_read_words(target, address, words, G_N_ELEMENTS(words), error))
+        return false;
+    for (unsigned i = 0; i < CALLEE_WORDS; i++)
+        callee[i] = words[(i + (r8_is_first ? 4 : 0)) % CALLEE_WORDS];
+    context_set_registers(rtos, callee, words + CALLEE_WORDS, address + sizeof callee, exc_return,
+                          context);
+    return true;
+}

@@ -98,3 +98,35 @@ void watch_add(Watch *watch, const Structure *structure, Field field)
         watch->words[watch->count++] =
             (WordGuard){ structure->address + at, structure_get(structure, (Field){ at, 4 }) };
 }
+
+bool kernel_walk_tasks(Target *target, uint32_t first, Field link, Field id, uint32_t task_id,
+                       GArray *handles, GError **error)
+{
+    uint32_t size = MAX(FIELDS_EXTENT(link), FIELDS_EXTENT(id));
+    g_autoptr(GArray) seen = g_array_new(false, false, sizeof(uint32_t));
+    for (uint32_t handle = first; handles->len < RTOS_MAX_TASKS && handles_add(seen, handle);) {
+        g_auto(Structure) block = { 0 };
+        if (!structure_read(target, handle, size, &block, error))
+            return false;
+        if (structure_get(&block, id) != task_id)
+            break;
+        handles_add(handles, handle);
+        handle = structure_get(&block, link);
+    }
+    return true;
+}
+
+bool task_take_stack(Task *task, const Structure *block, Field start, Field size)
+{
+    uint32_t low = (structure_get(block, start) + 3) & ~3u;
+    uint32_t high = (structure_get(block, start) + structure_get(block, size)) & ~3u;
+    if (high <= low || high - low > MAX_STACK_BYTES || !is_valid_pointer(low) ||
+        !is_valid_pointer(high - 4))
+        return false;
+    watch_add(&task->identity, block, start);
+    watch_add(&task->identity, block, size);
+    task->stack_low = low;
+    task->stack_high = high;
+    task->has_stack_size = true;
+    return true;
+}

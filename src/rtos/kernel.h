@@ -18,6 +18,8 @@ static const uint32_t EXC_RETURN_TO_TASK = 0xFFFFFFFD;
 
 /* Each kernel's rtos_detect(). */
 Rtos *freertos_detect(const Image *image, char **warning);
+Rtos *threadx_detect(const Image *image, char **warning);
+Rtos *rtx_detect(const Image *image, char **warning);
 
 /* The `warning` for a kernel whose `source` file was compiled without debug information. */
 char *kernel_lacks_types(const char *kernel, const char *source);
@@ -67,8 +69,18 @@ uint32_t structure_get(const Structure *structure, Field field);
 /* Adds the words that `field` lies in, as far as there is room. */
 void watch_add(Watch *watch, const Structure *structure, Field field);
 
+/* Adds to `handles` the control blocks from `first` on, by their `link`, until one comes round
+ * again or its `id` field is not `task_id`. */
+bool kernel_walk_tasks(Target *target, uint32_t first, Field link, Field id, uint32_t task_id,
+                       GArray *handles, GError **error);
+
+/* Gives `task` the whole words of the stack that these fields describe, and adds them to its
+ * identity. False if that can be no stack. */
+bool task_take_stack(Task *task, const Structure *block, Field start, Field size);
+
 /* Names `task` from the Rtos's `task_name` in its control block, or else after the variable that
- * the block is. Adds what it used to the task's identity, so add the stack's fields first. */
+ * the block is, or else after its `entry`. Adds the name to the task's identity, so add the
+ * other fields first. */
 bool task_read_name(const Rtos *rtos, Target *target, const Structure *block, Task *task,
                     GError **error);
 
@@ -89,3 +101,8 @@ bool context_set_registers(const Rtos *rtos, const uint32_t *callee, const uint3
 /* The same, for a frame that is still to be read. */
 bool context_read_frame(const Rtos *rtos, Target *target, const uint32_t *callee, uint32_t address,
                         uint32_t exc_return, TaskContext *context, GError **error);
+
+/* The same, for a port that pushed s16 to s31 if they were in use, and then r4 to r11, between
+ * `address` and the frame. Sets none for a Non-secure task that was stopped in Secure code. */
+bool context_read_pushed(const Rtos *rtos, Target *target, uint32_t address, uint32_t exc_return,
+                         bool r8_is_first, TaskContext *context, GError **error);

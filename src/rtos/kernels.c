@@ -3,6 +3,8 @@
 
 static Rtos *(*const DETECTORS[])(const Image *image, char **warning) = {
     freertos_detect,
+    threadx_detect,
+    rtx_detect,
 };
 
 Rtos *rtos_detect(const Image *image, char **warning)

@@ -22,12 +22,14 @@ void task_set_name(Task *task, const char *bytes, size_t size)
 }
 
 /* The name of a larger variable, such as a pool, would not tell its tasks apart. */
-static void name_after_variable(const Rtos *rtos, Task *task)
+static void name_after_symbol(const Rtos *rtos, Task *task)
 {
-    const Symbol *variable = kernel_variable_at(rtos->image, task->handle);
-    if (!variable || variable->range.size != rtos->task_bytes)
+    const Symbol *symbol = kernel_variable_at(rtos->image, task->handle);
+    if (!symbol || symbol->range.size != rtos->task_bytes)
+        symbol = task->entry ? image_function_at(rtos->image, task->entry) : NULL;
+    if (!symbol)
         return;
-    const char *name = symbol_name(rtos->image, variable);
+    const char *name = symbol_name(rtos->image, symbol);
     task_set_name(task, name, strlen(name));
 }
 
@@ -90,6 +92,6 @@ bool task_read_name(const Rtos *rtos, Target *target, const Structure *block, Ta
     }
     task_set_name(task, text, sizeof text);
     if (task->is_unnamed)
-        name_after_variable(rtos, task);
+        name_after_symbol(rtos, task);
     return true;
 }
