@@ -9,6 +9,9 @@ typedef struct {
     const char *function; /* as symbol_name() gives it, inlined or not; NULL in no function */
     const char *file;     /* NULL if unknown */
     uint32_t line;        /* 0 if unknown */
+    /* Its name in the debug information, or NULL. It has no scopes, but has the arguments of a
+     * generic function, which Rust's symbols leave out. */
+    const char *declared_as;
 } SourceFrame;
 
 enum { SOURCE_MAX_FRAMES = 128 };
@@ -17,6 +20,10 @@ enum { SOURCE_MAX_FRAMES = 128 };
  * that holds `address`, and the others are inlined in it. For a caller, pass an address inside
  * the call: the return address, without its Thumb bit, minus 1. */
 size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[SOURCE_MAX_FRAMES]);
+
+/* Whether the debug information has a function of this name, which may exist only inlined. It may
+ * read every unit. */
+bool image_declares_function(const Image *image, const char *name);
 
 /* The compiler of the code at `address`, with its options where it records them, as in
  * "GNU C17 12.2.1 -mthumb -O2". NULL without debug information. */

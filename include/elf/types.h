@@ -27,3 +27,28 @@ uint32_t type_length(const Type *type);
 
 /* What an array holds or a pointer points to; NULL for void and for any other type. */
 const Type *type_element(const Type *type);
+
+/* As it is declared, without its scopes; NULL if it has no name. */
+const char *type_name(const Type *type);
+
+/* A new string: the namespaces around it, as in "app::net". Empty if there are none. */
+char *type_namespace(const Type *type);
+
+bool type_is_pointer(const Type *type);
+
+typedef struct {
+    const char *name; /* may be NULL */
+    const Type *type;
+    uint32_t offset;
+    const char *file; /* of its declaration; NULL if unknown */
+    uint32_t line;
+} TypeMember;
+
+/* A structure's own members in turn. False past the last. */
+bool type_member_at(const Type *type, size_t index, TypeMember *member);
+
+/* For a Rust enum or future: the member that says which variant it holds. False for other types. */
+bool type_tag(const Type *type, TypeMember *tag);
+
+/* The member that such a type holds when its tag is `tag`. False if there is none. */
+bool type_variant(const Type *type, uint32_t tag, TypeMember *variant);

@@ -26,7 +26,7 @@ typedef struct {
     const char *file; /* NULL if unknown */
     uint32_t line;    /* being executed, or of the call to the next frame; 0 if unknown */
     bool inlined;     /* into the frame before it */
-    bool idle;        /* an RTOS's idle task; the first frame of its name decides */
+    bool idle;        /* an idle task or function; the first frame of its name decides */
     FrameRole role;
 } ProfileFrame;
 
@@ -35,7 +35,7 @@ typedef struct {
     size_t depth;
     double weight; /* of its samples so far */
     bool truncated;
-    bool idle;    /* asleep, or in the idle task and not in a handler */
+    bool idle;    /* asleep, or in an idle frame and not in a handler above it */
     bool off_cpu; /* of a task that was not running, so it ends in [ready] or [waiting] */
 } ProfileStack;
 
@@ -59,6 +59,9 @@ const Run *profile_run(const Profile *profile);
 
 /* Equal frames get equal ids. The strings are copied, and made printable. */
 FrameId profile_intern_frame(Profile *profile, ProfileFrame frame);
+
+/* The frames of this function that are interned from now on are idle. */
+void profile_add_idle_function(Profile *profile, const char *name);
 
 /* For files that know a frame by its name alone: folded ones, and recordings of version 1. */
 FrameRole frame_role_of_name(const char *name);
@@ -94,7 +97,11 @@ double profile_cpu_weight(const Profile *profile);
 /* From now on, samples with off-CPU stacks are left out. */
 void profile_ignore_off_cpu(Profile *profile);
 
-/* The share of the weight that is not idle. False if the run could not have seen idleness. */
+/* Whether a sample was idle, or it is known where the firmware would idle. If not, it may wait in
+ * any of its loops. */
+bool profile_knows_idle(const Profile *profile);
+
+/* The share of the weight that is not idle. False unless run_covers_idle() and the above hold. */
 bool profile_cpu_load(const Profile *profile, double *load);
 
 /* A sink behind the symbolizer: it hears of each sample, named, and of each pass. Either function

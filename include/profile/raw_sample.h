@@ -33,6 +33,7 @@ typedef struct RawSample {
     unsigned core;
     bool is_multicore; /* the run samples other cores too */
     const Task *task;  /* at the root, or NULL; a recording keeps its handle, name and `is_idle` */
+    uint32_t argument; /* of an async task's poll function, which tells its instance; or 0 */
     SampleState state;
     unsigned exception;   /* the active one; 0 in Thread mode, or if the mode did not read it */
     bool is_handler_root; /* the stack begins with a handler, and not with what it interrupted */

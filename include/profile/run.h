@@ -24,7 +24,7 @@ typedef struct {
     RunMode mode;
     RunUnit unit;
     double rate;        /* asked for, in Hz; 0 for as fast as possible */
-    bool sleep_visible; /* a sleeping core gives [sleep] samples, so there is a CPU load */
+    bool sleep_visible; /* a sleeping core gives [sleep] samples */
     bool wall;          /* each sample also has the tasks that were not running */
     char *target;
     char *elf;    /* the firmware's path */
@@ -40,6 +40,7 @@ typedef struct {
     /* Kept up to date by profile_add_sample() and profile_add_pass(). */
     uint64_t samples;
     uint64_t truncated;
+    uint64_t idle_samples;
     uint64_t costed_passes;
     uint64_t pass_cost_sum;
 
@@ -52,6 +53,8 @@ typedef struct {
     double seconds;
     double halted_seconds;
     bool halts_timed;   /* by the probe; otherwise `halted_seconds` is an estimate */
+    bool never_slept;   /* a simulator knows */
+    bool idle_named;    /* --idle named a function of the firmware */
     bool start_to_exit; /* sampled from reset until the firmware exited, so no phase was missed */
 } Run;
 
@@ -63,7 +66,14 @@ const char *run_unit_name(RunUnit unit);
 /* "samples" or "cycles". */
 const char *run_weight_name(const Run *run);
 
-/* The mean cost of a pass in the run's unit; 0 if none is known. */
+/* Whether the samples cover the idle time too. */
+bool run_covers_idle(const Run *run);
+
+/* The mean length of a pass in the run's unit; 0 if none is known. */
+double run_pass_length(const Run *run);
+
+/* The same, less the idle share if the unit is instructions: an idle loop then costs as little as
+ * sleep, which executes none. */
 double run_pass_cost(const Run *run);
 
 /* A new object with a key for each member. */

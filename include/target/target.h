@@ -148,8 +148,9 @@ struct Target {
     Capabilities caps;
     Costs costs;
     TargetCounts counts;
-    double max_rate; /* of a simulator: the samples a second that `--rate max` means */
-    bool fitted;     /* that rate spreads the samples over the whole run, so run on to its end */
+    double max_rate;   /* of a simulator: the samples a second that `--rate max` means */
+    bool fitted;       /* that rate spreads the samples over the whole run, so run on to its end */
+    bool never_sleeps; /* of a simulator: the firmware has not, as far as it has been run */
     /* NULL, or why the firmware will run no further, such as a successful exit that its server
      * saw. A plan that cannot be served after that is PLAN_FAILED. A failing exit is an error. */
     const char *ended;

@@ -76,6 +76,7 @@ typedef struct {
      * padding aside. Each is 0 if the walk did not get that far. */
     uint32_t exc_return;
     uint32_t exception_frame_end;
+    uint32_t argument; /* see unwinder_watch_argument(); 0 if unknown */
     size_t depth;
     StackFrame frames[STACK_MAX_FRAMES]; /* innermost first */
 } Stack;
@@ -94,6 +95,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Unwinder, unwinder_free)
 
 /* Does that work again, once the image has gained code. */
 void unwinder_rebuild(Unwinder *unwinder);
+
+/* From now on, a stack says what the innermost call of any such function was given in r0, where
+ * the function still has that. */
+void unwinder_watch_argument(Unwinder *unwinder, uint32_t entry);
+
+/* A walk never asks for these, and without them the argument is more often unknown. */
+RegisterSet unwinder_argument_registers(const Unwinder *unwinder);
 
 /* NULL without an image. With UNWIND_DWARF it has only direct calls, and no frame sizes. */
 const CallGraph *unwinder_call_graph(const Unwinder *unwinder);

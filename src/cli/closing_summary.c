@@ -48,13 +48,19 @@ static void print_time(const Profile *profile, const Observations *observations)
     if (profile_cpu_load(profile, &load))
         fprintf(stderr, "fpprof: CPU load %.1f%%%s\n", 100 * load,
                 run->from ? " within the passes" : "");
-    else if (run->mode == MODE_PC && run->samples > 0)
+    else if (run->sleep_visible && run->samples > 0 && !run->from)
+        fputs("fpprof: CPU load unknown, since no sample was idle; if the firmware waits in a "
+              "loop, name it with --idle\n",
+              stderr);
+    else if (!run->sleep_visible && run->mode == MODE_PC && run->samples > 0)
         fputs("fpprof: no CPU load, since this chip's pc does not show when it sleeps; "
               "--mode halt gives one\n",
               stderr);
     if (run->unit == UNIT_INSTRUCTIONS) {
         fputs("fpprof: shares are of executed instructions, not of cycles; sleep has none\n",
               stderr);
+        if (run->costed_passes && run->idle_samples)
+            fputs("fpprof: the cost of a pass leaves out the idle share\n", stderr);
     } else if (run->mode != MODE_HALT) {
         fputs("fpprof: no sample halted the core\n", stderr);
         if (run->mode == MODE_STUB)

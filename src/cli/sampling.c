@@ -5,6 +5,7 @@
 #include "cli/closing_summary.h"
 #include "cli/command.h"
 #include "cli/crash_watch.h"
+#include "cli/idle_option.h"
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
 #include "cli/values.h"
@@ -36,6 +37,7 @@ typedef struct {
     char *unwind;
     char *interrupts;
     PassArguments passes;
+    IdleOption idle;
 } Arguments;
 
 struct Sampling {
@@ -84,6 +86,7 @@ Sampling *sampling_new(Options *options, double default_duration)
     options_offer(options, "mode", MODE_NAMES);
     options_offer(options, "unwind", UNWIND_NAMES);
     options_offer(options, "interrupts", INTERRUPT_NAMES);
+    idle_option_add(&arguments->idle, options, SECTION_SAMPLING);
     pass_arguments_add(&arguments->passes, options);
     return sampling;
 }
@@ -225,7 +228,10 @@ static bool start_passes(void *data, GError **error)
 
 bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *outputs, GError **error)
 {
-    if (!prepare(sampling, error) || !profile_outputs_open(outputs, profile, error) ||
+    if (!prepare(sampling, error) ||
+        !idle_option_apply(&sampling->arguments.idle, cli_session_image(sampling->session), profile,
+                           error) ||
+        !profile_outputs_open(outputs, profile, error) ||
         !cli_session_protect_elves(sampling->session, profile_outputs_files(outputs), error))
         return false;
 
@@ -277,6 +283,7 @@ bool sampling_run(Sampling *sampling, Poller poller, GError **error)
     observe(sampling, done);
     done &= finish(sampling, error);
     Run *run = profile_edit_run(sampling->profile);
+    idle_option_finish(&sampling->arguments.idle, sampling->profile);
     run->crashes = cli_session_firmware_failed(sampling->session);
     return done && (!run->from || pass_summary_check(run, sampling->pass_findings, error));
 }

@@ -5,6 +5,7 @@
 #include "cli/crash_watch.h"
 #include "cli/target_options.h"
 #include "os/signals.h"
+#include "rtos/async.h"
 #include "session/boot_rom.h"
 
 struct CliSession {
@@ -113,11 +114,22 @@ bool cli_session_require_probe(const CliSession *session, const char *purpose, G
                 purpose, session->target.chosen);
 }
 
+static void watch_async_instances(Unwinder *unwinder, const Image *image)
+{
+    g_autoptr(AsyncTasks) tasks = async_tasks_new(image);
+    const AsyncTask *task;
+    for (size_t i = 0; tasks && (task = async_task_at(tasks, i)); i++)
+        if (task->poll && async_task_needs_argument(task))
+            unwinder_watch_argument(unwinder, task->poll);
+}
+
 const Unwinder *cli_session_analyze(CliSession *session, UnwindOptions options, GError **error)
 {
-    if (options.method == UNWIND_FP ||
-        cli_session_require_image(session, "any unwinding but --unwind fp", error))
-        session->unwinder = unwinder_new(session->image, options);
+    if (options.method != UNWIND_FP &&
+        !cli_session_require_image(session, "any unwinding but --unwind fp", error))
+        return NULL;
+    session->unwinder = unwinder_new(session->image, options);
+    watch_async_instances(session->unwinder, session->image);
     return session->unwinder;
 }
 

@@ -1,3 +1,4 @@
+#include "cli/idle_option.h"
 #include "cli/profile_outputs.h"
 #include "commands/commands.h"
 #include "os/host.h"
@@ -13,12 +14,12 @@ static bool protect_inputs(const Outputs *outputs, const char *const *paths, GEr
 
 /* `elves` may be NULL. */
 static bool read_inputs(Profile *profile, const Outputs *outputs, const char *const *paths,
-                        const char *const *elves, GError **error)
+                        const char *const *elves, IdleOption *idle, GError **error)
 {
     if (!protect_inputs(outputs, paths, error) || !protect_inputs(outputs, elves, error))
         return false;
     g_autoptr(Image) image = elves ? image_open(elves, error) : NULL;
-    if (elves && !image)
+    if ((elves && !image) || !idle_option_apply(idle, image, profile, error))
         return false;
     Reader reader = { .profile = profile, .warn = command_warn, .image = image };
     for (const char *const *path = paths; *path; path++)
@@ -26,6 +27,7 @@ static bool read_inputs(Profile *profile, const Outputs *outputs, const char *co
             return false;
     for (char *warning; image && (warning = image_take_warning(image)); g_free(warning))
         command_warn("%s", warning);
+    idle_option_finish(idle, profile);
     if (profile_weight(profile) == 0)
         command_warn("the input has no samples");
     return true;
@@ -36,6 +38,7 @@ static bool run_report(int argc, char **argv, GError **error)
     static const char *const only_stdin[] = { "-", NULL };
     char **paths = NULL;
     char **elves = NULL;
+    IdleOption idle = { 0 };
     g_autoptr(Options) options = options_new();
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS, FORMAT_FOLDED);
@@ -46,6 +49,7 @@ static bool run_report(int argc, char **argv, GError **error)
         { 0 },
     };
     options_add(options, SECTION_COMMAND, entries);
+    idle_option_add(&idle, options, SECTION_COMMAND);
     if (!command_parse(&report_command, options, &argc, &argv, error))
         return false;
     if (!paths && host_is_terminal(stdin))
@@ -58,7 +62,7 @@ static bool run_report(int argc, char **argv, GError **error)
            profile_outputs_defer_recording(outputs, error) &&
            read_inputs(profile, profile_outputs_files(outputs),
                        paths ? (const char *const *)paths : only_stdin, (const char *const *)elves,
-                       error) &&
+                       &idle, error) &&
            profile_outputs_write(outputs, error);
 }
 

@@ -34,6 +34,8 @@ static bool kind_of_tag(Dwarf_Half tag, uint8_t *kind)
         { DW_TAG_class_type, ENTRY_RECORD },
         { DW_TAG_union_type, ENTRY_RECORD },
         { DW_TAG_member, ENTRY_MEMBER },
+        { DW_TAG_variant_part, ENTRY_VARIANTS },
+        { DW_TAG_variant, ENTRY_VARIANT },
         { DW_TAG_array_type, ENTRY_ARRAY },
         { DW_TAG_subrange_type, ENTRY_DIMENSION },
         { DW_TAG_pointer_type, ENTRY_POINTER },
@@ -192,7 +194,12 @@ static void read_attribute(const Walk *walk, Draft *draft, Dwarf_Attribute attri
         entry->type = read_reference(attribute);
         break;
     case DW_AT_call_file:
-        entry->file = read_file(walk, attribute);
+    case DW_AT_decl_file:
+        if (name == DW_AT_call_file || entry->kind == ENTRY_MEMBER)
+            entry->file = read_file(walk, attribute);
+        break;
+    case DW_AT_discr_value:
+        entry->has_tag = read_number(walk, attribute, &entry->number);
         break;
     case DW_AT_call_line:
     case DW_AT_decl_line:

@@ -16,6 +16,9 @@ typedef enum {
     ENTRY_VARIABLE,
     ENTRY_RECORD, /* a structure, class or union */
     ENTRY_MEMBER,
+    ENTRY_VARIANTS, /* of a Rust enum or future: the member that is the tag, and then each variant
+                     */
+    ENTRY_VARIANT,
     ENTRY_ARRAY,
     ENTRY_DIMENSION,
     ENTRY_POINTER,
@@ -32,13 +35,14 @@ typedef struct {
     uint32_t end;    /* the index that follows its descendants */
     TextOffset name; /* for a unit, its producer */
     TextOffset linkage_name;
-    TextOffset file; /* of an inlined call */
-    uint32_t line;   /* of an inlined call, or of a function's definition */
-    uint32_t number; /* a type's size, a member's offset or a dimension's length */
+    TextOffset file; /* of an inlined call, or of a member's declaration */
+    uint32_t line;   /* of an inlined call, or of a definition */
+    uint32_t number; /* a type's size, a member's offset, a dimension's length or a tag */
     uint32_t first_extent, extent_count;
     uint8_t kind;           /* an EntryKind */
     uint8_t is_declaration; /* for a unit: its entries are in a .dwo file */
     uint8_t is_external;
+    uint8_t has_tag; /* a variant without one stands for all other tags */
 } DwarfEntry;
 
 typedef struct {

@@ -35,6 +35,7 @@ static size_t descend(Unit *unit, uint32_t address, SourceFrame *frames)
     Node scope = unit_function_at(unit, address);
     if (scope.entry && !frames[0].function)
         frames[0].function = node_function_name(scope);
+    frames[0].declared_as = node_name(scope);
     while (scope.entry && (scope = inlined_call_at(scope, address)).entry) {
         if (is_own_part(scope, frames[count - 1].function))
             continue;
@@ -43,7 +44,7 @@ static size_t descend(Unit *unit, uint32_t address, SourceFrame *frames)
         const char *name = node_function_name(scope);
         if (!name || count == SOURCE_MAX_FRAMES)
             return count;
-        frames[count++] = (SourceFrame){ .function = name };
+        frames[count++] = (SourceFrame){ .function = name, .declared_as = node_name(scope) };
     }
     const DwarfLine *line = unit_line_at(unit, address);
     if (line) {
@@ -66,6 +67,28 @@ size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[
     for (size_t i = 0; i < count; i++)
         frames[i] = inwards[count - 1 - i];
     return count;
+}
+
+static bool unit_declares_function(Unit *unit, const char *name)
+{
+    for (size_t i = 0; i < unit->tables.entries->len; i++) {
+        Node node = unit_node(unit, i);
+        if (node.entry->kind == ENTRY_FUNCTION && g_strcmp0(node_function_name(node), name) == 0)
+            return true;
+    }
+    return false;
+}
+
+bool image_declares_function(const Image *image, const char *name)
+{
+    for (size_t i = 0; i < image->files->len; i++) {
+        const LoadedFile *file = image->files->pdata[i];
+        Unit *unit;
+        for (size_t index = 0; (unit = debug_info_unit(file->debug, index)); index++)
+            if (unit_declares_function(unit_read(unit), name))
+                return true;
+    }
+    return false;
 }
 
 const char *image_producer_at(const Image *image, uint32_t address)

@@ -137,3 +137,68 @@ const Type *type_element(const Type *type)
     bool has_element = is_kind(type, ENTRY_ARRAY) || is_kind(type, ENTRY_POINTER);
     return has_element ? referred_type(type->node) : NULL;
 }
+
+const char *type_name(const Type *type)
+{
+    return type ? node_name(type->node) : NULL;
+}
+
+char *type_namespace(const Type *type)
+{
+    GString *path = g_string_new(NULL);
+    Node scope = type ? type->node : (Node){ 0 };
+    for (int hops = 0; scope.entry && hops < MAX_CHAIN; hops++) {
+        scope = unit_node(scope.unit, scope.entry->parent);
+        const char *name = node_name(scope);
+        if (scope.entry->kind != ENTRY_NAMESPACE || !name)
+            break;
+        g_string_prepend(g_string_prepend(path, path->len ? "::" : ""), name);
+    }
+    return g_string_free(path, FALSE);
+}
+
+bool type_is_pointer(const Type *type)
+{
+    return is_kind(type, ENTRY_POINTER);
+}
+
+static Node child_of_kind(Node parent, EntryKind kind, size_t index)
+{
+    Node child = parent.entry ? node_first_child(parent) : parent;
+    while (child.entry && (child.entry->kind != kind || index-- > 0))
+        child = node_next_sibling(child);
+    return child;
+}
+
+static bool describe_member(Node node, TypeMember *member)
+{
+    if (node.entry)
+        *member = (TypeMember){ node_name(node), referred_type(node), node.entry->number,
+                                unit_text(node.unit, node.entry->file), node.entry->line };
+    return node.entry;
+}
+
+bool type_member_at(const Type *type, size_t index, TypeMember *member)
+{
+    return type && describe_member(child_of_kind(type->node, ENTRY_MEMBER, index), member);
+}
+
+static Node variants_of(const Type *type)
+{
+    return type ? child_of_kind(type->node, ENTRY_VARIANTS, 0) : (Node){ 0 };
+}
+
+bool type_tag(const Type *type, TypeMember *tag)
+{
+    return describe_member(child_of_kind(variants_of(type), ENTRY_MEMBER, 0), tag);
+}
+
+bool type_variant(const Type *type, uint32_t tag, TypeMember *variant)
+{
+    Node found = { 0 };
+    for (Node node = child_of_kind(variants_of(type), ENTRY_VARIANT, 0); node.entry;
+         node = node_next_sibling(node))
+        if (node.entry->has_tag ? node.entry->number == tag : !found.entry)
+            found = node;
+    return describe_member(child_of_kind(found, ENTRY_MEMBER, 0), variant);
+}

@@ -34,7 +34,7 @@ static Amount choose_amount(const Run *run, guint cores)
 {
     if (run->from && run->costed_passes > 0)
         return (Amount){ "self_per_pass", run->unit == UNIT_CYCLES ? "Cycles/pass" : "Instr./pass",
-                         run_pass_cost(run), show_whole };
+                         run_pass_length(run), show_whole };
     /* Samples cover the whole run only if sleep and the time between passes have theirs. */
     if (!run->from && run->sleep_visible && run->mode != MODE_UNKNOWN && run->seconds > 0)
         return (Amount){ "self_seconds", "Time", run->seconds * MAX(cores, 1), number_duration };

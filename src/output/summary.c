@@ -28,6 +28,8 @@ char *summary_line(const Profile *profile)
     if (profile_cpu_load(profile, &load))
         g_string_append_printf(line, ", CPU load %.1f%%%s", 100 * load,
                                run->from ? " within the passes" : "");
+    else if (run->sleep_visible && run->samples > 0 && !run->from)
+        g_string_append(line, ", CPU load unknown");
     if (run->costed_passes > 0)
         g_string_append_printf(line, ", %s %s a pass", number_grouped(run_pass_cost(run)).text,
                                run_unit_name(run->unit));

@@ -23,6 +23,8 @@ struct Profile {
     GPtrArray *stacks; /* StackEntry, by id */
     GHashTable *frame_set;
     GHashTable *stack_set;
+    GHashTable *idle_functions; /* their names, which are in `strings` */
+    bool has_tasks;
     GArray *listeners;
     bool wants_addresses;
     json_t *fingerprints;
@@ -81,6 +83,7 @@ Profile *profile_new(void)
     profile->stacks = g_ptr_array_new_with_free_func(g_free);
     profile->frame_set = g_hash_table_new(hash_frame, frames_equal);
     profile->stack_set = g_hash_table_new(hash_stack, stacks_equal);
+    profile->idle_functions = g_hash_table_new(g_str_hash, g_str_equal);
     profile->listeners = g_array_new(FALSE, FALSE, sizeof(ProfileListener));
     profile->fingerprints = json_array();
     return profile;
@@ -93,6 +96,7 @@ void profile_free(Profile *profile)
     run_clear(&profile->run);
     g_hash_table_unref(profile->frame_set);
     g_hash_table_unref(profile->stack_set);
+    g_hash_table_unref(profile->idle_functions);
     g_ptr_array_unref(profile->frames);
     g_ptr_array_unref(profile->stacks);
     g_array_unref(profile->listeners);
@@ -117,6 +121,11 @@ static const char *keep_printable(Profile *profile, const char *text)
     return g_string_chunk_insert_const(profile->strings, printable);
 }
 
+void profile_add_idle_function(Profile *profile, const char *name)
+{
+    g_hash_table_add(profile->idle_functions, (void *)(uintptr_t)keep_printable(profile, name));
+}
+
 FrameRole frame_role_of_name(const char *name)
 {
     for (FrameRole role = ROLE_TRUNCATED; role < G_N_ELEMENTS(MARKERS); role++)
@@ -136,6 +145,9 @@ FrameId profile_intern_frame(Profile *profile, ProfileFrame frame)
     frame.file = frame.file ? keep_printable(profile, frame.file) : NULL;
     entry = g_hash_table_lookup(profile->frame_set, &frame);
     if (!entry) {
+        frame.idle |= frame.role == ROLE_FUNCTION &&
+                      g_hash_table_contains(profile->idle_functions, frame.name);
+        profile->has_tasks |= frame.role == ROLE_TASK;
         entry = g_new(FrameEntry, 1);
         *entry = (FrameEntry){ frame, profile->frames->len };
         g_ptr_array_add(profile->frames, entry);
@@ -209,6 +221,8 @@ void profile_add_sample(Profile *profile, ProfileSample sample)
     uint64_t count = profile->run.mode == MODE_TRACE ? 1 : (uint64_t)llround(sample.weight);
     if (!stack->off_cpu)
         profile->run.samples += count;
+    if (!stack->off_cpu && stack->idle)
+        profile->run.idle_samples += count;
     if (!stack->off_cpu && stack->truncated)
         profile->run.truncated += count;
 
@@ -275,9 +289,16 @@ void profile_ignore_off_cpu(Profile *profile)
     profile->ignores_off_cpu = true;
 }
 
+bool profile_knows_idle(const Profile *profile)
+{
+    /* Whatever gives tasks also knows their idle loop. */
+    return profile->idle_weight > 0 || profile->has_tasks || profile->run.idle_named;
+}
+
 bool profile_cpu_load(const Profile *profile, double *load)
 {
-    if (!profile->run.sleep_visible || profile_cpu_weight(profile) <= 0)
+    if (!run_covers_idle(&profile->run) || !profile_knows_idle(profile) ||
+        profile_cpu_weight(profile) <= 0)
         return false;
     *load = 1 - profile->idle_weight / profile_cpu_weight(profile);
     return true;

@@ -23,6 +23,8 @@ static json_t *context_to_json(const RawSample *sample)
         json_object_set_new(object, "task",
                             json_pack("{ss sI sb}", "name", task->name, "handle",
                                       (json_int_t)task->handle, "idle", task->is_idle));
+    if (sample->argument)
+        json_object_set_new(object, "argument", json_integer(sample->argument));
     if (sample->state)
         json_object_set_new(object, "state", json_string(STATE_NAMES[sample->state]));
     if (sample->exception)
@@ -96,6 +98,7 @@ static bool parse_context(const char *text, RawSample *sample, Task *task)
         task_set_name(task, name, strlen(name));
         sample->task = task;
     }
+    sample->argument = (uint32_t)json_integer_value(json_object_get(object, "argument"));
     sample->core = core;
     sample->is_multicore = multicore;
     sample->state = text_index(STATE_NAMES, state);

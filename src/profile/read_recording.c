@@ -137,8 +137,6 @@ static bool read_firmware(RecordingReader *recording, const char *text, GError *
 
 static bool read_frame(RecordingReader *recording, const char *text, GError **error)
 {
-    if (recording->symbolizer)
-        return true;
     json_auto_t *object = json_loads(text, 0, NULL);
     ProfileFrame frame = {
         .name = json_string_value(json_object_get(object, "name")),
@@ -152,6 +150,11 @@ static bool read_frame(RecordingReader *recording, const char *text, GError **er
         return fail_damaged("a frame needs a JSON object with a name", error);
     if (recording->version == 1)
         frame.role = frame_role_of_name(frame.name);
+    /* The run's --idle also holds for frames that are named anew. */
+    if (frame.idle && frame.role == ROLE_FUNCTION)
+        profile_add_idle_function(recording->reader->profile, frame.name);
+    if (recording->symbolizer)
+        return true;
     FrameId id = profile_intern_frame(recording->reader->profile, frame);
     g_array_append_val(recording->frames, id);
     return true;

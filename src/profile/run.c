@@ -24,6 +24,7 @@ typedef struct {
 static const Member MEMBERS[] = {
     { MEMBER(samples), TYPE_COUNT, KIND_RUNNING },
     { MEMBER(truncated), TYPE_COUNT, KIND_RUNNING },
+    { MEMBER(idle_samples), TYPE_COUNT, KIND_RUNNING },
     { MEMBER(failed), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(seconds), TYPE_REAL, KIND_SUMMARY },
     { MEMBER(halted_seconds), TYPE_REAL, KIND_SUMMARY },
@@ -32,6 +33,8 @@ static const Member MEMBERS[] = {
     { MEMBER(resets), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(crashes), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(start_to_exit), TYPE_FLAG, KIND_SUMMARY },
+    { MEMBER(never_slept), TYPE_FLAG, KIND_SUMMARY },
+    { MEMBER(idle_named), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(passes), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(costed_passes), TYPE_COUNT, KIND_RUNNING },
     { MEMBER(pass_cost_sum), TYPE_COUNT, KIND_RUNNING },
@@ -140,9 +143,21 @@ const char *run_weight_name(const Run *run)
     return run->mode == MODE_TRACE ? "cycles" : "samples";
 }
 
-double run_pass_cost(const Run *run)
+bool run_covers_idle(const Run *run)
+{
+    return run->sleep_visible || run->never_slept;
+}
+
+double run_pass_length(const Run *run)
 {
     return run->costed_passes ? (double)run->pass_cost_sum / (double)run->costed_passes : 0;
+}
+
+double run_pass_cost(const Run *run)
+{
+    bool has_idle = run->unit == UNIT_INSTRUCTIONS && run->samples > 0;
+    double idle_share = has_idle ? (double)run->idle_samples / (double)run->samples : 0;
+    return run_pass_length(run) * (1 - idle_share);
 }
 
 json_t *run_to_json(const Run *run)

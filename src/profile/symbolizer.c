@@ -3,12 +3,14 @@
 #include "elf/code.h"
 #include "elf/source.h"
 #include "elf/symbols.h"
+#include "profile/async_roots.h"
 #include "profile/fingerprint.h"
 
 struct Symbolizer {
     const Image *image;
     Rom *rom; /* or NULL */
     Profile *profile;
+    AsyncRoots *async;     /* or NULL */
     GHashTable *frames_at; /* an address to a GArray of FrameId, outermost first */
     GHashTable *calls_at;  /* an address and a TracedCall, in 64 bits, to a FrameId */
     GArray *frames;        /* of the stack being named */
@@ -21,6 +23,7 @@ Symbolizer *symbolizer_new(const Image *image, Profile *profile)
     *symbolizer = (Symbolizer){
         .image = image,
         .profile = profile,
+        .async = async_roots_new(image),
         .frames_at = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
         .calls_at = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
         .frames = g_array_new(false, false, sizeof(FrameId)),
@@ -35,6 +38,7 @@ void symbolizer_free(Symbolizer *symbolizer)
     if (!symbolizer)
         return;
     g_clear_pointer(&symbolizer->rom, rom_unref);
+    async_roots_free(symbolizer->async);
     g_hash_table_unref(symbolizer->frames_at);
     g_hash_table_unref(symbolizer->calls_at);
     g_array_unref(symbolizer->frames);
@@ -161,7 +165,7 @@ static bool is_rom_helper(const Symbolizer *symbolizer, const RawSample *sample,
                      ROM_UNNAMED) == 0;
 }
 
-StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample)
+static StackId name_stack(Symbolizer *symbolizer, const RawSample *sample)
 {
     GArray *frames = symbolizer->frames;
     bool is_asleep = sample->state == STATE_ASLEEP;
@@ -182,6 +186,15 @@ StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample)
     if (sample->state == STATE_READY || sample->state == STATE_WAITING)
         add_marker(symbolizer, sample->state == STATE_READY ? ROLE_READY : ROLE_WAITING);
     return profile_intern_stack(symbolizer->profile, (FrameId *)frames->data, frames->len);
+}
+
+StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample)
+{
+    RawSample rooted = *sample;
+    Task task;
+    if (symbolizer->async)
+        async_roots_apply(symbolizer->async, &rooted, &task);
+    return name_stack(symbolizer, &rooted);
 }
 
 void symbolizer_add_sample(void *data, const RawSample *sample)

@@ -11,6 +11,7 @@ RawSample collector_sample_of(const Collector *collector, const Stack *stack,
         .exception = in_handler ? registers->value[CPU_XPSR] & XPSR_EXCEPTION_MASK : 0,
         .is_handler_root = stack->end == END_INTERRUPT ||
                            (in_handler && !collector->setup.unwind.through_interrupts),
+        .argument = stack->argument,
         .extent = stack_is_complete(stack) ? EXTENT_WHOLE : EXTENT_TRUNCATED,
         .depth = stack->depth,
         .frames = stack->frames,

@@ -46,6 +46,7 @@ static void update_summary(const Progress *progress)
         run->resets = MAX(run->resets, counts->resets);
         run->halts_timed &= counts->halts_timed;
     }
+    run->never_slept = cores->core[0].target->never_sleeps;
     run->start_to_exit = cores->core[0].target->exited;
 }
 

@@ -338,9 +338,40 @@ static bool step(Walk *walk)
     return rule->kind == RULE_STEP ? step_by_rule(walk, rule) : step_by_origin(walk, rule);
 }
 
+/* 0 if the snapshot lacks it. A saved register lies below the return address that was just read,
+ * and to ask for it would cost the halt a wait. */
+static uint32_t peek_register(const Walk *walk, CpuRegister number)
+{
+    const Registers *core = &walk->snapshot->registers;
+    Location location = walk->registers[number];
+    uint32_t word;
+    if (location.kind == LOCATION_CORE)
+        return registers_has(core, location.at) ? core->value[location.at] : 0;
+    return location.kind == LOCATION_MEMORY && snapshot_word(walk->snapshot, location.at, &word)
+               ? word
+               : 0;
+}
+
+static bool note_argument(Walk *walk)
+{
+    const Arguments *arguments = walk->unwinder->arguments;
+    const StackFrame *frame = walk_last_frame(walk);
+    Place place;
+    if (!arguments || walk->met_watched_function ||
+        !arguments_find(arguments, frame_position(frame), &place))
+        return true;
+    walk->met_watched_function = true;
+    if (place.in_memory)
+        return !frame->sp ||
+               walk_stack_word(walk, frame->sp + place.offset, &walk->stack->argument);
+    if (place_is_known(place))
+        walk->stack->argument = peek_register(walk, place.base);
+    return true;
+}
+
 void walk_to_end(Walk *walk)
 {
-    while (step(walk))
+    while (note_argument(walk) && step(walk))
         continue;
 }
 

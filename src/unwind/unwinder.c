@@ -89,6 +89,7 @@ static void init(Unwinder *unwinder, const Image *image, UnwindOptions options)
 static void clear(Unwinder *unwinder)
 {
     outside_code_free(unwinder->outside);
+    g_clear_pointer(&unwinder->arguments, arguments_free);
     g_clear_pointer(&unwinder->rules, rule_table_free);
     g_clear_pointer(&unwinder->kernel, kernel_code_free);
     g_clear_pointer(&unwinder->origins, origins_free);
@@ -104,8 +105,10 @@ Unwinder *unwinder_new(const Image *image, UnwindOptions options)
 
 void unwinder_rebuild(Unwinder *unwinder)
 {
+    Arguments *arguments = g_steal_pointer(&unwinder->arguments);
     clear(unwinder);
     init(unwinder, unwinder->image, unwinder->options);
+    unwinder->arguments = arguments;
 }
 
 void unwinder_free(Unwinder *unwinder)
@@ -113,6 +116,18 @@ void unwinder_free(Unwinder *unwinder)
     if (unwinder)
         clear(unwinder);
     g_free(unwinder);
+}
+
+void unwinder_watch_argument(Unwinder *unwinder, uint32_t entry)
+{
+    if (!unwinder->arguments)
+        unwinder->arguments = arguments_new();
+    arguments_add_function(unwinder->arguments, unwinder->image, entry);
+}
+
+RegisterSet unwinder_argument_registers(const Unwinder *unwinder)
+{
+    return unwinder->arguments ? arguments_registers(unwinder->arguments) : 0;
 }
 
 const CallGraph *unwinder_call_graph(const Unwinder *unwinder)

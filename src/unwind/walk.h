@@ -3,6 +3,7 @@
  * Each function here that returns false has ended the walk and said why in `walk->stack`. */
 #pragma once
 
+#include "unwind/analysis/arguments.h"
 #include "unwind/analysis/call_graph.h"
 #include "unwind/analysis/kernel_code.h"
 #include "unwind/analysis/origins.h"
@@ -17,6 +18,7 @@ struct Unwinder {
     KernelCode *kernel;
     RuleTable *rules;
     OutsideCode *outside;
+    Arguments *arguments; /* NULL unless some are watched */
     UnwindOptions options;
     bool uses_trustzone;
     bool lends_stacks;     /* by a rule with RULE_ON_OTHER_STACK, or to system calls */
@@ -62,6 +64,7 @@ typedef struct {
     bool left_lent_stack; /* by the last rule */
     bool is_tentative;    /* of a rule that may not be the right one */
     bool left_system_call;
+    bool met_watched_function;
     bool changed_security;
     Bank banks[2]; /* Non-secure, Secure */
 } Walk;

@@ -66,12 +66,12 @@ def test_sleep_with_no_wfi_in_the_elf(main):
 def test_a_wfe_that_returns_at_once_is_no_sleep():
     result = sample(firmware(NEVER_SLEEPS), 40)
     assert not untrue(result.stacks, result.report)
-    assert result.stats["cpu_load_percent"] == 100
+    assert result.stats["cpu_load_percent"] is None and "CPU load unknown" in result.stderr
 
 
 def test_pc_mode_claims_no_load_from_a_wfe_that_returns_at_once():
     result = sample(firmware(NEVER_SLEEPS), 5000, "--mode", "pc", board=["--gap", 1000])
-    assert result.stats.get("cpu_load_percent") in (None, 100)
+    assert result.stats["cpu_load_percent"] is None
 
 
 def test_pc_mode_claims_no_load_where_reads_wait_for_the_core_to_wake():

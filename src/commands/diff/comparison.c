@@ -14,32 +14,66 @@ static const double FALSE_ALARM = 0.005;
 static const double DETECTABLE_RISE = 3;
 static const double POWER_Z_SCORE = 1.28;
 
+static bool has_idle(const RunGroup *group)
+{
+    return run_group_count(group, COUNTER_BUSY) < run_group_count(group, COUNTER_ALL);
+}
+
+/* A function that any run calls idle is so in all. */
+static void share_idle_functions(Profile *stacks, const GPtrArray *runs)
+{
+    for (guint i = 0; i < runs->len; i++) {
+        const Profile *profile = batched_run_profile(g_ptr_array_index(runs, i));
+        for (FrameId id = 0; id < profile_frame_count(profile); id++)
+            if (profile_frame(profile, id)->idle)
+                profile_add_idle_function(stacks, profile_frame(profile, id)->name);
+    }
+}
+
+static bool hides_idle(const RunGroup *group, const GPtrArray *runs)
+{
+    bool knows_idle = has_idle(group);
+    for (guint i = 0; i < runs->len; i++)
+        knows_idle |= profile_knows_idle(batched_run_profile(g_ptr_array_index(runs, i)));
+    return !knows_idle;
+}
+
+static bool counts_instructions(const Comparison *comparison)
+{
+    return run_group_run(comparison->before)->unit == UNIT_INSTRUCTIONS;
+}
+
 static void inspect_runs(Comparison *comparison, const GPtrArray *runs)
 {
-    bool all_costed = true, all_see_sleep = true, some_sleep = false;
+    bool all_costed = true, all_cover_idle = true;
     const char *elf_id = profile_run(batched_run_profile(g_ptr_array_index(runs, 0)))->elf_id;
     comparison->one_firmware = elf_id != NULL;
     for (guint i = 0; i < runs->len; i++) {
-        const Profile *profile = batched_run_profile(g_ptr_array_index(runs, i));
-        const Run *run = profile_run(profile);
-        double load;
-        all_costed &= run_pass_cost(run) > 0;
-        all_see_sleep &= run->sleep_visible || run->mode == MODE_UNKNOWN;
-        some_sleep |= profile_cpu_load(profile, &load) && load < 1;
+        const Run *run = profile_run(batched_run_profile(g_ptr_array_index(runs, i)));
+        all_costed &= run_pass_length(run) > 0;
+        all_cover_idle &= run_covers_idle(run) || run->mode == MODE_UNKNOWN;
         comparison->unordered |= run->mode == MODE_UNKNOWN;
         comparison->one_firmware &= g_strcmp0(run->elf_id, elf_id) == 0;
     }
+    /* Time that the base spent waiting in a loop would pass for work that the change has saved. */
+    bool is_unfair = comparison->base_hides_idle && has_idle(comparison->after);
+    bool has_pass = all_costed && !(is_unfair && counts_instructions(comparison));
+    bool has_load = all_cover_idle && !is_unfair &&
+                    (has_idle(comparison->before) || has_idle(comparison->after));
     comparison->total_kind = comparison->rules.shares_only ? TOTAL_NONE
                              : comparison->rules.same_work ? TOTAL_COUNT
-                             : all_costed                  ? TOTAL_PASS
-                             : some_sleep && all_see_sleep ? TOTAL_LOAD
+                             : has_pass                    ? TOTAL_PASS
+                             : has_load                    ? TOTAL_LOAD
                                                            : TOTAL_NONE;
 }
 
 /* Then a share is of the samples that are not idle. */
 static bool total_is_busy_time(const Comparison *comparison)
 {
-    return comparison->total_kind == TOTAL_LOAD || comparison->total_kind == TOTAL_COUNT;
+    if (comparison->total_kind == TOTAL_PASS)
+        return counts_instructions(comparison) &&
+               (has_idle(comparison->before) || has_idle(comparison->after));
+    return comparison->total_kind != TOTAL_NONE;
 }
 
 /* An emulator that starts from reset runs the same passes each time. */
@@ -57,7 +91,7 @@ static Estimate scale_of(const Comparison *comparison, const RunGroup *group, Sp
     const RunGroup *base = comparison->before;
     if (comparison->total_kind == TOTAL_PASS)
         return estimate_scale(run_group_pass_cost(group, passes_repeat(comparison), spread),
-                              100 / run_pass_cost(run_group_run(base)));
+                              100 / fmax(run_pass_cost(run_group_run(base)), 1));
     if (comparison->total_kind == TOTAL_NONE || run_group_count(base, COUNTER_ALL) == 0)
         return (Estimate){ .value = 100 };
     /* A base that was never seen awake is taken for one that nearly was. */
@@ -151,8 +185,8 @@ static void compare_totals(Comparison *comparison, const Model *cautious, const 
     comparison->total_verdict = judge(comparison->total, threshold);
     double shortfall = shortfall_of(measure_total(nominal), z_score, threshold);
     if (comparison->total_kind == TOTAL_PASS)
-        comparison->shortfall.passes = shortfall;
-    else
+        comparison->shortfall.passes = shortfall_of(nominal->scale, z_score, threshold);
+    if (comparison->total_kind != TOTAL_PASS || total_is_busy_time(comparison))
         comparison->shortfall.samples = shortfall;
 }
 
@@ -359,10 +393,13 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
 
     Comparison *comparison = g_new0(Comparison, 1);
     comparison->stacks = profile_new();
+    share_idle_functions(comparison->stacks, runs);
     comparison->before = run_group_new(before, comparison->stacks, detail);
     comparison->after = run_group_new(after, comparison->stacks, detail);
     comparison->rules = rules;
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
+    comparison->base_hides_idle = hides_idle(comparison->before, before);
+    comparison->new_hides_idle = hides_idle(comparison->after, after);
     inspect_runs(comparison, runs);
 
     /* An alarm must survive any spread. But if a spread that may be chance could ask for more

@@ -49,6 +49,8 @@ typedef struct {
     GateRules rules;
     bool unordered;    /* the samples of some run had to be taken as independent */
     bool one_firmware; /* all runs are of the same build */
+    /* No sample of that side is idle, and no idle loop is known, so it may wait in any loop. */
+    bool base_hides_idle, new_hides_idle;
     TotalKind total_kind;
     Change total; /* of the base's total */
     Verdict total_verdict;

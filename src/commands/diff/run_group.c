@@ -118,6 +118,9 @@ RunGroup *run_group_new(const GPtrArray *runs, Profile *stacks, Detail detail)
         group->runs[i] = count_run(group, batched, stacks, detail);
         merge_run(&group->run, profile_run(batched_run_profile(batched)), i == 0);
     }
+    /* A function that is idle in one run of a comparison is so in all, or in none. */
+    group->run.idle_samples = (uint64_t)llround(run_group_count(group, COUNTER_ALL) -
+                                                run_group_count(group, COUNTER_BUSY));
     return group;
 }
 

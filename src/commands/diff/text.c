@@ -104,6 +104,11 @@ char *comparison_total_line(const Comparison *comparison)
         return NULL;
     double before = comparison_total(comparison, comparison->before);
     double after = comparison_total(comparison, comparison->after);
+    if (comparison->total_kind == TOTAL_LOAD && comparison->new_hides_idle)
+        return g_strdup_printf(
+            "CPU load %.1f%% \u2192 unknown, since no new sample is idle; if the "
+            "firmware now waits in a loop, name it with --idle",
+            before);
     g_autofree char *totals =
         comparison->total_kind == TOTAL_LOAD
             ? g_strdup_printf("CPU load %.1f%% \u2192 %.1f%%", before, after)
@@ -167,6 +172,10 @@ char *comparison_advice(const Comparison *comparison)
     case UNDECIDED_NO_SAMPLES:
         return g_strdup("A side has no samples. Record it again, with some 10,000 samples.");
     case UNDECIDED_NO_TOTAL:
+        if (comparison->base_hides_idle && run_group_run(comparison->after)->idle_samples)
+            return g_strdup("No sample of the base is idle, so how busy it was is unknown. Record "
+                            "it again, or name its idle loop with `fpprof report --idle FUNCTION "
+                            "--save FILE`. Give --shares to gate on shares alone.");
         return describe_totals(run_group_run(comparison->before));
     case UNDECIDED_PHASES:
         return g_strdup("Check that the new build was flashed. To compare a fixed piece of work, "

@@ -141,6 +141,7 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     HaltCollector *collector = g_new0(HaltCollector, 1);
     collector->base = (Collector){ &ops, *setup, .burst = 1 };
     collector->sampler = sampler_new(setup->target, setup->image, setup->unwinder, setup->unwind);
+    sampler_also_read_registers(collector->sampler, unwinder_argument_registers(setup->unwinder));
     collector->handlers = handlers_new(setup->image, setup->unwinder, setup->target);
     bool reads_while_running = setup->target->caps.live_access;
     if (reads_while_running && !handlers_refresh(collector->handlers, error)) {

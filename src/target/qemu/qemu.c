@@ -56,6 +56,8 @@ static bool apply(Qemu *qemu, const QemuWrite *write, GError **error)
 static bool replay(Qemu *qemu, GError **error)
 {
     const QemuRecording *recording = &qemu->recording;
+    /* After an exit or a lockup there is no clock left to ask. */
+    qemu->target.never_sleeps = !recording->has_slept && recording->end != RECORDING_FATAL;
     qemu->machine =
         qemu_machine_start(recording->options, QEMU_REPLAY, recording->log, &qemu->printed, error);
     if (!qemu->machine)

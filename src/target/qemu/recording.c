@@ -6,6 +6,7 @@
 
 enum { IDLE_POLLS = 300, SEARCH_STEPS = 256 };
 static const double POLL_SECONDS = 0.003;
+static const double CLOCK_TOLERANCE = 0.001;
 
 bool qemu_recording_open(QemuRecording *recording, const QemuOptions *options, GError **error)
 {
@@ -130,6 +131,8 @@ bool qemu_recording_extend(QemuRecording *recording, uint64_t length, GError **e
         } else if (idle_polls == IDLE_POLLS) {
             recording->end = RECORDING_ASLEEP;
         }
+        recording->has_slept |= recording->end == RECORDING_ASLEEP ||
+                                now.seconds > awake_seconds(machine) * (1 + CLOCK_TOLERANCE);
         seen = now;
     }
     /* A replay that executes the log's last instruction goes on to QEMU's shutdown. */

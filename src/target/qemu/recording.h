@@ -34,6 +34,7 @@ typedef struct {
     int log;         /* a file with no name */
     uint64_t length; /* instructions that a replay is sure to reach */
     RecordingEnd end;
+    bool has_slept; /* virtual time has passed without instructions */
 } QemuRecording;
 
 /* An empty recording, which must be closed whether or not this succeeds. */

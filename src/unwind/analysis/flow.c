@@ -128,7 +128,7 @@ static void start(Flow *flow)
                     .jumps = flow->jumps,
                     .by_key = flow->by_key,
                     .endless_calls = flow->endless_calls };
-    FrameState state = frame_state_at_entry();
+    FrameState state = flow->host->at_entry ? *flow->host->at_entry : frame_state_at_entry();
     flow_arrive(flow, (FlowEdge){ .address = flow->entry, .outcome = true }, &state);
 }
 

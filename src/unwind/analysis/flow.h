@@ -52,8 +52,9 @@ typedef struct FlowHost FlowHost;
 /* What a flow needs from the analysis of the whole image. */
 struct FlowHost {
     const Image *image;
-    bool has_landing_pads; /* C++ exceptions enter code to which no branch leads */
-    size_t steps_left;     /* for all flows together, so that no input takes long */
+    const FrameState *at_entry; /* NULL for frame_state_at_entry() */
+    bool has_landing_pads;      /* C++ exceptions enter code to which no branch leads */
+    size_t steps_left;          /* for all flows together, so that no input takes long */
     /* The result outlives the flow. */
     const Summary *(*summarize)(FlowHost *host, uint32_t entry, bool is_called);
     /* A libgcc switch helper that is called with `return_address` may return to `target`. */
