@@ -3,6 +3,7 @@
 #pragma once
 
 #include "output/format.h"
+#include "output/table.h"
 #include "sample/crash/backtrace.h"
 
 typedef struct StackListing StackListing;
@@ -20,6 +21,18 @@ void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrac
 void stack_listing_add_frame(StackListing *listing, uint32_t address, bool is_caller,
                              const char *interrupted_by);
 void stack_listing_add_exc_return(StackListing *listing, uint32_t exc_return);
+
+/* Only the frames, of a stack that holds no handler. */
+void stack_listing_add_thread(StackListing *listing, const Stack *stack);
+
+/* Adds more lines for people, and takes over the table that says the same. */
+void stack_listing_append(StackListing *listing, const char *text, Table *table);
+
+/* A new array of its frames, as JSON has them. */
+json_t *stack_listing_frames(const StackListing *listing);
+
+/* A new phrase that says why `stack` ends where it does. */
+char *stack_listing_describe_end(const Stack *stack);
 
 /* Borrows the lines for people. */
 const char *stack_listing_text(const StackListing *listing);

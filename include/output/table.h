@@ -46,6 +46,9 @@ void table_set(Table *table, const char *key, json_t *value);
 /* Puts `next`, which `table` then owns, below it; in JSON, beside it in the same object. */
 void table_append(Table *table, Table *next);
 
+/* A new array with an object for each row. */
+json_t *table_rows_to_json(const Table *table);
+
 /* `format` is one of TABLE_FORMATS. A table with no rows has no headings either. */
 void table_write(const Table *table, Format format, FILE *stream);
 

@@ -3,7 +3,6 @@
 #include "arm/exception.h"
 #include "elf/rom.h"
 #include "elf/source.h"
-#include "output/table.h"
 #include "sample/crash/faults.h"
 
 struct StackListing {
@@ -201,10 +200,8 @@ static json_t *registers_to_json(const Registers *registers)
     return object;
 }
 
-static char *describe_end(const Backtrace *backtrace, const Stack *stack)
+char *stack_listing_describe_end(const Stack *stack)
 {
-    if (backtrace->broken_by && !backtrace->outer.depth)
-        return g_strdup(BREAKS[backtrace->broken_by]);
     if (stack->end == END_NEEDS_REGISTER)
         return g_strdup_printf("the target does not give the register %s",
                                register_name(stack->missing));
@@ -221,7 +218,8 @@ void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrac
     bool has_gap = backtrace->outer.depth > 0;
     const Stack *last = has_gap ? &backtrace->outer : &backtrace->stack;
     bool complete = stack_is_complete(last);
-    g_autofree char *end = describe_end(backtrace, last);
+    g_autofree char *end = backtrace->broken_by && !has_gap ? g_strdup(BREAKS[backtrace->broken_by])
+                                                            : stack_listing_describe_end(last);
     json_t *faults = add_state(listing, core, backtrace, ended);
     json_t *overflow = add_overflow(listing, &backtrace->overflow);
     json_t *summary = json_pack("{si ss so so sb sb ss so}", "core", (int)core, "state",
@@ -244,6 +242,22 @@ void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrac
 void stack_listing_add_exc_return(StackListing *listing, uint32_t exc_return)
 {
     g_string_append_printf(listing->text, "-- interrupted (EXC_RETURN 0x%08x)\n", exc_return);
+}
+
+void stack_listing_add_thread(StackListing *listing, const Stack *stack)
+{
+    add_frames(listing, stack, 0);
+}
+
+void stack_listing_append(StackListing *listing, const char *text, Table *table)
+{
+    g_string_append(listing->text, text);
+    table_append(listing->table, table);
+}
+
+json_t *stack_listing_frames(const StackListing *listing)
+{
+    return table_rows_to_json(listing->table);
 }
 
 const char *stack_listing_text(const StackListing *listing)

@@ -260,7 +260,7 @@ char *table_to_terminal(const Table *table, FILE *stream)
     return render(table, FORMAT_TABLE, colour_wanted(stream));
 }
 
-static json_t *rows_to_json(const Table *table)
+json_t *table_rows_to_json(const Table *table)
 {
     json_t *rows = json_array();
     for (size_t row = 0; row < row_count(table); row++) {
@@ -280,7 +280,7 @@ static json_t *to_json(const Table *table)
     json_t *notes = json_array();
     for (; table; table = table->next) {
         json_object_update(document, table->extras);
-        json_object_set_new(document, table->key, rows_to_json(table));
+        json_object_set_new(document, table->key, table_rows_to_json(table));
         for (guint i = 0; i < table->notes->len; i++)
             json_array_append_new(notes, json_string(g_ptr_array_index(table->notes, i)));
     }

@@ -28,11 +28,18 @@ typedef struct {
     Overflow overflow;
 } Backtrace;
 
+/* Reads more while the core is halted, and may add it to the backtrace's dump. */
+typedef struct {
+    bool (*read)(void *data, Backtrace *backtrace, GError **error); /* may be NULL */
+    void *data;
+} BacktraceHook;
+
 typedef struct {
     const Image *image; /* may be NULL */
     const Unwinder *unwinder;
     UnwindOptions unwind;
     bool whole_stacks; /* also read what this walk does not need, and another one might */
+    BacktraceHook hook;
 } BacktraceOptions;
 
 /* Leaves the core running, halted or locked up, as it was. */

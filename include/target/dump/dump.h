@@ -15,6 +15,7 @@ typedef struct {
 typedef struct {
     Registers registers;
     CoreState state;
+    bool has_tasks;  /* a kernel's tasks were read during the halt, as the registers were */
     char *elf_id;    /* the firmware's identity; NULL if unknown */
     GArray *regions; /* of DumpRegion; where they overlap, the earlier one counts */
 } Dump;

@@ -4,6 +4,7 @@
 #include "cli/stack_listing.h"
 #include "cli/values.h"
 #include "commands/backtrace/address_list.h"
+#include "commands/backtrace/task_listing.h"
 #include "commands/backtrace/variables.h"
 #include "commands/commands.h"
 #include "elf/code.h"
@@ -18,18 +19,21 @@ typedef struct {
     char *save_dump;
     char *after;
     char *unwind;
+    gboolean lists_tasks;
     CliSession *session;
     Outputs *outputs;
     OutputFile *dump_file;
     StackListing *listing;
     BacktraceOptions options;
     Backtrace *latest;
+    TaskListing *tasks; /* NULL unless they are to be listed or saved */
 } Job;
 
 static void job_clear(Job *job)
 {
     g_clear_pointer(&job->latest, backtrace_free);
     g_clear_pointer(&job->listing, stack_listing_free);
+    g_clear_pointer(&job->tasks, task_listing_free);
     outputs_free(job->outputs);
     cli_session_free(job->session);
 }
@@ -38,6 +42,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Job, job_clear)
 static void add_options(Job *job, Options *options)
 {
     const GOptionEntry entries[] = {
+        { "tasks", 0, 0, G_OPTION_ARG_NONE, &job->lists_tasks,
+          "Also show each task's state and stack, what it waits for, and deadlocks", NULL },
         { "save-dump", 0, 0, G_OPTION_ARG_FILENAME, &job->save_dump,
           "Also write the registers and RAM as a core file", "FILE" },
         { "dump", 0, 0, G_OPTION_ARG_FILENAME, &job->dump,
@@ -63,6 +69,8 @@ static bool check_source(const Job *job, const char *source, GError **error)
         other = "--dump";
     if (!other && job->save_dump && !job->dump)
         other = "--save-dump";
+    if (!other && job->lists_tasks && !job->dump)
+        other = "--tasks";
     return !source || !other ||
            fail(error, FAILURE_INPUT, "%s does not go with %s\nhint: keep one", other, source);
 }
@@ -116,9 +124,29 @@ static bool prepare_unwinder(Job *job, GError **error)
         return false;
     UnwindOptions unwind = { .method = method, .through_interrupts = true };
     const Unwinder *unwinder = cli_session_analyze(job->session, unwind, error);
-    job->options =
-        (BacktraceOptions){ cli_session_image(job->session), unwinder, unwind, job->save_dump };
+    job->options = (BacktraceOptions){ cli_session_image(job->session), unwinder, unwind,
+                                       .whole_stacks = job->save_dump };
     return unwinder;
+}
+
+static bool prepare_tasks(Job *job, GError **error)
+{
+    if (!job->lists_tasks && !job->save_dump)
+        return true;
+    if (job->lists_tasks && !cli_session_require_image(job->session, "--tasks", error))
+        return false;
+    const Rtos *rtos = cli_session_rtos(job->session);
+    if (rtos)
+        job->tasks = task_listing_new(rtos, job->options.unwinder);
+    return rtos || !job->lists_tasks ||
+           fail(error, FAILURE_INPUT,
+                "--tasks found no kernel that it can read in the firmware\n"
+                "hint: leave it out, or compile the kernel with -g");
+}
+
+static bool list_tasks(Job *job, Target *target, GError **error)
+{
+    return !job->lists_tasks || task_listing_add_to(job->tasks, target, job->listing, error);
 }
 
 /* A failure here must not cost the stack, which the dump already holds. */
@@ -137,6 +165,8 @@ static void add_variables(const Image *image, Target *target, Dump *dump)
 static bool list_core(Job *job, unsigned number, Target *target, GError **error)
 {
     const Unwinder *unwinder = job->options.unwinder;
+    if (job->tasks && !task_listing_prepare(job->tasks, target, number, &job->options.hook, error))
+        return false;
     do {
         g_clear_pointer(&job->latest, backtrace_free);
         job->latest = backtrace_take(target, &job->options, error);
@@ -171,9 +201,13 @@ static bool list_dump(Job *job, GError **error)
     g_autoptr(Dump) dump = dump_load(job->dump, error);
     if (!dump || !check_elf(job, dump, error))
         return false;
+    if (job->lists_tasks && !dump->has_tasks && !core_is_stopped(dump->state))
+        command_warn("the core ran on while this dump's tasks were saved, so one that was not "
+                     "blocked all that time may be shown wrongly\n"
+                     "hint: save a new dump, with --elf");
     Target *target = dump_target_new(g_steal_pointer(&dump), job->dump);
-    bool listed =
-        cli_session_read_rom(job->session, target, error) && list_core(job, 0, target, error);
+    bool listed = cli_session_read_rom(job->session, target, error) &&
+                  list_core(job, 0, target, error) && list_tasks(job, target, error);
     return target->ops->close(target, NULL) && listed;
 }
 
@@ -218,7 +252,7 @@ static bool list_target(Job *job, GError **error)
     for (const Core *core = cores->core; core < cores->core + cores->count; core++)
         if (!list_core(job, core->number, core->target, error))
             return false;
-    return true;
+    return list_tasks(job, cores->core[0].target, error);
 }
 
 static bool write_outputs(Job *job, GError **error)
@@ -244,7 +278,7 @@ static bool run_backtrace(int argc, char **argv, GError **error)
         return false;
     job.listing = stack_listing_new(cli_session_image(job.session));
     bool listed = *addresses ? symbolize_addresses(&job, addresses, error)
-                             : prepare_unwinder(&job, error) &&
+                             : prepare_unwinder(&job, error) && prepare_tasks(&job, error) &&
                                    (job.dump ? list_dump(&job, error) : list_target(&job, error));
     bool closed = cli_session_close(job.session, error);
     return listed && write_outputs(&job, error) && closed;

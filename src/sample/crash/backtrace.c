@@ -140,6 +140,8 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
         return false;
     if (has_lost_pc(backtrace))
         lockup_recover(backtrace, options);
+    if (options->hook.read && !options->hook.read(options->hook.data, backtrace, error))
+        return false;
     /* A core that is in good health need not wait for the kernel to be asked. */
     bool is_healthy = stack_is_complete(&backtrace->stack) &&
                       !faults_are_active(backtrace->dump, &backtrace->stack);

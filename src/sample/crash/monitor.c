@@ -182,7 +182,7 @@ static bool take_backtrace(CrashMonitor *monitor, Backtrace **backtrace, GError 
     UnwindOptions unwind = { monitor->image ? UNWIND_AUTO : UNWIND_FP, .through_interrupts = true };
     if (!monitor->unwinder)
         monitor->unwinder = unwinder_new(monitor->image, unwind);
-    BacktraceOptions options = { monitor->image, monitor->unwinder, unwind, false };
+    BacktraceOptions options = { monitor->image, monitor->unwinder, .unwind = unwind };
     return backtrace_try(monitor->target, &options, backtrace, error);
 }
 

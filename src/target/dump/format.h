@@ -13,7 +13,8 @@ enum {
     DUMP_NOTE_STACKS = 1,    /* the values of DUMP_STACK_REGISTERS */
     DUMP_NOTE_REGISTERS = 2, /* pairs of words: REGSEL, value */
     DUMP_NOTE_ELF_ID = 3,    /* hex digits */
-    DUMP_NOTE_STATE = 4      /* an index for DUMP_STATES */
+    DUMP_NOTE_STATE = 4,     /* an index for DUMP_STATES */
+    DUMP_NOTE_TASKS = 5      /* empty */
 };
 
 static const CpuRegister DUMP_STACK_REGISTERS[] = { CPU_MSP, CPU_PSP, CPU_CONTROL };

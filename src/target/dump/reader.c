@@ -61,6 +61,9 @@ static bool read_own_note(Dump *dump, uint32_t type, const uint8_t *content, siz
         if (size >= 4 && word_at(content, 0) < G_N_ELEMENTS(DUMP_STATES))
             dump->state = DUMP_STATES[word_at(content, 0)];
         return size >= 4;
+    case DUMP_NOTE_TASKS:
+        dump->has_tasks = true;
+        return true;
     default:
         return true;
     }

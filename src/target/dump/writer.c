@@ -76,6 +76,8 @@ static GByteArray *make_notes(const Dump *dump)
     for (uint32_t i = 0; i < G_N_ELEMENTS(DUMP_STATES); i++)
         if (DUMP_STATES[i] == dump->state)
             add_note(notes, DUMP_OWNER, DUMP_NOTE_STATE, &i, sizeof i);
+    if (dump->has_tasks)
+        add_note(notes, DUMP_OWNER, DUMP_NOTE_TASKS, "", 0);
     add_description(notes);
     return notes;
 }
