@@ -148,6 +148,20 @@ def test_a_function_that_saves_no_lr_has_the_caller_that_fits_the_stack():
     assert_exact(every_instruction(elf), "endless")
 
 
+def test_a_function_that_saves_no_lr_has_the_one_of_many_callers_that_fits():
+    # The shape of __cxa_end_cleanup, and of __cxa_call_unexpected among its callers.
+    names = [f"caller{number}" for number in range(20)]
+    text = "NOINLINE __attribute__((noreturn)) void endless(void) { for (;;) work(); }\n"
+    for number, name in enumerate(names):
+        text += f"NOINLINE void {name}(void) {{ if (sink == {number}) endless(); leaf(); sink++; }}"
+    text += """__attribute__((naked)) void unexpected(void)
+    { __asm__("push {r4, lr}; bl endless"); }
+    void (*volatile hook)(void) = unexpected;
+    int main(void) { sink = hook ? 0 : 1; """
+    text += "".join(f"{name}();" for name in names) + "return 0; }"
+    assert_exact(every_instruction(firmware(text, "clang", flags=NO_RECORDS)), "endless")
+
+
 def test_a_function_that_saves_no_lr_and_has_two_calls_that_fit_is_truncated():
     text = """NOINLINE __attribute__((noreturn, used)) void endless(void) { for (;;) work(); }
     __attribute__((naked)) int main(void)
