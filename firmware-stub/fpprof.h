@@ -71,12 +71,12 @@ void fpprof_sample_handler(void);
 #endif
 
 /* fpprof_trace.c. The hooks of -finstrument-functions, and those of TI's compiler. */
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(*-reserved-identifier) */
 FPPROF_UNTRACED void __cyg_profile_func_enter(void *function, void *call_site);
 FPPROF_UNTRACED void __cyg_profile_func_exit(void *function, void *call_site);
 FPPROF_UNTRACED void __entry_hook(void (*function)(void));
 FPPROF_UNTRACED void __exit_hook(void (*function)(void));
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */
 
 /* Define this to time calls with a clock of your own. It counts up, and interrupts are masked. */
 FPPROF_UNTRACED uint32_t fpprof_trace_clock(void);

@@ -4,7 +4,7 @@
 #include "fpprof.h"
 
 /* The names that CMSIS, STM32Cube and cortex-m-rt give to these. Missing ones are 0. */
-/* NOLINTBEGIN(bugprone-reserved-identifier, bugprone-macro-parentheses) */
+/* NOLINTBEGIN(*-reserved-identifier, bugprone-macro-parentheses) */
 #define LINKER_SYMBOL(name) extern char name[] __attribute__((weak))
 LINKER_SYMBOL(__StackTop);
 LINKER_SYMBOL(_estack);
@@ -15,7 +15,7 @@ LINKER_SYMBOL(_sbss);
 LINKER_SYMBOL(_ebss);
 LINKER_SYMBOL(__sbss);
 LINKER_SYMBOL(__ebss);
-/* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
+/* NOLINTEND(*-reserved-identifier, bugprone-macro-parentheses) */
 #define FIRST_OF(a, b, c) ((uintptr_t)((a) ? (a) : (b) ? (b) : (c)))
 
 #define SCB_VTOR (*(const volatile uint32_t *)0xE000ED08)

@@ -2,13 +2,13 @@
 
 #include "fpprof.h"
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(*-reserved-identifier) */
 extern char __StackBottom[] __attribute__((weak)); /* pico-sdk, whose __StackLimit ends the heap */
 extern char __StackLimit[] __attribute__((weak));  /* CMSIS */
 extern char _stack_end[] __attribute__((weak));    /* cortex-m-rt */
 extern char _estack[] __attribute__((weak));       /* STM32Cube */
 extern char _Min_Stack_Size[] __attribute__((weak));
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */
 
 __attribute__((used)) volatile FpprofPaint fpprof_paint;
 

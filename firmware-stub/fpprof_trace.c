@@ -145,7 +145,7 @@ _Static_assert(offsetof(FpprofTrace, missed) == 24, "the offsets above are out o
                                      "   b 4b\n"                                                   \
                                      "   .ltorg\n")
 
-/* NOLINTBEGIN(bugprone-reserved-identifier) */
+/* NOLINTBEGIN(*-reserved-identifier) */
 FOR_ASSEMBLY FPPROF_NAKED void __cyg_profile_func_enter(IN_REGISTER void *function,
                                                         IN_REGISTER void *call_site)
 {
@@ -167,7 +167,7 @@ FPPROF_NAKED void __exit_hook(IN_REGISTER void (*function)(void))
 {
     HOOK("subs r0, #1");
 }
-/* NOLINTEND(bugprone-reserved-identifier) */
+/* NOLINTEND(*-reserved-identifier) */
 
 /* An empty function, as a compiler instruments it. */
 FOR_ASSEMBLY FPPROF_NAKED void fpprof_trace_calibrate(void)

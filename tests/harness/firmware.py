@@ -110,8 +110,12 @@ def compile_object(path: Path, compiler: str, cpu: str, options: list[str]) -> P
     if compiler == "clang":
         command += _library_includes(cpu, "c++" if _is_cxx(path) else "c")
     command += [*options, f"-I{FIRMWARE}", f"-I{STUB}", "-c", str(path)]
-    included = _run([*command, "-MM"]).replace("\\\n", " ").split()[1:]
-    return cached(f"{path.stem}.o", command, [path, *map(Path, included)])
+    return cached(f"{path.stem}.o", command, [path, *_included_files(*command)])
+
+
+@functools.cache
+def _included_files(*command: str) -> list[Path]:
+    return [Path(name) for name in _run([*command, "-MM"]).replace("\\\n", " ").split()[1:]]
 
 
 def _cached_copy(path: Path) -> Path:
