@@ -9,7 +9,7 @@ static const char *const SECTION_TITLES[SECTION_COUNT] = {
     [SECTION_SAMPLING] = "Sampling",
     [SECTION_OUTPUT] = "Output",
     [SECTION_FIRMWARE] = "Firmware",
-    [SECTION_TARGET] = "Target (by default, the one CMSIS-DAP probe that is attached)",
+    [SECTION_TARGET] = "Target (by default, the one debug probe that is attached)",
 };
 
 static void print_heading(FILE *stream, const char *title)

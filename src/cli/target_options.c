@@ -18,7 +18,7 @@ void target_options_add(TargetOptions *target, Options *options)
 {
     const GOptionEntry entries[] = {
         { "probe", 0, 0, G_OPTION_ARG_STRING, &target->probe,
-          "Which CMSIS-DAP probe, if there are several", "SERIAL|VID:PID[:SERIAL]" },
+          "Which debug probe, if there are several", "SERIAL|VID:PID[:SERIAL]" },
         { "speed", 0, 0, G_OPTION_ARG_STRING, &target->speed,
           "The SWD clock (default: 10000, or lower if the link needs it)", "KHZ" },
         { "openocd", 0, 0, G_OPTION_ARG_STRING, &target->openocd,

@@ -25,8 +25,8 @@ static Table *tabulate(const GPtrArray *probes)
         all_accessible &= probe->accessible;
     }
     if (probes->len == 0)
-        table_note(table, "No CMSIS-DAP probe is attached. An ST-Link or a J-Link is used through "
-                          "--openocd-config, and is not listed.");
+        table_note(table, "No CMSIS-DAP probe, ST-Link or J-Link is attached. Another kind is used "
+                          "through --openocd-config, and is not listed.");
     if (!all_accessible)
         table_note(table, "For access, install fpprof's udev rules and plug the probe in again.");
     return table;

@@ -22,3 +22,4 @@ struct ProbeDriver {
 };
 
 extern const ProbeDriver cmsis_dap_driver;
+extern const ProbeDriver jlink_driver;

@@ -178,6 +178,22 @@ bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, size_t re
     return status == 0 || drain_and_fail(pipe, status, error);
 }
 
+bool usb_pipe_expect(UsbPipe *pipe, size_t size, GError **error)
+{
+    /* As if a request for it had gone out. */
+    Slot *slot = ring_slot(&pipe->requests, pipe->requests.count++);
+    slot->transfer->status = LIBUSB_TRANSFER_COMPLETED;
+    slot->has_reply = true;
+    pipe->reply_size = size;
+    int status = expect_reply(pipe);
+    return status == 0 || drain_and_fail(pipe, status, error);
+}
+
+bool usb_pipe_has_reply(UsbPipe *pipe, double timeout)
+{
+    return await(ring_slot(&pipe->replies, 0), clock_now() + timeout) != LIBUSB_ERROR_TIMEOUT;
+}
+
 bool usb_pipe_receive(UsbPipe *pipe, const uint8_t **reply, size_t *size, GError **error)
 {
     double deadline = clock_now() + REPLY_TIMEOUT;

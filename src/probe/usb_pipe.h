@@ -27,5 +27,12 @@ bool usb_pipe_send(UsbPipe *pipe, const uint8_t *request, size_t size, size_t re
  */
 bool usb_pipe_receive(UsbPipe *pipe, const uint8_t **reply, size_t *size, GError **error);
 
+/* Asks for up to `size` more bytes with no request, for a reply that comes in parts. They count as
+ * a reply of their own. */
+bool usb_pipe_expect(UsbPipe *pipe, size_t size, GError **error);
+
+/* Whether the oldest outstanding reply, or a failure, arrives within that many seconds. */
+bool usb_pipe_has_reply(UsbPipe *pipe, double timeout);
+
 /* Cancels what is outstanding, and discards every reply that is on its way. */
 void usb_pipe_drain(UsbPipe *pipe);

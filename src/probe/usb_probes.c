@@ -5,10 +5,10 @@
 #include "base/text.h"
 #include "probe/driver.h"
 
-static const ProbeDriver *const DRIVERS[] = { &cmsis_dap_driver };
+static const ProbeDriver *const DRIVERS[] = { &cmsis_dap_driver, &jlink_driver };
 
 static const char OTHER_TARGETS[] =
-    "for an ST-Link or a J-Link use --openocd, --openocd-config or --gdb; with no board, --qemu";
+    "for another kind of probe use --openocd, --openocd-config or --gdb; with no board, --qemu";
 
 enum { MAX_STRING = 256, MAX_HUB_DEPTH = 7 };
 
@@ -143,7 +143,9 @@ static UsbProbe *choose(GPtrArray *probes, const char *selector, GError **error)
         }
     }
     if (probes->len == 0)
-        error_set(error, FAILURE_TARGET, "no CMSIS-DAP probe is attached\nhint: plug one in; %s",
+        error_set(error, FAILURE_TARGET,
+                  "no debug probe is attached\nhint: plug in a CMSIS-DAP probe, an ST-Link or a "
+                  "J-Link; %s",
                   OTHER_TARGETS);
     else if (matches == 0)
         error_set(error, FAILURE_TARGET,

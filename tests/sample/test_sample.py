@@ -151,7 +151,7 @@ def test_the_wrong_elf_is_refused_unless_told_not_to_verify(via):
 @pytest.mark.parametrize(
     "board, arguments, status, words",
     [
-        (["--probe", "none"], [], 3, ["no CMSIS-DAP probe", "--openocd", "--qemu"]),
+        (["--probe", "none"], [], 3, ["no debug probe", "--openocd", "--qemu"]),
         (["--probe", "daplink", "--probe", "edbg"], [], 2, ["SIM0001", "SIM0002", "--probe"]),
         ([], ["--probe", "1234"], 3, ["no probe matches", "SIM0001"]),
         (["--disconnected"], [], 3, ["no target answers", "SWDIO"]),

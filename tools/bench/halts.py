@@ -68,6 +68,11 @@ PROBES = [
     Probe("mcu-link", "CMSIS-DAP, 8 of 512", {SHALLOW: Goal(0.20), VARIED: Goal(0.40)}),
     # OpenOCD 0.12 fills its packets only if they differ in size from the endpoint's, as these do.
     Probe("free-dap", "CMSIS-DAP, 16 of 1024", {VARIED: Goal(0.40)}),
+    Probe(
+        "jlink",
+        "J-Link at full speed",
+        {workload: Goal(median_waits=2) for workload in (SHALLOW, VARIED, RTOS)},
+    ),
 ]
 FEWEST_PCS = 60
 

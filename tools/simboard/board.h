@@ -24,7 +24,8 @@ struct Board {
     GRand *random;
     unsigned gap; /* The mean of the cycles that pass while the host waits. */
     unsigned max_khz;
-    bool disconnected; /* No probe reaches the chip. */
+    unsigned bus_clocks; /* Of SWCLK, for which an access keeps its port busy. */
+    bool disconnected;   /* No probe reaches the chip. */
 
     GArray *faults;
     bool unplugged, cut_next_reply;

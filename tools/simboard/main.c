@@ -53,6 +53,7 @@ static void build_board(const Options *options, const Program *program)
         .random = g_rand_new_with_seed(options->seed),
         .gap = options->gap,
         .max_khz = options->max_khz,
+        .bus_clocks = options->bus_clocks,
         .disconnected = options->disconnected,
         .faults = g_array_new(false, false, sizeof(Fault)),
         .pid_file = options->pid_file,

@@ -45,6 +45,7 @@ static const GOptionEntry entries[] = {
     NUMBER("register-delay", options.chip.register_delay, "ACCESSES", "Make S_REGRDY this slow"),
     NUMBER("watchdog", options.chip.watchdog, "TRANSFERS", "Reset after so many spent halted"),
     NUMBER("max-khz", options.max_khz, "KHZ", "Garble transfers above this clock"),
+    NUMBER("bus-clocks", options.bus_clocks, "N", "SWD clocks that an access takes, on a J-Link"),
     FLAG("no-pcsr", options.chip.lacks_pcsr, "The core has no DWT_PCSR"),
     FLAG("no-cyccnt", options.chip.lacks_cyccnt, "The core has no DWT_CYCCNT"),
     FLAG("cyccnt-stops-in-sleep", options.chip.cyccnt_stops_in_sleep, "As on many parts"),

@@ -8,7 +8,7 @@ typedef struct {
     char **elfs, **probes, **faults, **rams, **watches, **pokes, **command;
     char *report, *pid_file;
     ChipOptions chip;
-    int seed, boot, gap, max_khz;
+    int seed, boot, gap, max_khz, bus_clocks;
     gboolean halted, disconnected, denied, stale_replies;
 } Options;
 

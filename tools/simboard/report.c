@@ -193,6 +193,8 @@ void report_write(const char *path, Board *board, const Program *program, const 
     set_integer(report, "pc_reads", record->pc_reads);
     set_integer(report, "faults_injected", count_injected(board));
     set_integer(report, "khz", device ? device->probe->khz : 0);
+    set_integer(report, "ctrl_stat",
+                board->wire.ports[0].ctrl_stat | board->wire.ports[1].ctrl_stat);
     json_object_set_new(report, "kernel_driver", json_boolean(device && device->has_kernel_driver));
     json_object_set_new(report, "registers_before", registers_before);
     json_object_set_new(report, "registers_after", report_debug_registers(board->chip));

@@ -4,8 +4,7 @@
 
 enum { DP_TARGETID = 0x4, DP_BANK_TARGETID = 2 };
 
-enum { ABORT_DAPABORT = 1 << 0, ABORT_CLEAR_ERRORS = 0x1E };
-
+static const uint32_t CTRL_STAT_ORUNDETECT = 1 << 0;
 static const uint32_t CTRL_STAT_POWER_REQUESTS = 0x50000000;
 static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
 static const uint32_t TARGETID_CHIP = 0x0FFFFFFF;
@@ -61,11 +60,12 @@ static bool wake(DebugPort *port, WakeSequence sequence, bool *awake, GError **e
     Wire *wire = port->wire;
     Swd *swd = wire->swd;
     uint32_t dpidr = 0;
-    Transfer identify = dp_read(DP_DPIDR, &dpidr);
+    /* With overrun detection on, a line reset counts as an overrun. */
+    const Transfer list[] = { dp_read(DP_DPIDR, &dpidr), dp_write(DP_ABORT, ABORT_ORUNERRCLR) };
     wire->selected = NULL;
     if (!send_sequence(swd, sequence, error) ||
         (port->targetsel && !swd->ops->write_targetsel(swd, port->targetsel, error)) ||
-        !try_transfers(port, &identify, 1, awake, error))
+        !try_transfers(port, list, swd->is_blind ? 2 : 1, awake, error))
         return false;
     *awake &= dpidr & 1 && (!port->dpidr || dpidr == port->dpidr);
     if (*awake) {
@@ -92,22 +92,29 @@ static bool clear_errors(DebugPort *port, uint32_t abort, uint32_t *status, bool
     return try_transfers(port, list, G_N_ELEMENTS(list), ok, error);
 }
 
-static bool is_powered(uint32_t status)
+/* Overrun detection would break the retries of a probe that sees each WAIT. */
+static uint32_t overrun_setting(const DebugPort *port)
 {
-    return (status & CTRL_STAT_POWER_ACKS) == CTRL_STAT_POWER_ACKS;
+    return port->wire->swd->is_blind ? CTRL_STAT_ORUNDETECT : 0;
 }
 
-/* This also turns off overrun detection, which would break the probe's retries after a WAIT. */
+static bool is_ready(const DebugPort *port, uint32_t status)
+{
+    return (status & (CTRL_STAT_POWER_ACKS | CTRL_STAT_ORUNDETECT)) ==
+           (CTRL_STAT_POWER_ACKS | overrun_setting(port));
+}
+
 static bool power_up(DebugPort *port, bool *ok, GError **error)
 {
     uint32_t status = 0;
-    const Transfer list[] = { dp_write(DP_CTRL_STAT, CTRL_STAT_POWER_REQUESTS),
+    const Transfer list[] = { dp_write(DP_CTRL_STAT,
+                                       CTRL_STAT_POWER_REQUESTS | overrun_setting(port)),
                               dp_read(DP_CTRL_STAT, &status) };
     *ok = true;
-    for (int i = 0; i < MAX_POWER_POLLS && *ok && !is_powered(status); i++)
+    for (int i = 0; i < MAX_POWER_POLLS && *ok && !is_ready(port, status); i++)
         if (!try_transfers(port, list, G_N_ELEMENTS(list), ok, error))
             return false;
-    *ok &= is_powered(status);
+    *ok &= is_ready(port, status);
     return true;
 }
 
@@ -118,7 +125,7 @@ static bool try_recovery(DebugPort *port, Ack ack, bool *ok, GError **error)
     *ok = true;
     return (ack != ACK_NONE || switch_to_swd(port, ok, error)) &&
            (!*ok || clear_errors(port, abort, &status, ok, error)) &&
-           (!*ok || is_powered(status) || power_up(port, ok, error));
+           (!*ok || is_ready(port, status) || power_up(port, ok, error));
 }
 
 static bool recover(DebugPort *port, Ack ack, GError **error)
@@ -174,16 +181,18 @@ bool debug_port_connect(DebugPort *port, bool *answers, GError **error)
                 (!*answers || identify_chip(port, answers, error)) &&
                 (!*answers || reads_back_cleanly(port, answers, error)) &&
                 (!*answers || power_up(port, answers, error));
-    port->found_powered = status & CTRL_STAT_POWER_REQUESTS;
+    port->found_control = status & (CTRL_STAT_POWER_REQUESTS | CTRL_STAT_ORUNDETECT);
     return sent;
 }
 
-bool debug_port_disconnect(DebugPort *port, GError **error)
+bool debug_port_disconnect(DebugPort *port, bool stays_powered, GError **error)
 {
-    const Transfer list[] = { dp_write(DP_SELECT, 0), dp_write(DP_CTRL_STAT, 0) };
+    uint32_t control = port->found_control | (stays_powered ? CTRL_STAT_POWER_REQUESTS : 0);
+    const Transfer list[] = { dp_write(DP_SELECT, 0), dp_write(DP_CTRL_STAT, control) };
     bool ok;
-    return port->found_powered || (debug_port_select(port, error) &&
-                                   try_transfers(port, list, G_N_ELEMENTS(list), &ok, error));
+    return control == (CTRL_STAT_POWER_REQUESTS | overrun_setting(port)) ||
+           (debug_port_select(port, error) &&
+            try_transfers(port, list, G_N_ELEMENTS(list), &ok, error));
 }
 
 bool debug_port_select(DebugPort *port, GError **error)

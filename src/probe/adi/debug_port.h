@@ -15,8 +15,8 @@ struct DebugPort {
     Wire *wire;
     uint32_t targetsel; /* 0 unless it is one of several */
     uint32_t dpidr;
-    uint32_t target_id; /* 0 if it has none */
-    bool found_powered;
+    uint32_t target_id;     /* 0 if it has none */
+    uint32_t found_control; /* CTRL/STAT's power requests and ORUNDETECT */
     bool select_is_known;
     uint32_t select;
     unsigned recoveries; /* after each, its access ports' registers are unknown */
@@ -30,8 +30,8 @@ static inline bool debug_port_is_adiv6(const DebugPort *port)
 /* Given `wire` and `targetsel` alone: powers the port up, if it `answers` cleanly. */
 bool debug_port_connect(DebugPort *port, bool *answers, GError **error);
 
-/* Powers it down, if it was found so. */
-bool debug_port_disconnect(DebugPort *port, GError **error);
+/* Puts CTRL/STAT back as it was found. */
+bool debug_port_disconnect(DebugPort *port, bool stays_powered, GError **error);
 
 /* Makes it the selected port. This may run error recovery, so call it before building a list. */
 bool debug_port_select(DebugPort *port, GError **error);

@@ -51,9 +51,10 @@ static bool find_next_port(SwdLink *chip, bool *found, GError **error)
 static bool connect_to_chip(SwdLink *chip, const UsbLinkOptions *options, GError **error)
 {
     Swd *swd = chip->wire.swd;
-    unsigned min_khz = options->khz ? options->khz : MIN_KHZ;
-    for (chip->khz = options->khz ? options->khz : DEFAULT_KHZ; chip->khz >= min_khz;
-         chip->khz /= 2) {
+    unsigned khz = options->khz ? options->khz : DEFAULT_KHZ;
+    khz = swd->max_khz ? MIN(khz, swd->max_khz) : khz;
+    unsigned min_khz = options->khz ? khz : MIN(khz, MIN_KHZ);
+    for (chip->khz = khz; chip->khz >= min_khz; chip->khz /= 2) {
         if (!swd->ops->set_clock(swd, chip->khz, error))
             return false;
         for (int i = 0; i < TRIES_PER_CLOCK; i++) {
@@ -93,8 +94,8 @@ static bool next_bus(Link *link, Bus **bus, GError **error)
 static void close_link(Link *link)
 {
     SwdLink *chip = (SwdLink *)link;
-    for (size_t i = 0; i < chip->port_count && !link->holds_halted_core; i++)
-        if (!debug_port_disconnect(&chip->ports[i], NULL))
+    for (size_t i = 0; i < chip->port_count; i++)
+        if (!debug_port_disconnect(&chip->ports[i], link->holds_halted_core, NULL))
             break;
     g_ptr_array_unref(link->buses);
     chip->wire.swd->ops->close(chip->wire.swd);

@@ -7,6 +7,8 @@
 /* DP registers. Reading address 0 gives DPIDR, and writing it is ABORT. */
 enum { DP_DPIDR = 0x0, DP_ABORT = 0x0, DP_CTRL_STAT = 0x4, DP_SELECT = 0x8, DP_RDBUFF = 0xC };
 
+enum { ABORT_DAPABORT = 1 << 0, ABORT_ORUNERRCLR = 1 << 4, ABORT_CLEAR_ERRORS = 0x1E };
+
 /* The bits of a request, beside bits 3:2 of the register's address. */
 enum {
     TRANSFER_AP = 1 << 0,
@@ -61,6 +63,10 @@ struct Swd {
     const char *name;
     char *details; /* for a bug report */
     BusTraits traits;
+    unsigned max_khz; /* 0 if the probe does not say */
+    /* It sees the chip's answers only afterwards, and so needs the port's overrun detection. It
+     * cannot stop at a read whose data is garbled. */
+    bool is_blind;
     uint32_t dpidr; /* of the selected port; set by the caller */
 };
 

@@ -123,8 +123,15 @@ void debug_port_idle(DebugPort *port)
     }
 }
 
+bool debug_port_detects_overruns(const DebugPort *port)
+{
+    return port->ctrl_stat & ORUNDETECT;
+}
+
 void debug_port_line_reset(DebugPort *port)
 {
+    if (debug_port_detects_overruns(port))
+        port->ctrl_stat |= STICKYORUN;
     if (debug_port_version(port) == 3)
         port->select &= ~SELECT_DP_BANK;
 }
@@ -224,7 +231,7 @@ static Ack acknowledge(DebugPort *port, unsigned request)
     Ack ack = port->ctrl_stat & STICKY_FLAGS ? ACK_FAULT : is_busy(port) ? ACK_WAIT : ACK_OK;
     if (port->busy_transfers)
         port->busy_transfers--;
-    if (ack != ACK_OK && port->ctrl_stat & ORUNDETECT)
+    if (ack != ACK_OK && debug_port_detects_overruns(port))
         port->ctrl_stat |= STICKYORUN;
     return ack;
 }

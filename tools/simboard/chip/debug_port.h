@@ -38,6 +38,8 @@ DebugPort debug_port_at_power_on(Chip *chip, unsigned instance);
 
 unsigned debug_port_version(const DebugPort *port);
 uint32_t debug_port_targetsel(const DebugPort *port);
+/* If so, a WAIT or a FAULT has a data phase too. */
+bool debug_port_detects_overruns(const DebugPort *port);
 
 Ack debug_port_transfer(DebugPort *port, unsigned request, uint32_t *data);
 /* As a write whose data arrives with the wrong parity. */

@@ -6,6 +6,7 @@
 
 static const ProbeKind *const kinds[] = {
     &cmsis_dap_kind,
+    &jlink_kind,
 };
 
 static Probe *create(const char *name)
@@ -27,7 +28,9 @@ static Probe *create(const char *name)
 Probe *probe_new(const char *name, unsigned position, Board *board)
 {
     Probe *probe = create(name);
-    probe->serial = g_strdup_printf("%s%04u", probe->serial ? probe->serial : "SIM", position + 1);
+    if (!probe->shares_serial)
+        probe->serial =
+            g_strdup_printf("%s%04u", probe->serial ? probe->serial : "SIM", position + 1);
     probe->board = board;
     probe->wired = position == 0;
     return probe;

@@ -55,12 +55,14 @@ typedef struct {
 } ProbeKind;
 
 extern const ProbeKind cmsis_dap_kind;
+extern const ProbeKind jlink_kind;
 
 /* The first member of each kind's own structure. */
 struct Probe {
     const ProbeKind *kind;
     UsbIdentity usb;
-    char *serial; /* It ends with four digits that tell the probes of one desk apart. */
+    char *serial;       /* It ends with four digits that tell the probes of one desk apart. */
+    bool shares_serial; /* With all others of its model, so it gets no digits. */
     Board *board;
     bool wired; /* To the chip. Further probes only lie on the desk. */
     unsigned khz;
