@@ -21,7 +21,8 @@ Report = dict[str, Any]
 OPENOCD_ADAPTER = ["adapter driver cmsis-dap", "transport select swd", "adapter speed 10000"]
 # For the probes whose names start so.
 OTHER_ADAPTERS = {
-    "stlink": ["adapter driver st-link", "transport select dapdirect_swd", "adapter speed 24000"],
+    "stlink": ["source [find interface/stlink-dap.cfg]", "transport select dapdirect_swd",
+               "adapter speed 10000"],
     "jlink": ["adapter driver jlink", "transport select swd", "adapter speed 10000"],
 }
 

@@ -23,6 +23,15 @@ bool ap_scan_next(ApScan *scan, uint32_t *ap, bool *found, GError **error);
 /* 0 if the register at `address`, as SELECT and an offset make it, cannot be read. */
 bool ap_read(DebugPort *port, uint32_t address, uint32_t *value, GError **error);
 
+bool ap_is_ahb(uint32_t idr);
+
+/* The CSW for consecutive words as the core sees them, from the one that the port was found with.
+ */
+uint32_t ap_choose_csw(uint32_t found, uint32_t idr);
+
+/* The address that BASE gives, or 0. */
+uint32_t ap_rom_table(uint32_t base);
+
 /* A bus through the port that ap_scan_next() found, in as few SWD transfers as possible. The caller
  * fills in the bus's link. */
 Bus *mem_ap_open(DebugPort *port, uint32_t address, GError **error);

@@ -14,7 +14,7 @@ bool ap_read(DebugPort *port, uint32_t address, uint32_t *value, GError **error)
     return debug_port_read(port, address & ~0xFu, TRANSFER_AP | (address & 0xC), value, error);
 }
 
-static bool is_ahb_port(uint32_t idr)
+bool ap_is_ahb(uint32_t idr)
 {
     enum { CLASS_MEM_AP = 8, AHB3 = 1, AHB5 = 5, AHB5_HPROT = 8 };
     uint32_t type = idr & 0xF;
@@ -31,7 +31,7 @@ static bool next_by_number(ApScan *scan, uint32_t *ap, bool *found, GError **err
         if (!ap_read(scan->port, *ap + AP_IDR, &idr, error))
             return false;
         scan->last_present = idr ? scan->next : scan->last_present;
-        *found = is_ahb_port(idr);
+        *found = ap_is_ahb(idr);
     }
     return true;
 }
@@ -70,7 +70,7 @@ static bool examine_component(ApScan *scan, uint32_t address, bool *found, GErro
     if ((devarch & 0xFFFF) == ARCH_MEM_AP &&
         !ap_read(scan->port, address + ADIV6_AP_REGISTERS + AP_IDR, &idr, error))
         return false;
-    *found = is_ahb_port(idr);
+    *found = ap_is_ahb(idr);
     return true;
 }
 

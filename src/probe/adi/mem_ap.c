@@ -137,7 +137,7 @@ static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome
     return true;
 }
 
-static uint32_t choose_csw(uint32_t found, uint32_t idr)
+uint32_t ap_choose_csw(uint32_t found, uint32_t idr)
 {
     uint32_t csw = found & ~(CSW_TRANSFER_FIELDS | CSW_ERROR_MODES | CSW_NON_SECURE);
     bool is_ahb5 = (idr & 0xF) != 1;
@@ -147,6 +147,11 @@ static uint32_t choose_csw(uint32_t found, uint32_t idr)
            (is_ahb5 ? 0 : CSW_DEBUGGER_IS_MASTER);
 }
 
+uint32_t ap_rom_table(uint32_t base)
+{
+    return base & 1 && base != UINT32_MAX ? base & ~0xFFFu : 0;
+}
+
 Bus *mem_ap_open(DebugPort *port, uint32_t address, GError **error)
 {
     uint32_t csw, idr, base;
@@ -154,16 +159,15 @@ Bus *mem_ap_open(DebugPort *port, uint32_t address, GError **error)
         !ap_read(port, address + AP_IDR, &idr, error) ||
         !ap_read(port, address + AP_BASE, &base, error))
         return NULL;
-    bool has_rom_table = base & 1 && base != UINT32_MAX;
     MemAp *ap = g_new(MemAp, 1);
     *ap = (MemAp){
         .bus = { .run = run,
                  .traits = port->wire->swd->traits,
-                 .rom_table = has_rom_table ? base & ~0xFFFu : 0,
+                 .rom_table = ap_rom_table(base),
                  .target_id = port->target_id },
         .port = port,
         .ap = address,
-        .csw = choose_csw(csw, idr),
+        .csw = ap_choose_csw(csw, idr),
         .transfers = g_array_sized_new(false, false, sizeof(Transfer), RESERVED_TRANSFERS),
         .ends = g_array_sized_new(false, false, sizeof(guint), RESERVED_TRANSFERS),
     };

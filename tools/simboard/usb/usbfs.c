@@ -226,6 +226,7 @@ static char *describe(const UsbDevice *device, unsigned address, const char *pat
     enum { USB_MAJOR = 189 };
     const Probe *probe = device->probe;
     const UsbIdentity *usb = &probe->usb;
+    g_autofree char *serial = g_convert(probe->serial, -1, "UTF-8", "LATIN1", NULL, NULL, NULL);
     GString *record = g_string_new(NULL);
     g_string_printf(record,
                     "P: %s\nN: %s=00\nE: DEVNAME=%s\nE: SUBSYSTEM=usb\nE: DEVTYPE=usb_device\n"
@@ -235,7 +236,7 @@ static char *describe(const UsbDevice *device, unsigned address, const char *pat
                     "A: serial=%s\\n\n",
                     device->sysfs_path, path + strlen("/dev/"), path, USB_MAJOR, address - 1,
                     address, usb->high_speed ? 480 : 12, usb->vendor_id, usb->product_id,
-                    usb->release, usb->product, probe->serial);
+                    usb->release, usb->product, serial);
     g_autoptr(GByteArray) descriptors = descriptors_get(probe, USB_DT_DEVICE, 0);
     g_autoptr(GByteArray) configuration = descriptors_get(probe, USB_DT_CONFIG, 0);
     g_byte_array_append(descriptors, configuration->data, configuration->len);
