@@ -1,6 +1,7 @@
 #include "sample/planner/sampler.h"
 
 #include "sample/planner/first_read.h"
+#include "sample/planner/likely_words.h"
 #include "sample/planner/next_read.h"
 #include "sample/sleep_detector.h"
 
@@ -23,6 +24,7 @@ struct Sampler {
     StackMap map;
     History history;
     Predictor *predictor; /* NULL if the target has no use for them */
+    LikelyWords *likely;  /* likewise */
     SleepDetector *sleep;
     Sample sample;
     Halt held; /* by sampler_hold() */
@@ -41,6 +43,7 @@ Sampler *sampler_new(Target *target, const Image *image, const Unwinder *unwinde
     sampler->sleep = sleep_detector_new(target, image);
     if (target->costs.max_guards > 0)
         sampler->predictor = predictor_new(image, unwinder);
+    sampler->likely = likely_words_new(&target->costs, image, unwinder);
     return sampler;
 }
 
@@ -49,6 +52,7 @@ void sampler_free(Sampler *sampler)
     if (!sampler)
         return;
     predictor_free(sampler->predictor);
+    g_free(sampler->likely);
     sleep_detector_free(sampler->sleep);
     g_free(sampler);
 }
@@ -82,6 +86,8 @@ static Plan first_plan(const Sampler *sampler, const Halt *halt)
     Span for_sleep = sleep_detector_span(sampler->sleep);
     if (for_sleep.count > 0)
         plan.spans[plan.span_count++] = for_sleep;
+    if (sampler->likely)
+        likely_words_add_first(sampler->likely, &plan);
     return plan;
 }
 
@@ -110,7 +116,10 @@ static Plan word_plan(Sampler *sampler, const Halt *halt)
     if (just_missed)
         costs.max_guards = 0;
     next.costs = &costs;
-    return next_read_cheapest(&next);
+    Plan plan = next_read_cheapest(&next);
+    if (sampler->likely)
+        likely_words_improve(sampler->likely, &sample->snapshot, &sample->stack, &plan);
+    return plan;
 }
 
 static Plan next_plan(Sampler *sampler, Halt *halt)
@@ -206,6 +215,8 @@ static void learn(Sampler *sampler, const Halt *halt)
     stack_map_learn(&sampler->map, &sample->stack);
     if (sampler->predictor)
         predictor_learn(sampler->predictor, &sample->snapshot);
+    if (sampler->likely)
+        likely_words_learn(sampler->likely, &sample->snapshot);
     /* A walk that ends early does not show whether it was in a handler. */
     if (!stack_is_complete(&sample->stack))
         sampler->extras.registers |= REGISTER_BIT(CPU_XPSR);
