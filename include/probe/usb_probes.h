@@ -23,6 +23,7 @@ typedef struct {
     uint8_t in_endpoint;
     uint8_t out_endpoint; /* 0 if requests go by control transfer */
     uint16_t packet_size;
+    uint8_t raw_serial_size; /* unless 0, a serial number so long is raw bytes, shown in hex */
 } UsbProbe;
 
 /* A new array that owns its UsbProbes. */

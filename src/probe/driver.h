@@ -22,4 +22,5 @@ struct ProbeDriver {
 };
 
 extern const ProbeDriver cmsis_dap_driver;
+extern const ProbeDriver stlink_driver;
 extern const ProbeDriver jlink_driver;

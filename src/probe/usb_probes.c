@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "probe/driver.h"
 
-static const ProbeDriver *const DRIVERS[] = { &cmsis_dap_driver, &jlink_driver };
+static const ProbeDriver *const DRIVERS[] = { &cmsis_dap_driver, &stlink_driver, &jlink_driver };
 
 static const char OTHER_TARGETS[] =
     "for another kind of probe use --openocd, --openocd-config or --gdb; with no board, --qemu";
@@ -58,6 +58,20 @@ char *usb_interface_name(UsbDevice *device, const UsbInterface *interface)
     return read_string(device, interface->iInterface, suffix);
 }
 
+static char *read_serial(UsbDevice *device, size_t raw_size)
+{
+    enum { US_ENGLISH = 0x0409 };
+    uint8_t index = device->descriptor.iSerialNumber, descriptor[MAX_STRING - 1];
+    if (!raw_size || !index || !device->handle ||
+        libusb_get_string_descriptor(device->handle, index, US_ENGLISH, descriptor,
+                                     sizeof descriptor) != (int)(2 + 2 * raw_size))
+        return read_string(device, index, "/serial");
+    GString *serial = g_string_new(NULL);
+    for (size_t i = 1; i <= raw_size; i++)
+        g_string_append_printf(serial, "%02X", descriptor[2 * i]);
+    return g_string_free(serial, false);
+}
+
 static bool find_driver(UsbDevice *device, UsbProbe *best)
 {
     struct libusb_config_descriptor *config;
@@ -90,7 +104,7 @@ static void add_if_probe(GPtrArray *probes, UsbDevice *device)
         find_driver(device, &probe)) {
         probe.device = libusb_ref_device(device->device);
         probe.product = usb_product_name(device);
-        probe.serial = read_string(device, device->descriptor.iSerialNumber, "/serial");
+        probe.serial = read_serial(device, probe.raw_serial_size);
         probe.selector = g_strdup_printf("%04x:%04x%s%s", probe.vendor_id, probe.product_id,
                                          *probe.serial ? ":" : "", probe.serial);
         probe.accessible = device->handle;

@@ -6,6 +6,7 @@
 
 static const ProbeKind *const kinds[] = {
     &cmsis_dap_kind,
+    &stlink_kind,
     &jlink_kind,
 };
 

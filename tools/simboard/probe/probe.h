@@ -54,7 +54,7 @@ typedef struct {
     Timing (*timing)(const Probe *probe);
 } ProbeKind;
 
-extern const ProbeKind cmsis_dap_kind;
+extern const ProbeKind cmsis_dap_kind, stlink_kind;
 extern const ProbeKind jlink_kind;
 
 /* The first member of each kind's own structure. */

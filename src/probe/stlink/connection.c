@@ -1,0 +1,197 @@
+/* The firmware's version and modes, the search for a clock, and error recovery. */
+#include "base/clock.h"
+#include "probe/adi/swd.h"
+#include "probe/stlink/stlink.h"
+
+static const StlinkCommand GET_VERSION = { { 0xF1 } }, GET_V3_VERSION = { { 0xFB } },
+                           GET_MODE = { { 0xF5 } };
+/* By mode: the loader, idle, debug and SWIM. */
+static const StlinkCommand LEAVE_MODE[] = {
+    { { 0xF3, 0x07 } }, { { 0 } }, { { STLINK_DEBUG, STLINK_LEAVE } }, { { 0xF4, 0x01 } }
+};
+
+enum { V2_WITH_REGISTERS = 24, V2_WITH_APS = 28, V2_WITH_BATCH = 32, V3_WITH_BATCH = 2 };
+
+enum { MAX_CLOCKS = 12, MAX_V3_CLOCKS = 10, DEFAULT_KHZ = 10000, MIN_KHZ = 100, TRIES = 2 };
+
+typedef struct {
+    unsigned khz;
+    uint16_t divisor; /* on a V2 */
+} Clock;
+
+static const Clock V2_CLOCKS[MAX_CLOCKS] = { { 4000, 0 }, { 1800, 1 }, { 1200, 2 }, { 950, 3 },
+                                             { 480, 7 },  { 240, 15 }, { 125, 31 }, { 100, 40 },
+                                             { 50, 79 },  { 25, 158 }, { 15, 265 }, { 5, 798 } };
+
+/* Enough reads of a known value to show a clock that is too fast. */
+enum { TEST_READS = 24 };
+
+/* A chip that resets may not answer for a while. */
+static const double RECOVERY_TIMEOUT = 2;
+enum { MIN_RETRIES = 8, RETRY_DELAY_US = 2000 };
+
+static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
+
+bool stlink_fail_too_old(const Stlink *probe, const char *purpose, GError **error)
+{
+    return fail(error, FAILURE_TARGET,
+                "the ST-Link's firmware, V%uJ%u, is too old%s\n"
+                "hint: update it with ST's STLinkUpgrade (STSW-LINK007) or STM32CubeProgrammer; or "
+                "use OpenOCD, with --openocd-config interface/stlink.cfg and your chip's file",
+                probe->hardware, probe->firmware, purpose);
+}
+
+bool stlink_identify(Stlink *probe, GError **error)
+{
+    StlinkStatus status;
+    stlink_query(probe, GET_VERSION, 6);
+    unsigned version = probe->reply[0] << 8 | probe->reply[1];
+    probe->hardware = version >> 12;
+    probe->firmware = version >> 6 & 0x3F;
+    if (probe->hardware >= 3 && (version & 0xFFF) == 0) {
+        stlink_query(probe, GET_V3_VERSION, 12);
+        probe->hardware = probe->reply[0];
+        probe->firmware = probe->reply[2];
+    }
+    if (!stlink_finish(probe, &status, error))
+        return false;
+    if (status != STLINK_OK)
+        return fail(error, FAILURE_TARGET,
+                    "the ST-Link does not tell its version\nhint: plug it in again");
+    bool is_v2 = probe->hardware < 3;
+    probe->opens_aps = !is_v2 || probe->firmware >= V2_WITH_APS;
+    probe->has_batch =
+        probe->hardware > 3 || probe->firmware >= (is_v2 ? V2_WITH_BATCH : V3_WITH_BATCH);
+    return !is_v2 || probe->firmware >= V2_WITH_REGISTERS || stlink_fail_too_old(probe, "", error);
+}
+
+static void leave_mode(Stlink *probe)
+{
+    stlink_query(probe, GET_MODE, 2);
+    uint8_t mode = probe->reply[0];
+    if (mode < G_N_ELEMENTS(LEAVE_MODE) && LEAVE_MODE[mode].bytes[0]) {
+        stlink_send(probe, LEAVE_MODE[mode], NULL, 0);
+        stlink_query(probe, GET_MODE, 2);
+    }
+    probe->open_aps = 0;
+}
+
+/* There is no command for a line reset but this. It also powers the debug port up. */
+static void enter_swd(Stlink *probe)
+{
+    enum { SWD_WITHOUT_RESET = 0xA3 };
+    leave_mode(probe);
+    stlink_call(probe, STLINK_COMMAND(STLINK_ENTER, SWD_WITHOUT_RESET), 2);
+}
+
+static bool try_recovery(Stlink *probe, bool reconnects, uint32_t abort, bool *ok, GError **error)
+{
+    StlinkStatus entering, status;
+    if (reconnects)
+        enter_swd(probe);
+    if (!stlink_finish(probe, &entering, error))
+        return false;
+    /* Even if that failed: an access that hangs would make it fail for ever. */
+    stlink_write_register(probe, STLINK_DEBUG_PORT, DP_ABORT, abort);
+    uint32_t control = stlink_read_register(probe, STLINK_DEBUG_PORT, DP_CTRL_STAT);
+    *ok = entering == STLINK_OK && (control & CTRL_STAT_POWER_ACKS) == CTRL_STAT_POWER_ACKS;
+    return stlink_finish(probe, &status, error);
+}
+
+bool stlink_recover(Stlink *probe, StlinkStatus status, GError **error)
+{
+    double deadline = clock_now() + RECOVERY_TIMEOUT;
+    probe->recoveries++;
+    for (int attempt = 0; attempt < MIN_RETRIES || clock_now() < deadline; attempt++) {
+        bool ok, only_clears = attempt == 0 && stlink_is_bus_error(status);
+        if (!try_recovery(probe, attempt > 0,
+                          ABORT_CLEAR_ERRORS | (only_clears ? 0 : ABORT_DAPABORT), &ok, error))
+            return false;
+        if (ok)
+            return true;
+        g_usleep(attempt > 0 ? RETRY_DELAY_US : 0);
+    }
+    return fail(error, FAILURE_TARGET,
+                "the target has stopped answering on SWD\n"
+                "hint: check its power and wiring; deep sleep, or firmware that takes over the SWD "
+                "pins, does this too");
+}
+
+/* The fastest that is not above `khz`, or else the slowest. */
+static Clock choose_clock(const Clock *clocks, size_t count, unsigned khz)
+{
+    Clock best = clocks[0];
+    for (size_t i = 1; i < count; i++)
+        if (best.khz > khz ? clocks[i].khz < best.khz
+                           : clocks[i].khz > best.khz && clocks[i].khz <= khz)
+            best = clocks[i];
+    return best;
+}
+
+static void set_v3_clock(Stlink *probe, unsigned khz)
+{
+    enum { COUNT = 8, FIRST = 12, SIZE = 52 };
+    Clock clocks[MAX_V3_CLOCKS];
+    stlink_call(probe, STLINK_COMMAND(STLINK_LIST_CLOCKS), SIZE);
+    for (size_t i = 0; i < MAX_V3_CLOCKS; i++)
+        clocks[i] = (Clock){ .khz = MAX(stlink_word_at(probe->reply + FIRST + 4 * i), 1) };
+    if (stlink_is_ok(probe))
+        probe->khz = choose_clock(clocks, MIN(probe->reply[COUNT], MAX_V3_CLOCKS), khz).khz;
+    stlink_call(probe, STLINK_COMMAND(STLINK_SET_CLOCK, 0, 0, STLINK_U32(probe->khz)), 8);
+}
+
+static void set_v2_clock(Stlink *probe, unsigned khz)
+{
+    Clock clock = choose_clock(V2_CLOCKS, MAX_CLOCKS, khz);
+    probe->khz = clock.khz;
+    stlink_call(probe, STLINK_COMMAND(STLINK_SET_DIVISOR, STLINK_U16(clock.divisor)), 2);
+}
+
+static bool try_clock(Stlink *probe, unsigned khz, uint32_t *dpidr, bool *ok, GError **error)
+{
+    StlinkStatus status;
+    leave_mode(probe);
+    (probe->hardware < 3 ? set_v2_clock : set_v3_clock)(probe, khz);
+    if (!stlink_finish(probe, &status, error))
+        return false;
+    *ok = status == STLINK_OK;
+    /* An earlier client may have left an access hanging. */
+    if (*ok && !try_recovery(probe, true, ABORT_CLEAR_ERRORS | ABORT_DAPABORT, ok, error))
+        return false;
+    *dpidr = *ok ? stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) : 0;
+    for (int i = 0; i < TEST_READS && *ok; i++)
+        *ok = *dpidr & 1 && stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) == *dpidr;
+    return stlink_finish(probe, &status, error);
+}
+
+bool stlink_connect(Stlink *probe, unsigned khz, uint32_t *dpidr, GError **error)
+{
+    for (unsigned limit = khz ? khz : DEFAULT_KHZ;; limit = MIN(limit, probe->khz) / 2) {
+        for (int i = 0; i < TRIES; i++) {
+            bool ok;
+            if (!try_clock(probe, limit, dpidr, &ok, error))
+                return false;
+            if (ok)
+                return true;
+        }
+        if (khz || MIN(limit, probe->khz) / 2 < MIN_KHZ)
+            break;
+    }
+    return fail(error, FAILURE_TARGET,
+                "no target answers the probe on SWD\n"
+                "hint: check that the board has power and that SWDIO, SWCLK and GND are wired%s. "
+                "An ST-Link cannot reach an RP2040 or an RP2350",
+                khz ? "; or try a lower --speed" : "");
+}
+
+void stlink_disconnect(Stlink *probe, bool stays_powered)
+{
+    StlinkStatus status;
+    /* Entering SWD hid how the port was found. Left powered, some chips never sleep deeply. */
+    if (!stays_powered)
+        stlink_write_register(probe, STLINK_DEBUG_PORT, DP_CTRL_STAT, 0);
+    if (!stlink_finish(probe, &status, NULL))
+        return;
+    leave_mode(probe);
+    stlink_finish(probe, &status, NULL);
+}

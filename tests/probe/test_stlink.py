@@ -1,0 +1,203 @@
+"""ST-Links of several firmware versions, against the board's truth and other programs' traffic."""
+
+import json
+import random
+import re
+import statistics
+
+import pytest
+from harness import rtos, stacks, stub
+from harness.board import Board, assert_unharmed, fold, on_board, sample, true_stacks, untrue
+from harness.chips import build_for_chip
+from harness.firmware import Layout, build
+from harness.run import run
+
+V2, V3 = ["--probe", "stlink-v2"], ["--probe", "stlink-v3"]
+FAULTS = [
+    "wait", "stall", "fault", "parity", "lost-link", "lost-ack", "slow-register", "short-reply",
+    "reset", "power-cycle",
+]
+
+
+def sample_chip(source, chip, probe, samples, *arguments, board=(), **options):
+    board = ["--chip", chip, "--probe", probe, *board]
+    return sample(build_for_chip(source, chip), samples, *arguments, board=board, **options)
+
+
+@pytest.mark.parametrize(
+    "probe, chip, core",
+    [
+        ("stlink-v2", "stm32h7", 0),  # An M7's cache
+        ("stlink-v2-j32", "stm32g0", 0),
+        ("stlink-v2-j29", "stm32h7", 0),
+        ("stlink-v2-j29", "stm32h5", 0),  # Secure, and behind the second port
+        ("stlink-v2-j24", "stm32f4", 0),
+        ("stlink-v3", "stm32h5", 0),
+        ("stlink-v3-j3", "stm32h7", 1),
+    ],
+)
+def test_stacks_are_true_after_a_killed_client_and_the_chip_is_left_as_it_was(probe, chip, core):
+    source = "two_cores.c" if core else "layouts.c"
+    board = ["--stale-replies", "--tar-wrap", 1024]
+    result = sample_chip(source, chip, probe, 8, "--core", core, board=board)
+    assert result.stacks == true_stacks(result.report, core)
+    assert (result.stats["samples"], result.stats["faults"]) == (8, 0)
+    assert "STM32" in result.stats["target"] and "ST-Link" in result.stats["target"]
+    assert_unharmed(result.report)
+
+
+def test_a_usual_stack_takes_one_wait_and_only_its_return_addresses():
+    result = sample(build("shallow.c"), 40, board=V2)
+    assert result.stacks == true_stacks(result.report)
+    halts = result.report["halts"][10:]
+    assert statistics.median(halt["waits"] for halt in halts) == 1
+    # Reading the 25 words of the stack would take 75 by itself.
+    assert statistics.median(halt["transfers"] for halt in halts) < 65
+
+
+@pytest.mark.parametrize("source", ["twin_paths.c", "varied.c"])
+def test_a_missed_guess_costs_no_frame(source):
+    result = sample(build(source), 80, board=V2)
+    assert result.stats["truncated"] == 0 and result.stacks.total() == len(result.report["halts"])
+    assert source == "varied.c" or result.stacks == true_stacks(result.report)
+    depths = sorted(len(fold(halt["stack"])) for halt in result.report["halts"])
+    assert sorted(map(len, result.stacks.elements())) == depths
+
+
+def test_tasks_have_true_stacks():
+    result = sample(rtos.build("rtos/shares.c"), 30, board=V3)
+    found = [tuple(name for name in stack if not name.startswith("[task ")) for stack in
+             result.stacks.elements()]
+    assert sorted(found) == sorted(true_stacks(result.report).elements())
+
+
+@pytest.mark.parametrize("probe, span", [("stlink-v2", 70), ("stlink-v3-j3", 70),
+                                         ("stlink-v2-j29", 50)])
+def test_each_kind_of_fault_is_survived_all_through_a_sample(probe, span):
+    chance = random.Random(probe)
+    faults = [f"{kind}@{2 + 2 * turn}+{chance.randrange(span)}"
+              for turn, kind in enumerate(2 * FAULTS)]
+    board = [word for fault in ["lost-link@0+20", "stall@0+70", *faults]
+             for word in ("--fault", fault)]
+    result = sample_chip("shallow.c", "stm32f4", probe, 45, board=[*board, "--gap", 2000])
+    assert result.report["faults_injected"] == len(faults) + 2
+    assert result.stacks.total() == 45 and not untrue(result.stacks, result.report)
+    assert result.report["register_writes"] == 0
+    assert_unharmed(result.report)
+
+
+@pytest.mark.parametrize("kind, cause", [("unplug", "unplugged"), ("cut-cable", "answering")])
+def test_a_lost_board_ends_the_run_and_keeps_the_samples(kind, cause):
+    result = sample(build("shallow.c"), 100, board=[*V2, "--fault", f"{kind}@5+20"], status=3)
+    assert result.stacks.total() >= 4 and not untrue(result.stacks, result.report)
+    assert cause in result.stderr and "may be halted" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "probe, chip, words",
+    [
+        ("stlink-v2-j17", "stm32f4", "V2J17, is too old\nhint: update it .* OpenOCD"),
+        ("stlink-v2-j24", "stm32h5", "V2J24, is too old to reach this chip"),
+        ("stlink-v3", "rp2040", "no target answers.*\nhint: .*cannot reach an RP2040"),
+    ],
+)
+def test_what_it_cannot_do_is_explained(probe, chip, words):
+    result = sample_chip("shallow.c", chip, probe, 1, status=3)
+    assert re.search(words, result.stderr) and result.report["writes"] == []
+
+
+@pytest.mark.parametrize(
+    "board, speed, khz",
+    [([*V2, "--max-khz", 1500], [], 480), (V3, [], 8000), (V3, ["--speed", 30000], 24000)],
+)
+def test_the_clock_is_one_that_the_probe_has_and_the_cable_takes(board, speed, khz):
+    result = sample(build("shallow.c"), 1, *speed, board=board)
+    assert khz <= result.report["khz"] <= max(khz, 1500)
+    assert f"{result.report['khz']} kHz" in result.stats["target"]
+
+
+def test_list_shows_them_as_probe_selects_them():
+    elf = build("shallow.c")
+    with Board(elf, "--probe", "stlink-v2-j24", *V2, *V3, "--probe", "debugprobe") as board:
+        listed = json.loads(board.fpprof("list", "--format", "json").stdout)["probes"]
+        serials = {probe["protocol"]: probe["serial"] for probe in listed}
+        board.fpprof("sample", "--elf", elf, "--samples", 1, "--probe", serials["ST-Link V2"])
+        by_st_info = board.run(["st-info", "--probe"]).stdout
+    assert set(serials) == {"ST-Link V2", "ST-Link V2-1", "ST-Link V3", "CMSIS-DAP v2"}
+    # This one sends its serial number as raw bytes.
+    assert re.search(rf"serial: +{serials['ST-Link V2']}\n", by_st_info)
+    assert board.report["halts"]
+
+
+def test_pc_mode_reads_many_samples_a_command():
+    result = sample(build("shallow.c"), 3000, "--mode", "pc", board=V2)
+    assert result.stacks.total() == 3000 and result.report["halts"] == []
+    assert {("checksum",), ("scramble",)} <= set(result.stacks)
+    assert result.report["waits"] < 3000 / 5
+    assert_unharmed(result.report)
+
+
+def test_stub_mode_gives_true_stacks():
+    elf = stub.build("stub/split.c", "sampler", "SAMPLER_VECTOR=IRQ7_Handler")
+    result = sample(elf, 10, "--mode", "stub", board=[*V2, "--follow-exception", stub.IRQ7])
+    true = [fold(entry["stack"][1:]) for entry in result.report["entries"]]
+    assert sorted(result.stacks.elements()) == sorted(true)
+    assert_unharmed(result.report)
+
+
+def test_trace_times_calls():
+    traced = stub.trace(stub.build("stub/split.c", "trace"), "--events", 500, board=V2)
+    assert traced.functions["burn"]["greatest"] - traced.functions["burn"]["least"] == 5 * 400
+    assert_unharmed(traced.report)
+
+
+def test_a_pass_after_a_reset_costs_its_true_cycles(tmp_path):
+    stats = tmp_path / "stats.json"
+    passes = ["--from", "frame", "--until", "idle", "--passes", 3, "--reset", "--stats", stats]
+    result = on_board(build("passes.c"), "sample", *passes, board=["--probe", "stlink-v2-j32"])
+    numbers = json.loads(stats.read_text())
+    assert numbers["pass_cost_sum"] / numbers["costed_passes"] == pytest.approx(20000, rel=0.01)
+    assert result.report["resets"] == 1
+    assert_unharmed(result.report)
+
+
+@pytest.mark.parametrize("probe", ["stlink-v2-j32", "stlink-v2-j24"])
+def test_stack_paints_only_below_sp_although_a_write_fails(probe):
+    low, size = 0x20020000 - 4096, 4096
+    elf = build("stack_use.c", cpu="m3", flags=["-DCANARY_WORDS=0"], layout=Layout(stack_size=size))
+    board = ["--probe", probe, "--tar-wrap", 1024, "--fault", "parity@2+100"]
+    result = stacks.on_board(elf, board=[*board, *stacks.watch((low, size))])
+    assert abs(result.stacks["main"]["used"] - result.report["watched"][0]["used"]) <= 8
+    writes = stacks.memory_writes(result.report)
+    assert len(writes) > 800 and all(low <= write["address"] < write["msp"] for write in writes)
+    assert result.report["faults_injected"] == 1
+
+
+def test_selftest_passes(tmp_path):
+    result = on_board(build_for_chip("shallow.c", "stm32f4"), "selftest", "--format", "json",
+                      "--report", tmp_path / "report.md", board=[*V3, "--chip", "stm32f4"])
+    assert {row["result"] for row in json.loads(result.stdout)["checks"]} == {"pass", "note"}
+    assert "ST-Link V3J8" in (tmp_path / "report.md").read_text()
+    assert_unharmed(result.report)
+
+
+@pytest.mark.parametrize("probe", ["stlink-v2", "stlink-v2-j29", "stlink-v3-j3"])
+def test_openocd_works_through_the_model(probe):
+    result = sample(build("shallow.c"), 3, board=["--probe", probe], via="openocd")
+    assert result.stacks.total() == 3 and not untrue(result.stacks, result.report)
+
+
+@pytest.mark.parametrize("probe", ["stlink-v2-j24", "stlink-v3"])
+def test_openocds_hla_driver_and_stlink_tools_read_the_flash(probe, tmp_path):
+    elf = build_for_chip("shallow.c", "stm32f4")
+    flash_size = ["--ram", "0x1FFF7A20:4", "--poke", "0x1FFF7A20:0x04000000"]
+    ports = "gdb_port disabled; tcl_port disabled; telnet_port disabled"
+    dump = f"init; halt; dump_image {tmp_path}/openocd 0x08000000 256; reg pc; resume; exit"
+    with Board(elf, "--probe", probe, "--chip", "stm32f4", *flash_size) as board:
+        files = ["-f", "interface/stlink.cfg", "-f", "target/stm32f4x.cfg"]
+        log = board.run(["openocd", *files, "-c", ports, "-c", dump]).stderr
+        board.run(["st-flash", "read", tmp_path / "st-flash", "0x08000000", 256])
+    run(["arm-none-eabi-objcopy", "-O", "binary", elf, tmp_path / "true"])
+    true = (tmp_path / "true").read_bytes()[:256]
+    assert (tmp_path / "openocd").read_bytes() == (tmp_path / "st-flash").read_bytes() == true
+    assert f"pc: {board.report['halts'][0]['stack'][0]['address']:#010x}" in log
