@@ -45,6 +45,9 @@ const Unwinder *cli_session_analyze(CliSession *session, UnwindOptions options, 
 /* Once loaded: an option that makes sense only with a target, or NULL. */
 const char *cli_session_target_option(const CliSession *session);
 
+/* Whether the target is a QEMU of our own. */
+bool cli_session_is_qemu(const CliSession *session);
+
 /* True after --reset or --resume. */
 bool cli_session_restarts(const CliSession *session);
 
@@ -55,6 +58,7 @@ typedef struct {
     bool accepts_stopped; /* a halted or locked-up core is no error, and stays so unless --resume */
     bool ignores_crashes; /* as does `accepts_stopped` */
     bool reads_rom;       /* as cli_session_read_rom() does */
+    bool counts;          /* QEMU is to run with the plugin, for an InstructionCounter */
     Expectation expectation;
     double duration;  /* for which a simulator is to run, or INFINITY */
     uint64_t samples; /* that a simulator should spread over the run; 0 for any number */

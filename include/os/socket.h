@@ -26,6 +26,9 @@ Socket *socket_connect(const Endpoint *endpoint, double timeout, GError **error)
 /* A connected pair of Unix sockets: ours, and in `other` a descriptor for a child to inherit. */
 Socket *socket_pair(int *other, GError **error);
 
+/* The same, with both ends for the child. */
+bool socket_pair_for_child(int *one, int *other, GError **error);
+
 void socket_free(Socket *socket);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Socket, socket_free)
 

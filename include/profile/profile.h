@@ -33,7 +33,8 @@ typedef struct {
 typedef struct {
     const FrameId *frames; /* root first */
     size_t depth;
-    double weight; /* of its samples so far */
+    double weight;  /* of its samples so far */
+    uint64_t calls; /* of a counted run: those of its last frame that is not inlined */
     bool truncated;
     bool idle;    /* asleep, or in an idle frame and not in a handler above it */
     bool off_cpu; /* of a task that was not running, so it ends in [ready] or [waiting] */
@@ -42,9 +43,10 @@ typedef struct {
 typedef struct {
     StackId stack;
     double time;   /* seconds since the run began */
-    double weight; /* 1, unless the run's mode is MODE_TRACE or MODE_UNKNOWN */
+    double weight; /* 1, unless the run's mode is MODE_TRACE, MODE_COUNT or MODE_UNKNOWN */
     bool in_burst; /* read in one burst with the sample before it, so not independent of it */
     const struct RawSample *raw; /* what was named; NULL if its addresses are not known */
+    uint64_t calls;
 } ProfileSample;
 
 typedef struct Profile Profile;

@@ -26,9 +26,10 @@ typedef struct {
 
 /* What it points to lasts only as long as the call to the sink. */
 typedef struct RawSample {
-    double time;   /* seconds since the run began */
-    double weight; /* 1, or a trace's cycles */
-    bool in_burst; /* read in one burst with the sample before it, so not independent of it */
+    double time;         /* seconds since the run began */
+    double weight;       /* 1, a trace's cycles, or how often a counted instruction ran */
+    uint64_t call_count; /* how many of those runs began a call */
+    bool in_burst;       /* read in one burst with the sample before it, so not independent of it */
 
     unsigned core;
     bool is_multicore; /* the run samples other cores too */

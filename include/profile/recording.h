@@ -7,7 +7,7 @@
 
 /* The first line is this and the version. */
 #define RECORDING_MAGIC "#fpprof recording v"
-enum { RECORDING_VERSION = 2 };
+enum { RECORDING_VERSION = 3 };
 
 /* By FrameRole. */
 static const char *const ROLE_NAMES[] = { "function", "truncated", "interrupt", "sleep",

@@ -11,7 +11,8 @@ typedef enum {
     MODE_HALT,
     MODE_PC,
     MODE_STUB,
-    MODE_TRACE /* weights are cycles; in the other modes they are samples */
+    MODE_TRACE, /* weights are cycles */
+    MODE_COUNT  /* weights are instructions; in the other modes they are samples */
 } RunMode;
 
 /* What samples are spaced in, and what a pass costs. */
@@ -63,7 +64,7 @@ void run_clear(Run *run);
 const char *run_mode_name(RunMode mode);
 const char *run_unit_name(RunUnit unit);
 
-/* "samples" or "cycles". */
+/* "samples", "cycles" or "instructions". */
 const char *run_weight_name(const Run *run);
 
 /* Whether the samples cover the idle time too. */

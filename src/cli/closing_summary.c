@@ -29,11 +29,16 @@ static void print_counts(const Run *run, const Observations *observations)
     double rate = rate_reached(run, observations);
     g_autofree char *target = text_printable(run->target);
     fprintf(stderr, "fpprof: %s\n", target);
-    fprintf(stderr, "fpprof: %s samples in %s (%s Hz%s), %s truncated, %s failed\n",
-            number_grouped((double)run->samples).text, number_duration(run->seconds).text,
-            number_grouped(rate < 10 ? round(rate * 10) / 10 : round(rate)).text,
-            observations->cores > 1 ? " a core" : "", number_grouped((double)run->truncated).text,
-            number_grouped((double)run->failed).text);
+    if (run->mode == MODE_COUNT)
+        fprintf(stderr, "fpprof: counted %s instructions\n",
+                number_grouped((double)run->samples).text);
+    else
+        fprintf(stderr, "fpprof: %s samples in %s (%s Hz%s), %s truncated, %s failed\n",
+                number_grouped((double)run->samples).text, number_duration(run->seconds).text,
+                number_grouped(rate < 10 ? round(rate * 10) / 10 : round(rate)).text,
+                observations->cores > 1 ? " a core" : "",
+                number_grouped((double)run->truncated).text,
+                number_grouped((double)run->failed).text);
     if (observations->ended)
         fprintf(stderr, "fpprof: %s\n", observations->ended);
     if (run->link_errors)

@@ -9,6 +9,7 @@
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
 #include "cli/values.h"
+#include "sample/count/counter.h"
 #include "sample/loop.h"
 #include "session/rtt.h"
 #include "unwind/analysis/audit.h"
@@ -19,11 +20,12 @@ typedef struct {
     CollectorFactory *new_collector;
 } Mode;
 
-static const char *const MODE_NAMES[] = { "halt", "pc", "stub", NULL };
+static const char *const MODE_NAMES[] = { "halt", "pc", "stub", "count", NULL };
 static const Mode MODES[] = {
     { MODE_HALT, 100, halt_collector_new },
     { MODE_PC, 0, pc_collector_new },
     { MODE_STUB, 100, stub_collector_new },
+    { MODE_COUNT, 0, NULL },
 };
 
 static const char *const INTERRUPT_NAMES[] = { [false] = "root", [true] = "nested", NULL };
@@ -52,6 +54,7 @@ struct Sampling {
     Profile *profile;
     ProfileOutputs *outputs;
     Collectors collectors;
+    InstructionCounter *counter; /* in place of those, and of `passes` */
     PassOptions pass_options;
     Passes *passes;
     PassFindings pass_findings;
@@ -75,7 +78,7 @@ Sampling *sampling_new(Options *options, double default_duration)
         { "rate", 0, 0, G_OPTION_ARG_STRING, &arguments->rate,
           "Samples a second, or max (default: up to 100; max in pc mode and on QEMU)", "HZ" },
         { "mode", 0, 0, G_OPTION_ARG_STRING, &arguments->mode,
-          "halt (the default); with no halts, pc (leaves only) or stub", "MODE" },
+          "halt (the default); with no halts, pc (leaves only) or stub; count (QEMU)", "MODE" },
         { "unwind", 0, 0, G_OPTION_ARG_STRING, &arguments->unwind,
           "auto (the default), fp or dwarf", "METHOD" },
         { "interrupts", 0, 0, G_OPTION_ARG_STRING, &arguments->interrupts,
@@ -107,6 +110,7 @@ void sampling_free(Sampling *sampling)
     if (!sampling)
         return;
     finish(sampling, NULL);
+    counter_free(sampling->counter);
     cli_session_free(sampling->session);
     g_free(sampling);
 }
@@ -163,6 +167,29 @@ static void warn_without_frame_records(const Image *image)
                      "hint: leave out --unwind, or compile with Clang and -fno-omit-frame-pointer");
 }
 
+static bool counts(const Sampling *sampling)
+{
+    return sampling->mode->mode == MODE_COUNT;
+}
+
+static bool check_count_options(const Sampling *sampling, GError **error)
+{
+    const Arguments *arguments = &sampling->arguments;
+    const char *unused = arguments->samples                       ? "--samples"
+                         : arguments->rate                        ? "--rate"
+                         : sampling->unwind.method != UNWIND_AUTO ? "--unwind"
+                                                                  : NULL;
+    if (!cli_session_is_qemu(sampling->session))
+        return fail(error, FAILURE_INPUT,
+                    "--mode count needs --qemu: no other target shows every instruction\n"
+                    "hint: add --qemu MACHINE, or leave out --mode");
+    return !unused || fail(error, FAILURE_INPUT,
+                           "--mode count takes no samples, so %s does not apply\n"
+                           "hint: leave it out; a count ends at the firmware's exit, --passes or "
+                           "--duration",
+                           unused);
+}
+
 /* Does the slow work on the ELF, and touches no target. */
 static bool prepare(Sampling *sampling, GError **error)
 {
@@ -170,6 +197,8 @@ static bool prepare(Sampling *sampling, GError **error)
         !parse_timeout(sampling, error) || !cli_session_load(sampling->session, error) ||
         !pass_arguments_resolve(&sampling->arguments.passes, cli_session_image(sampling->session),
                                 &sampling->pass_options, error))
+        return false;
+    if (counts(sampling) && !check_count_options(sampling, error))
         return false;
     sampling->rtos = cli_session_rtos(sampling->session);
     if (sampling->mode->mode == MODE_PC)
@@ -211,6 +240,23 @@ static bool start_collectors(Sampling *sampling, GError **error)
                             sampling->mode->new_collector, error);
 }
 
+static bool start_counter(void *data, GError **error G_GNUC_UNUSED)
+{
+    Sampling *sampling = data;
+    sampling->counter = counter_new(&(CounterSetup){
+        .cores = cli_session_cores(sampling->session),
+        .image = cli_session_image(sampling->session),
+        .unwinder = sampling->unwinder,
+        .unwind = sampling->unwind,
+        .rtos = sampling->rtos,
+        .profile = sampling->profile,
+        .duration = sampling->limits.duration,
+        .max_calls = UINT64_MAX,
+        .passes = sampling->arguments.passes.from ? &sampling->pass_options : NULL,
+    });
+    return true;
+}
+
 static bool start_passes(void *data, GError **error)
 {
     Sampling *sampling = data;
@@ -237,15 +283,18 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
 
     LoopLimits limits = sampling->limits;
     Attachment attachment = { .reads_rom = true,
+                              .counts = counts(sampling),
                               .expectation = sampling->expectation,
                               .duration = limits.duration,
                               .samples = limits.samples == UINT64_MAX ? 0 : limits.samples,
-                              .prepare = sampling->arguments.passes.from ? start_passes : NULL,
+                              .prepare = counts(sampling)                  ? start_counter
+                                         : sampling->arguments.passes.from ? start_passes
+                                                                           : NULL,
                               .data = sampling };
     sampling->profile = profile;
     sampling->outputs = outputs;
     if (!cli_session_attach(sampling->session, attachment, error) ||
-        !start_collectors(sampling, error)) {
+        (!counts(sampling) && !start_collectors(sampling, error))) {
         finish(sampling, error);
         return false;
     }
@@ -279,7 +328,10 @@ bool sampling_run(Sampling *sampling, Poller poller, GError **error)
                   sampling->limits,
                   poller,
                   sampling->passes };
-    bool done = loop_run(&loop, error);
+    bool done =
+        sampling->counter ? counter_run(sampling->counter, poller, error) : loop_run(&loop, error);
+    if (sampling->counter)
+        sampling->pass_findings = counter_pass_findings(sampling->counter);
     observe(sampling, done);
     done &= finish(sampling, error);
     Run *run = profile_edit_run(sampling->profile);

@@ -138,6 +138,11 @@ const char *cli_session_target_option(const CliSession *session)
     return session->reset ? "--reset" : session->resume ? "--resume" : session->target.chosen;
 }
 
+bool cli_session_is_qemu(const CliSession *session)
+{
+    return session->target.qemu;
+}
+
 bool cli_session_restarts(const CliSession *session)
 {
     return session->reset || session->resume;
@@ -171,6 +176,7 @@ bool cli_session_attach(CliSession *session, Attachment attachment, GError **err
     config->qemu.elves = (const char *const *)session->elves;
     config->qemu.duration = attachment.duration;
     config->qemu.samples = attachment.samples;
+    config->qemu.counts = attachment.counts;
     config->image = session->image;
     config->verify = !session->no_verify;
     config->reset = session->reset;

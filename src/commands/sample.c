@@ -9,8 +9,8 @@ static const double DEFAULT_DURATION = 10;
 static bool show_progress(void *data, GError **error G_GNUC_UNUSED)
 {
     const Run *run = profile_run(data);
-    console_progress("Sampling: %s samples in %.1f s (Ctrl-C ends the run)",
-                     number_grouped((double)run->samples).text, run->seconds);
+    console_progress("Sampling: %s %s in %.1f s (Ctrl-C ends the run)",
+                     number_grouped((double)run->samples).text, run_weight_name(run), run->seconds);
     return true;
 }
 

@@ -99,15 +99,21 @@ Socket *socket_connect(const Endpoint *endpoint, double timeout, GError **error)
     return NULL;
 }
 
-Socket *socket_pair(int *other, GError **error)
+bool socket_pair_for_child(int *one, int *other, GError **error)
 {
     int descriptors[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, descriptors) < 0) {
-        error_set(error, FAILURE_TARGET, "cannot make a socket: %s", g_strerror(errno));
-        return NULL;
-    }
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0, descriptors) < 0)
+        return fail(error, FAILURE_TARGET, "cannot make a socket: %s", g_strerror(errno));
+    *one = descriptors[0];
     *other = descriptors[1];
-    return wrap(g_socket_new_from_fd(descriptors[0], NULL));
+    return true;
+}
+
+Socket *socket_pair(int *other, GError **error)
+{
+    int ours;
+    return socket_pair_for_child(&ours, other, error) ? wrap(g_socket_new_from_fd(ours, NULL))
+                                                      : NULL;
 }
 
 void socket_free(Socket *socket)

@@ -6,6 +6,7 @@
 #include "output/number.h"
 #include "output/summary.h"
 #include "output/writers.h"
+#include "profile/call_costs.h"
 #include "profile/tally.h"
 #include "profile/view.h"
 
@@ -23,6 +24,7 @@ typedef struct {
     double weight;
     Amount amount;
     const char *folder; /* the current one */
+    CallCosts *calls;   /* NULL unless the run was counted */
 } Layout;
 
 static Number show_whole(double value)
@@ -43,12 +45,20 @@ static Amount choose_amount(const Run *run, guint cores)
 
 static Table *begin_table(const Layout *layout, const char *key, const char *heading, bool lines)
 {
+    RunMode mode = layout->run->mode;
+    bool calls = layout->calls && (g_str_equal(key, "functions") || g_str_equal(key, "interrupts"));
     const TableColumn columns[] = {
         { "self_percent", "Self", ALIGN_RIGHT },
         { "total_percent", "Total", ALIGN_RIGHT },
-        { "self", layout->run->mode == MODE_TRACE ? "Cycles" : "Samples", ALIGN_RIGHT },
+        { "self",
+          mode == MODE_TRACE   ? "Cycles"
+          : mode == MODE_COUNT ? "Instructions"
+                               : "Samples",
+          ALIGN_RIGHT },
         { "total", NULL, ALIGN_RIGHT },
         { layout->amount.key, layout->amount.heading, ALIGN_RIGHT },
+        { calls ? "calls" : NULL, calls ? "Calls" : NULL, ALIGN_RIGHT },
+        { calls ? "total_per_call" : NULL, calls ? "Per call" : NULL, ALIGN_RIGHT },
         { "self_idle", NULL, ALIGN_RIGHT },
         { "name", heading, ALIGN_LEFT },
         { lines ? "file" : NULL, lines ? "Line" : NULL, ALIGN_LEFT },
@@ -79,6 +89,16 @@ static void add_name(Table *table, const Tally *tally)
                    CLAMP(100 * tally->idle / tally->self, 1, 99));
 }
 
+static void add_calls(Table *table, const Layout *layout, const char *name)
+{
+    CallCost cost = layout->calls ? call_costs_of(layout->calls, name) : (CallCost){ 0 };
+    double each = cost.calls > 0 ? cost.total / cost.calls : NAN;
+    table_cell(table, number_json(cost.calls), "%s",
+               cost.calls > 0 ? number_grouped(cost.calls).text : "-");
+    table_cell(table, number_json(each), "%s",
+               cost.calls > 0 ? number_grouped(round(10 * each) / 10).text : "-");
+}
+
 static void add_row(Table *table, const Layout *layout, const Tally *tally)
 {
     const ProfileFrame *frame = tally->frame;
@@ -89,6 +109,7 @@ static void add_row(Table *table, const Layout *layout, const Tally *tally)
     table_cell(table, number_json(tally->self), "%s", number_grouped(tally->self).text);
     table_cell(table, number_json(tally->total), "%s", "");
     table_cell(table, json_real(amount), "%s", amount > 0 ? layout->amount.show(amount).text : "-");
+    add_calls(table, layout, frame->name);
     table_cell(table, number_json(tally->idle), "%s", "");
     add_name(table, tally);
     table_cell(table, json_string(frame->file), "%s:%u",
@@ -133,7 +154,10 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     GArray *cores = tally_roots(view, ROLE_CORE);
     g_autofree char *folder = g_get_current_dir();
     double weight = profile_cpu_weight(profile);
-    Layout layout = { style, run, weight, choose_amount(run, cores->len), folder };
+    g_autoptr(CallCosts) calls = run->mode == MODE_COUNT ? call_costs_new() : NULL;
+    if (calls)
+        call_costs_add(calls, profile, true);
+    Layout layout = { style, run, weight, choose_amount(run, cores->len), folder, calls };
 
     Table *table = tabulate(&layout, "functions", "Function", tally_functions(view));
     g_autofree char *title = summary_title(run);

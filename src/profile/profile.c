@@ -211,6 +211,7 @@ void profile_add_sample(Profile *profile, ProfileSample sample)
     if (stack->off_cpu && profile->ignores_off_cpu)
         return;
     stack->weight += sample.weight;
+    stack->calls += sample.calls;
     profile->weight += sample.weight;
     if (stack->off_cpu)
         profile->off_cpu_weight += sample.weight;

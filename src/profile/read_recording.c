@@ -197,6 +197,17 @@ static bool read_raw(RecordingReader *recording, const char *text, GError **erro
     return true;
 }
 
+/* What may follow a sample's time: a weight, and then a number of calls. */
+static bool parse_amounts(const char *text, ProfileSample *sample)
+{
+    if (*text != ' ')
+        return !*text;
+    const char *calls = strchr(++text, ' ');
+    g_autofree char *weight = calls ? g_strndup(text, calls - text) : NULL;
+    return reader_parse_weight(calls ? weight : text, &sample->weight) &&
+           (!calls || (take_number(&calls, &sample->calls) && !*calls));
+}
+
 static bool read_sample(RecordingReader *recording, const char *text, bool in_burst, GError **error)
 {
     static const double MAX_SECONDS = 1e10;
@@ -204,7 +215,7 @@ static bool read_sample(RecordingReader *recording, const char *text, bool in_bu
     ProfileSample sample = { .weight = 1, .in_burst = in_burst };
     uint64_t index, gap;
     if (!take_number(&text, &index) || index >= stacks->len || !take_number(&text, &gap) ||
-        (*text && (*text != ' ' || !reader_parse_weight(text + 1, &sample.weight))))
+        !parse_amounts(text, &sample))
         return fail_damaged("a sample needs the number of an earlier stack, and a time", error);
     recording->seconds += (double)gap / 1e6;
     sample.stack = g_array_index(stacks, StackId, index);
@@ -214,6 +225,7 @@ static bool read_sample(RecordingReader *recording, const char *text, bool in_bu
     if (raw) {
         raw->time = sample.time;
         raw->weight = sample.weight;
+        raw->call_count = sample.calls;
         raw->in_burst = in_burst;
         sample.raw = raw;
     }

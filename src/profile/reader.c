@@ -53,7 +53,7 @@ bool reader_accept_names(const Reader *reader, const char *what, GError **error)
 bool reader_begin_run(Reader *reader, const Run *run, GError **error)
 {
     Run *merged = profile_edit_run(reader->profile);
-    if (reader->runs > 0 && (run->mode == MODE_TRACE) != (merged->mode == MODE_TRACE))
+    if (reader->runs > 0 && !g_str_equal(run_weight_name(run), run_weight_name(merged)))
         return fail(error, FAILURE_INPUT,
                     "this run counts %s, and those before it count %s\nhint: report them apart",
                     run_weight_name(run), run_weight_name(merged));

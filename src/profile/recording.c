@@ -133,8 +133,10 @@ static void record_sample(void *data, const ProfileSample *sample)
     snprintf(text, sizeof text, "%c %u %" PRId64, sample->in_burst ? 'b' : 's',
              add_raw(recorder, sample), gap);
     g_string_append(recorder->pending, text);
-    if (sample->weight != 1)
+    if (sample->weight != 1 || sample->calls)
         g_string_append_printf(recorder->pending, " %.17g", sample->weight);
+    if (sample->calls)
+        g_string_append_printf(recorder->pending, " %" PRIu64, sample->calls);
     g_string_append_c(recorder->pending, '\n');
     if (clock_now() - recorder->flushed_at >= FLUSH_SECONDS)
         flush(recorder);

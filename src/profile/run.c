@@ -56,7 +56,7 @@ static const Member MEMBERS[] = {
 };
 static const Member *const MEMBERS_END = MEMBERS + G_N_ELEMENTS(MEMBERS);
 
-static const char *const MODE_NAMES[] = { "unknown", "halt", "pc", "stub", "trace", NULL };
+static const char *const MODE_NAMES[] = { "unknown", "halt", "pc", "stub", "trace", "count", NULL };
 static const char *const UNIT_NAMES[] = { "unknown", "cycles", "instructions", NULL };
 
 /* Beyond any real run, and low enough that no sum of them is infinite. */
@@ -140,7 +140,9 @@ const char *run_unit_name(RunUnit unit)
 
 const char *run_weight_name(const Run *run)
 {
-    return run->mode == MODE_TRACE ? "cycles" : "samples";
+    return run->mode == MODE_TRACE   ? "cycles"
+           : run->mode == MODE_COUNT ? "instructions"
+                                     : "samples";
 }
 
 bool run_covers_idle(const Run *run)

@@ -202,5 +202,6 @@ void symbolizer_add_sample(void *data, const RawSample *sample)
     Symbolizer *symbolizer = data;
     profile_add_sample(symbolizer->profile,
                        (ProfileSample){ symbolizer_stack(symbolizer, sample), sample->time,
-                                        sample->weight, sample->in_burst, sample });
+                                        sample->weight, sample->in_burst, sample,
+                                        sample->call_count });
 }

@@ -66,7 +66,8 @@ bool timeline_next(Timeline *timeline, ProfileSample *sample)
             keep_errno(timeline);
         return false;
     }
-    *sample = (ProfileSample){ word >> FLAG_BITS, values[0], values[1], word & IN_BURST, NULL };
+    *sample =
+        (ProfileSample){ word >> FLAG_BITS, values[0], values[1], .in_burst = word & IN_BURST };
     return true;
 }
 

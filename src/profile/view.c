@@ -53,7 +53,8 @@ Profile *view_new(const Profile *source, Detail detail)
     g_autofree StackId *ids = view_map_stacks(view, source, detail);
     for (StackId id = 0; id < profile_stack_count(source); id++)
         profile_add_sample(view,
-                           (ProfileSample){ ids[id], .weight = profile_stack(source, id)->weight });
+                           (ProfileSample){ ids[id], .weight = profile_stack(source, id)->weight,
+                                            .calls = profile_stack(source, id)->calls });
     json_auto_t *run = run_to_json(profile_run(source));
     run_update(profile_edit_run(view), run);
     return view;

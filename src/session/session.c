@@ -5,6 +5,7 @@
 #include "target/cortex_m/chips.h"
 #include "target/cortex_m/cortex_m.h"
 #include "target/gdb/gdb.h"
+#include "target/qemu/counting.h"
 
 static bool fail_no_core(int wanted, int found, GError **error)
 {
@@ -41,7 +42,9 @@ static bool open_backend(Session *session, GError **error)
     if (config->backend == BACKEND_QEMU) {
         config->qemu.core = config->core;
         config->qemu.console = config->halts.console;
-        return cores_add(&session->cores, config->core, qemu_target_open(&config->qemu, error));
+        return cores_add(&session->cores, config->core,
+                         config->qemu.counts ? qemu_counting_open(&config->qemu, error)
+                                             : qemu_target_open(&config->qemu, error));
     }
     if (config->backend == BACKEND_GDB) {
         GdbOptions gdb = { config->gdb, config->core, config->halts.console };

@@ -16,6 +16,7 @@ from harness.run import fpprof, parse_folded
 RECORDINGS = ROOT / "tests/recordings"
 V1 = RECORDINGS / "v1.fpprof"
 V2 = RECORDINGS / "v2.fpprof"
+V3 = RECORDINGS / "v3.fpprof"
 V1_FOLDED = """\
 [core 0];[interrupt];SysTick_Handler 1
 [core 0];[task net];send 1
@@ -37,7 +38,7 @@ def stats_of(folder, *paths):
     return json.loads((folder / "stats.json").read_text())
 
 
-@pytest.mark.parametrize("path", [V1, V2], ids=["v1", "v2"])
+@pytest.mark.parametrize("path", [V1, V2, V3], ids=["v1", "v2", "v3"])
 def test_every_version_opens(tmp_path, path):
     result = fpprof("report", path)
     assert (result.stdout, result.stderr) == (V1_FOLDED, "")
@@ -47,8 +48,8 @@ def test_every_version_opens(tmp_path, path):
 
 
 def test_saving_loses_nothing_and_the_version_written_is_kept_as_a_test(tmp_path):
-    fpprof("report", V2, "--save", tmp_path / "copy")
-    copy, original = (path.read_text().splitlines() for path in (tmp_path / "copy", V2))
+    fpprof("report", V3, "--save", tmp_path / "copy")
+    copy, original = (path.read_text().splitlines() for path in (tmp_path / "copy", V3))
     assert (copy[0], copy[2:-1]) == (original[0], original[2:-1])
     assert stats_of(tmp_path, tmp_path / "copy") == stats_of(tmp_path, V2)
     fpprof("report", V1, "--save", tmp_path / "copy")

@@ -39,6 +39,9 @@ bool gdb_client_wait(GdbClient *client, double deadline, GError **error);
 /* Afterwards the core is not running. */
 bool gdb_client_stop(GdbClient *client, GError **error);
 
+/* Only sends the request. gdb_client_wait() then sees the stop. */
+bool gdb_client_ask_to_stop(GdbClient *client, GError **error);
+
 /* The rest need a core that is stopped or trapped. */
 
 bool gdb_client_continue(GdbClient *client, GError **error);

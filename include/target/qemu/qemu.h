@@ -13,6 +13,7 @@ typedef struct {
     double duration;  /* of virtual time, sleep included, after which it ends; or INFINITY */
     uint64_t samples; /* that `max_rate` must give before the firmware exits; 0 for any number */
     TargetConsole console;
+    bool counts; /* is for qemu_counting_open() */
 } QemuOptions;
 
 /* The machine stands at its reset vector. `options` must outlive the result. */

@@ -180,6 +180,11 @@ bool gdb_client_stop(GdbClient *client, GError **error)
            (client->state != GDB_RUNNING || interrupt(client, error));
 }
 
+bool gdb_client_ask_to_stop(GdbClient *client, GError **error)
+{
+    return gdb_link_interrupt(client->link, error);
+}
+
 /* Sends a request whose answer is a stop. */
 static bool start(GdbClient *client, const char *request, GError **error)
 {

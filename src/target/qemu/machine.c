@@ -7,8 +7,10 @@
 #include "base/clock.h"
 #include "os/child.h"
 #include "os/host.h"
+#include "target/qemu/plugin.h"
 
-enum { MONITOR_DESCRIPTOR, STUB_DESCRIPTOR, LOG_DESCRIPTOR, DESCRIPTOR_COUNT };
+/* A machine without the plugin has the log in place of that one's descriptors. */
+enum { LOG_DESCRIPTOR = STUB_DESCRIPTOR + 1, DESCRIPTOR_COUNT };
 enum { MAX_REPLY_BYTES = 1 << 20 };
 static const double REPLY_TIMEOUT = 60;
 static const double EXIT_TIMEOUT = 5;
@@ -64,6 +66,22 @@ static bool update_count(QemuMachine *machine, GError **error)
     return reply;
 }
 
+char *qemu_machine_ask(QemuMachine *machine, const char *command, GError **error)
+{
+    json_auto_t *reply = query(
+        machine, "human-monitor-command",
+        json_pack("{ss si}", "command-line", command, "cpu-index", machine->options->core), error);
+    if (reply)
+        return g_strdup(json_is_string(reply) ? json_string_value(reply) : "");
+    g_prefix_error(error, "QEMU failed: ");
+    return NULL;
+}
+
+bool qemu_machine_ping(QemuMachine *machine, GError **error)
+{
+    return execute(machine, "query-status", NULL, error);
+}
+
 /* QEMU's output, without its warnings. */
 static char *error_output(QemuMachine *machine)
 {
@@ -76,8 +94,7 @@ static char *error_output(QemuMachine *machine)
     return g_string_free(kept, FALSE);
 }
 
-/* After the connection broke. The end of the firmware also ends QEMU, and is no failure. */
-static bool explain_disconnect(QemuMachine *machine, const GError *cause, GError **error)
+bool qemu_machine_explain(QemuMachine *machine, const GError *cause, GError **error)
 {
     bool gone = child_wait(machine->child, EXIT_TIMEOUT);
     if (gone && machine->client)
@@ -87,6 +104,12 @@ static bool explain_disconnect(QemuMachine *machine, const GError *cause, GError
         machine->state = QEMU_EXITED;
     else if (machine->client && strstr(output, "fatal: Lockup"))
         machine->state = QEMU_LOCKED_UP;
+    else if (!machine->client && machine->options->counts && strstr(output, "plugin"))
+        return fail(error, FAILURE_TARGET,
+                    "this QEMU cannot load the plugin that counts instructions:%s\n"
+                    "hint: install QEMU 7.2 to 10, built with plugins as Debian's and Ubuntu's "
+                    "are; sampling, with `fpprof sample --mode halt`, needs no plugin",
+                    output);
     else
         return fail(error, FAILURE_TARGET,
                     "QEMU failed: %s%s\nhint: check each --qemu-arg, and that `qemu-system-arm -M "
@@ -116,15 +139,16 @@ static void add_option(GPtrArray *argv, const char *option, const char *format, 
     va_end(arguments);
 }
 
-static GPtrArray *command_line(const QemuOptions *options, QemuMode mode)
+static GPtrArray *command_line(const QemuOptions *options, const char *replay, char *const *more)
 {
     GPtrArray *argv = g_ptr_array_new_with_free_func(g_free);
     add_option(argv, "qemu-system-arm", "-S");
     add_option(argv, "-machine", "%s", options->machine);
     add_option(argv, "-display", "none");
     add_option(argv, "-nic", "none");
-    add_option(argv, "-icount", "shift=%d,sleep=off,rr=%s,rrfile=/dev/fd/%d", QEMU_ICOUNT_SHIFT,
-               mode == QEMU_RECORD ? "record" : "replay", CHILD_FIRST_DESCRIPTOR + LOG_DESCRIPTOR);
+    add_option(argv, "-icount", "shift=%d,sleep=off%s", QEMU_ICOUNT_SHIFT, replay);
+    for (; more && *more; more++)
+        g_ptr_array_add(argv, g_strdup(*more));
     /* Left to itself, QEMU would let the firmware open our files and run commands. */
     add_option(argv, "-semihosting-config", "enable=on,userspace=on,target=gdb");
     add_option(argv, "-chardev", "socket,id=fpprof-qmp,fd=%d",
@@ -145,23 +169,19 @@ static GPtrArray *command_line(const QemuOptions *options, QemuMode mode)
     return argv;
 }
 
-/* Returns our end of the GDB stub's socket. */
-static Socket *launch(QemuMachine *machine, QemuMode mode, int log, GError **error)
+/* Returns our end of the GDB stub's socket. Each of `descriptors` that it takes becomes -1. */
+static Socket *launch(QemuMachine *machine, const GPtrArray *argv, int *descriptors, size_t count,
+                      GError **error)
 {
-    int descriptors[DESCRIPTOR_COUNT];
     machine->monitor = socket_pair(&descriptors[MONITOR_DESCRIPTOR], error);
-    if (!machine->monitor)
+    g_autoptr(Socket) stub =
+        machine->monitor ? socket_pair(&descriptors[STUB_DESCRIPTOR], error) : NULL;
+    if (!stub)
         return NULL;
-    g_autoptr(Socket) stub = socket_pair(&descriptors[STUB_DESCRIPTOR], error);
-    if (!stub) {
-        g_close(descriptors[MONITOR_DESCRIPTOR], NULL);
-        return NULL;
-    }
-    descriptors[LOG_DESCRIPTOR] = host_dup(log);
-    g_autoptr(GPtrArray) argv = command_line(machine->options, mode);
     g_autoptr(GError) cause = NULL;
-    machine->child =
-        child_start((const char *const *)argv->pdata, descriptors, DESCRIPTOR_COUNT, &cause);
+    machine->child = child_start((const char *const *)argv->pdata, descriptors, count, &cause);
+    for (size_t i = 0; i < count; i++)
+        descriptors[i] = -1;
     if (machine->child)
         return g_steal_pointer(&stub);
     error_set(error, FAILURE_TARGET,
@@ -170,12 +190,12 @@ static Socket *launch(QemuMachine *machine, QemuMode mode, int log, GError **err
     return NULL;
 }
 
-QemuMachine *qemu_machine_start(const QemuOptions *options, QemuMode mode, int log,
-                                uint64_t *printed, GError **error)
+static QemuMachine *start(const QemuOptions *options, const GPtrArray *argv, int *descriptors,
+                          size_t count, uint64_t *printed, GError **error)
 {
     g_autoptr(QemuMachine) machine = g_new(QemuMachine, 1);
     *machine = (QemuMachine){ .options = options, .printed = printed };
-    g_autoptr(Socket) stub = launch(machine, mode, log, error);
+    g_autoptr(Socket) stub = launch(machine, argv, descriptors, count, error);
     if (!stub)
         return NULL;
     /* A break that falls on a semihosting call is lost, so each call must be a stop of its own. */
@@ -189,8 +209,31 @@ QemuMachine *qemu_machine_start(const QemuOptions *options, QemuMode mode, int l
         error_set(error, FAILURE_INPUT, "QEMU's %s has no core %u", options->machine,
                   options->core);
     else
-        explain_disconnect(machine, cause, error);
+        qemu_machine_explain(machine, cause, error);
     return NULL;
+}
+
+QemuMachine *qemu_machine_start(const QemuOptions *options, QemuMode mode, int log,
+                                uint64_t *printed, GError **error)
+{
+    g_autofree char *replay =
+        g_strdup_printf(",rr=%s,rrfile=/dev/fd/%d", mode == QEMU_RECORD ? "record" : "replay",
+                        CHILD_FIRST_DESCRIPTOR + LOG_DESCRIPTOR);
+    g_autoptr(GPtrArray) argv = command_line(options, replay, NULL);
+    int descriptors[DESCRIPTOR_COUNT] = { -1, -1, host_dup(log) };
+    QemuMachine *machine = start(options, argv, descriptors, DESCRIPTOR_COUNT, printed, error);
+    for (size_t i = 0; i < DESCRIPTOR_COUNT; i++)
+        if (descriptors[i] >= 0)
+            g_close(descriptors[i], NULL);
+    return machine;
+}
+
+QemuMachine *qemu_machine_start_counting(const QemuOptions *options, Plugin *plugin,
+                                         uint64_t *printed, GError **error)
+{
+    g_auto(GStrv) more = plugin_arguments(options->duration);
+    g_autoptr(GPtrArray) argv = command_line(options, "", more);
+    return start(options, argv, plugin->descriptors, PLUGIN_DESCRIPTOR_COUNT, printed, error);
 }
 
 void qemu_machine_free(QemuMachine *machine)
@@ -249,7 +292,7 @@ bool qemu_machine_advance(QemuMachine *machine, uint64_t goal, GError **error)
     g_autoptr(GError) cause = NULL;
     while (machine->count < goal) {
         if (!replay_once(machine, goal, &cause))
-            return explain_disconnect(machine, cause, error);
+            return qemu_machine_explain(machine, cause, error);
         if (is_running(machine))
             return fail(error, FAILURE_TARGET,
                         "QEMU's replay left the recorded run at instruction %" PRIu64 "\n"
@@ -312,5 +355,5 @@ bool qemu_machine_run(QemuMachine *machine, double seconds, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     return record_until(machine, clock_now() + seconds, &cause) ||
-           explain_disconnect(machine, cause, error);
+           qemu_machine_explain(machine, cause, error);
 }

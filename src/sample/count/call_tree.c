@@ -1,0 +1,199 @@
+#include "sample/count/call_tree.h"
+
+/* What the tree's tables are keyed by. It is the first member of their entries. */
+typedef struct {
+    CallPath *path;
+    uint64_t item;
+} Key;
+
+struct CallPath {
+    Key key; /* the path below it, or NULL for an empty one; and what tells it from its siblings */
+    StackFrame frame;
+    const Task *task;
+    unsigned exception;
+    bool is_handler_root;
+    CallPath *latest_callee;
+};
+
+/* Of a block or of one instruction. */
+typedef struct Count {
+    Key key;
+    uint64_t runs;
+    uint64_t calls;
+} Count;
+
+typedef struct {
+    GHashTable *all;
+    GPtrArray *pending; /* those that are not zero */
+} Counts;
+
+struct CallTree {
+    GHashTable *paths;
+    GHashTable *tasks; /* a name, with whether it is idle, to a Task */
+    Counts blocks, instructions;
+    StackFrame frames[STACK_MAX_FRAMES];
+};
+
+static guint hash_key(gconstpointer data)
+{
+    const Key *key = data;
+    const uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+    return (guint)(((uintptr_t)key->path * golden_ratio + key->item) * golden_ratio >> 32);
+}
+
+static gboolean keys_equal(gconstpointer left, gconstpointer right)
+{
+    const Key *a = left, *b = right;
+    return a->path == b->path && a->item == b->item;
+}
+
+static GHashTable *table_new(void)
+{
+    return g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+}
+
+/* An entry that is new is zero but for its key. */
+static void *intern(GHashTable *table, Key key, size_t size)
+{
+    Key *entry = g_hash_table_lookup(table, &key);
+    if (!entry) {
+        entry = g_malloc0(size);
+        *entry = key;
+        g_hash_table_add(table, entry);
+    }
+    return entry;
+}
+
+CallTree *call_tree_new(void)
+{
+    CallTree *tree = g_new(CallTree, 1);
+    *tree = (CallTree){ .paths = table_new(),
+                        .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
+                        .blocks = { table_new(), g_ptr_array_new() },
+                        .instructions = { table_new(), g_ptr_array_new() } };
+    return tree;
+}
+
+void call_tree_free(CallTree *tree)
+{
+    g_hash_table_unref(tree->paths);
+    g_hash_table_unref(tree->tasks);
+    g_hash_table_unref(tree->blocks.all);
+    g_ptr_array_unref(tree->blocks.pending);
+    g_hash_table_unref(tree->instructions.all);
+    g_ptr_array_unref(tree->instructions.pending);
+    g_free(tree);
+}
+
+static const Task *intern_task(CallTree *tree, const Task *task)
+{
+    g_autofree char *key = g_strdup_printf("%x %d %s", task->handle, task->is_idle, task->name);
+    Task *known = g_hash_table_lookup(tree->tasks, key);
+    if (!known) {
+        known = g_memdup2(task, sizeof *task);
+        g_hash_table_insert(tree->tasks, g_steal_pointer(&key), known);
+    }
+    return known;
+}
+
+CallPath *call_tree_thread(CallTree *tree, const Task *task)
+{
+    task = task ? intern_task(tree, task) : NULL;
+    CallPath *path = intern(tree->paths, (Key){ NULL, (uintptr_t)task }, sizeof *path);
+    path->task = task;
+    return path;
+}
+
+const Task *call_path_task(const CallPath *path)
+{
+    return path->task;
+}
+
+static CallPath *extend(CallTree *tree, CallPath *below, StackFrame frame, unsigned exception)
+{
+    uint64_t item = (uint64_t)(exception << 2 | frame.kind) << 32 | frame.address;
+    CallPath *path = intern(tree->paths, (Key){ below, item }, sizeof *path);
+    path->frame = frame;
+    path->task = below ? below->task : NULL;
+    path->exception = exception;
+    path->is_handler_root = !below || below->is_handler_root;
+    return path;
+}
+
+CallPath *call_tree_handler(CallTree *tree, CallPath *below, uint32_t pc, unsigned exception)
+{
+    StackFrame frame = { .kind = FRAME_INTERRUPTED,
+                         .address = below ? pc : 1, /* which no task is at */
+                         .exception = below ? below->exception : 0 };
+    return extend(tree, below, frame, exception);
+}
+
+CallPath *call_tree_call(CallTree *tree, CallPath *caller, uint32_t return_address)
+{
+    if (!caller->latest_callee || caller->latest_callee->frame.address != return_address)
+        caller->latest_callee =
+            extend(tree, caller, (StackFrame){ .kind = FRAME_CALLER, .address = return_address },
+                   caller->exception);
+    return caller->latest_callee;
+}
+
+static void add(Counts *counts, Count *count, uint64_t runs, uint64_t calls)
+{
+    if (count->runs == 0)
+        g_ptr_array_add(counts->pending, count);
+    count->runs += runs;
+    count->calls += calls;
+}
+
+void call_tree_count(CallTree *tree, CallPath *path, Block *block, bool is_call)
+{
+    if (!block->latest || block->latest->key.path != path)
+        block->latest = intern(tree->blocks.all, (Key){ path, (uintptr_t)block }, sizeof(Count));
+    add(&tree->blocks, block->latest, 1, is_call);
+}
+
+RawSample call_tree_sample(CallTree *tree, const CallPath *path, uint32_t pc)
+{
+    RawSample sample = { .task = path->task,
+                         .exception = path->exception,
+                         .is_handler_root = path->is_handler_root,
+                         .depth = 1,
+                         .frames = tree->frames };
+    tree->frames[0] = (StackFrame){ .kind = FRAME_HALTED, .address = pc };
+    for (; path->key.path && sample.depth < STACK_MAX_FRAMES; path = path->key.path)
+        tree->frames[sample.depth++] = path->frame;
+    sample.extent = path->key.path ? EXTENT_TRUNCATED : EXTENT_WHOLE;
+    return sample;
+}
+
+/* Where QEMU ends its blocks depends on the host's timing, so they must not show in the result. */
+static void split_blocks(CallTree *tree)
+{
+    for (guint i = 0; i < tree->blocks.pending->len; i++) {
+        Count *count = tree->blocks.pending->pdata[i];
+        const Block *whole = (const Block *)(uintptr_t)count->key.item;
+        for (const Block *part = whole + 1 - whole->length; part <= whole; part++) {
+            Key key = { count->key.path, part->last };
+            add(&tree->instructions, intern(tree->instructions.all, key, sizeof(Count)),
+                count->runs, part->length == 1 ? count->calls : 0);
+        }
+        count->runs = count->calls = 0;
+    }
+    g_ptr_array_set_size(tree->blocks.pending, 0);
+}
+
+size_t call_tree_flush(CallTree *tree, SampleSink sink)
+{
+    split_blocks(tree);
+    guint length = tree->instructions.pending->len;
+    for (guint i = 0; i < length; i++) {
+        Count *count = tree->instructions.pending->pdata[i];
+        RawSample sample = call_tree_sample(tree, count->key.path, (uint32_t)count->key.item);
+        sample.weight = (double)count->runs;
+        sample.call_count = count->calls;
+        sink.add(sink.data, &sample);
+        count->runs = count->calls = 0;
+    }
+    g_ptr_array_set_size(tree->instructions.pending, 0);
+    return length;
+}

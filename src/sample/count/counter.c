@@ -1,0 +1,289 @@
+#include "sample/count/counter.h"
+
+#include <math.h>
+
+#include "os/signals.h"
+#include "sample/count/shadow.h"
+#include "target/qemu/machine.h"
+
+/* Outside passes, samples come about this often, but so that naming them takes little time. */
+static const double FLUSH_SECONDS = 0.1;
+enum { MIN_INSTRUCTIONS_PER_SAMPLE = 200 };
+
+static const double POLL_SECONDS = 0.05;
+
+struct InstructionCounter {
+    CounterSetup setup;
+    const Core *core;
+    Symbolizer *symbolizer;
+    Blocks blocks;
+    ContextSetup contexts;
+    Shadow *shadow; /* NULL once the count is over */
+
+    uint64_t executed;
+    uint64_t limit;
+    uint64_t calls;
+    bool is_over;
+    bool has_arrived; /* the stacks are up to date for the next block */
+    bool is_call;     /* the next block begins one */
+
+    bool is_counting;
+    uint64_t since; /* the last flush, or the start of the pass */
+    uint64_t next_flush;
+    uint64_t passes_begun;
+    const Context *pass_context; /* of a pass that is a call */
+    size_t pass_depth;
+};
+
+static double seconds_of(uint64_t instructions)
+{
+    return (double)instructions / QEMU_INSTRUCTIONS_PER_SECOND;
+}
+
+static void emit(void *data, const RawSample *counted)
+{
+    const InstructionCounter *counter = data;
+    RawSample sample = *counted;
+    sample.time = seconds_of(counter->since);
+    sample.core = counter->core->number;
+    symbolizer_add_sample(counter->symbolizer, &sample);
+}
+
+static void flush(InstructionCounter *counter)
+{
+    size_t samples = call_tree_flush(counter->contexts.tree, (SampleSink){ emit, counter });
+    counter->since = counter->executed;
+    if (!counter->setup.passes)
+        counter->next_flush =
+            counter->executed + MAX((uint64_t)(FLUSH_SECONDS * QEMU_INSTRUCTIONS_PER_SECOND),
+                                    samples * MIN_INSTRUCTIONS_PER_SAMPLE);
+}
+
+static void end_count(InstructionCounter *counter)
+{
+    counter->is_over = true;
+    qemu_counting_yield(counter->core->target);
+}
+
+static void begin_pass(InstructionCounter *counter, const Context *context)
+{
+    counter->is_counting = true;
+    counter->since = counter->executed;
+    counter->passes_begun++;
+    counter->pass_context = counter->setup.passes_are_calls ? context : NULL;
+    counter->pass_depth = context->depth;
+}
+
+static void end_pass(InstructionCounter *counter)
+{
+    Profile *profile = counter->setup.profile;
+    uint64_t cost = counter->executed - counter->since;
+    flush(counter);
+    profile_add_pass(profile, cost);
+    counter->is_counting = false;
+    counter->pass_context = NULL;
+    if (++profile_edit_run(profile)->passes == counter->setup.passes->limit)
+        end_count(counter);
+}
+
+static CountedCall describe_call(const InstructionCounter *counter, const Context *context)
+{
+    const OpenCall *call = context_top(context);
+    return (CountedCall){ .function = call->address,
+                          .task = context->number ? call_path_task(call->path) : NULL,
+                          .in_handler = !context->number,
+                          .thread = context->number,
+                          .time = counter->executed,
+                          .cost = context->executed - call->start };
+}
+
+static void on_call_begin(void *data, const Context *context)
+{
+    InstructionCounter *counter = data;
+    const CounterSetup *setup = &counter->setup;
+    const PassOptions *passes = setup->passes;
+    uint32_t address = context_top(context)->address;
+    counter->is_call = true;
+    counter->calls++;
+    if (passes && counter->is_counting && !setup->passes_are_calls &&
+        entries_contain(&passes->until, address))
+        end_pass(counter);
+    if (passes && !counter->is_counting && !counter->is_over &&
+        entries_contain(&passes->from, address))
+        begin_pass(counter, context);
+    if (setup->calls.begin) {
+        CountedCall call = describe_call(counter, context);
+        setup->calls.begin(setup->calls.data, &call);
+    }
+}
+
+static void on_call_end(void *data, const Context *context, bool has_returned)
+{
+    InstructionCounter *counter = data;
+    if (context == counter->pass_context && context->depth == counter->pass_depth &&
+        !counter->is_over)
+        end_pass(counter);
+    if (counter->setup.calls.end) {
+        CountedCall call = describe_call(counter, context);
+        call.has_returned = has_returned;
+        counter->setup.calls.end(counter->setup.calls.data, &call);
+    }
+}
+
+/* QEMU 7.2 may start an access to a device twice, although it makes it once. */
+static bool is_restart(const Context *context, const Block *block)
+{
+    return context && block->start == context->last->last && context->last->exit == EXIT_NEXT;
+}
+
+static void run_block(InstructionCounter *counter, Block *block)
+{
+    Context *context = shadow_running(counter->shadow);
+    if (!counter->has_arrived && is_restart(context, block)) {
+        if (block->length == 1)
+            return;
+        block = blocks_skip_first(&counter->blocks, block);
+    }
+    if (!counter->has_arrived) {
+        /* Only after a branch, since other ends of blocks differ between runs. */
+        if (counter->executed >= counter->next_flush && context->last->exit != EXIT_NEXT)
+            flush(counter);
+        context = shadow_enter(counter->shadow, block);
+    }
+    if (counter->is_over)
+        return;
+    if (block->length > counter->limit - counter->executed)
+        block -= block->length - (counter->limit - counter->executed);
+    if (counter->is_counting)
+        call_tree_count(counter->contexts.tree, context_top(context)->path, block,
+                        counter->is_call);
+    context->last = block;
+    context->is_switching |= block->switches_stack;
+    context->executed += block->length;
+    counter->executed += block->length;
+    counter->has_arrived = counter->is_call = false;
+    if (counter->executed == counter->limit)
+        counter->core->target->ended = QEMU_TIME_IS_UP;
+    if (counter->executed == counter->limit || counter->calls >= counter->setup.max_calls)
+        end_count(counter);
+}
+
+static uint64_t execute(void *data, const uint32_t *tokens, size_t count)
+{
+    InstructionCounter *counter = data;
+    uint64_t instructions = 0;
+    for (size_t i = 0; i < count; i++) {
+        Block *block = blocks_find(&counter->blocks, tokens[i]);
+        instructions += block->length;
+        if (!counter->is_over)
+            run_block(counter, block);
+    }
+    return instructions;
+}
+
+static bool translate(void *data, uint32_t *block, size_t length, GError **error)
+{
+    InstructionCounter *counter = data;
+    bool in_handler = false;
+    return (counter->is_over || shadow_find_mode(counter->shadow, block[0], &in_handler, error)) &&
+           blocks_translate(&counter->blocks, block, length, in_handler, error);
+}
+
+static bool arrive(void *data, uint32_t token, bool *is_switching, GError **error)
+{
+    InstructionCounter *counter = data;
+    const Block *block = blocks_find(&counter->blocks, token);
+    *is_switching &= !counter->is_over;
+    counter->has_arrived = *is_switching;
+    return !*is_switching || shadow_arrive(counter->shadow, block, is_switching, error);
+}
+
+static uint32_t address_of(void *data, uint32_t token)
+{
+    return blocks_find(&((InstructionCounter *)data)->blocks, token)->start;
+}
+
+InstructionCounter *counter_new(const CounterSetup *setup)
+{
+    static const QemuObserverOps observer = { translate, execute, arrive, address_of };
+    const Core *core = setup->cores->core;
+    double limit = fmax(round(setup->duration * QEMU_INSTRUCTIONS_PER_SECOND), 1);
+    InstructionCounter *counter = g_new(InstructionCounter, 1);
+    *counter = (InstructionCounter){
+        .setup = *setup,
+        .core = core,
+        .symbolizer = symbolizer_new(setup->image, setup->profile),
+        .blocks = blocks_new(setup->image, core->target),
+        .contexts = { setup->image, call_tree_new(), on_call_begin, on_call_end, counter },
+        .limit = limit < (double)INT64_MAX ? (uint64_t)limit : UINT64_MAX,
+        .is_counting = !setup->passes,
+        .next_flush = UINT64_MAX,
+    };
+    counter->shadow = shadow_new(&counter->setup, &counter->contexts);
+    qemu_counting_observe(core->target, &observer, counter);
+    flush(counter);
+    return counter;
+}
+
+static void stop_following(InstructionCounter *counter)
+{
+    counter->is_over = true;
+    g_clear_pointer(&counter->shadow, shadow_free);
+}
+
+void counter_free(InstructionCounter *counter)
+{
+    if (!counter)
+        return;
+    stop_following(counter);
+    call_tree_free(counter->contexts.tree);
+    symbolizer_free(counter->symbolizer);
+    blocks_clear(&counter->blocks);
+    g_free(counter);
+}
+
+/* Keeps the run's summary and the crash monitor up to date. */
+static void report_progress(InstructionCounter *counter)
+{
+    const Cores *cores = counter->setup.cores;
+    const Core *core = counter->core;
+    Run *run = profile_edit_run(counter->setup.profile);
+    bool is_late = g_strcmp0(core->target->ended, QEMU_TIME_IS_UP) == 0;
+    run->seconds = is_late ? counter->setup.duration : seconds_of(counter->executed);
+    run->never_slept = counter->executed == counter->limit;
+    run->resets = core->target->counts.resets;
+    run->start_to_exit = core->target->ended && !is_late;
+    core->activity->signs_of_life++;
+    core->activity->progress = counter->setup.passes ? run->passes : counter->calls;
+    core->activity->in_pass = counter->is_counting && run->passes > 0;
+    const Context *context = shadow_running(counter->shadow);
+    if (!context)
+        return;
+    RawSample sample =
+        call_tree_sample(counter->contexts.tree, context_top(context)->path, context->last->last);
+    sample.core = core->number;
+    for (size_t i = 0; i < cores->sink_count; i++)
+        cores->sinks[i].add(cores->sinks[i].data, &sample);
+}
+
+bool counter_run(InstructionCounter *counter, Poller poller, GError **error)
+{
+    const Cores *cores = counter->setup.cores;
+    bool works = true;
+    while (works && !counter->is_over && !stop_requested() && !cores_ended(cores)) {
+        bool arrived;
+        works = poller.poll(poller.data, error) &&
+                cores_run_towards(cores, cores_now(cores) + POLL_SECONDS, &arrived, error) &&
+                halt_handler_check(counter->core->halt_handler, error);
+        report_progress(counter);
+    }
+    if (!counter->setup.passes)
+        flush(counter);
+    stop_following(counter);
+    return works;
+}
+
+PassFindings counter_pass_findings(const InstructionCounter *counter)
+{
+    return (PassFindings){ .begun = counter->passes_begun, .has_counter = true };
+}

@@ -1,0 +1,24 @@
+/* Follows the core from block to block, through exceptions, resets and switches of threads. */
+#pragma once
+
+#include "sample/count/context.h"
+
+typedef struct Shadow Shadow;
+
+/* Both must outlive the result. */
+Shadow *shadow_new(const CounterSetup *setup, const ContextSetup *contexts);
+
+/* Ends the calls that are still open. */
+void shadow_free(Shadow *shadow);
+
+/* NULL before the first block. */
+Context *shadow_running(const Shadow *shadow);
+
+/* For a core that is about to run the code at `address`. */
+bool shadow_find_mode(Shadow *shadow, uint32_t address, bool *in_handler, GError **error);
+
+/* Returns the context in which `block` runs, whose `last` the caller must then set. */
+Context *shadow_enter(Shadow *shadow, const Block *block);
+
+/* The same for a core that is about to run `block`, and may be switching stacks. */
+bool shadow_arrive(Shadow *shadow, const Block *block, bool *is_switching, GError **error);

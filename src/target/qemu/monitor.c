@@ -1,0 +1,43 @@
+#include "target/qemu/monitor.h"
+
+/* Takes the hex number that follows the next `prefix`. */
+static bool take_word(const char **text, const char *prefix, uint32_t *word)
+{
+    const char *found = strstr(*text, prefix);
+    if (!found)
+        return false;
+    char *end;
+    *word = (uint32_t)g_ascii_strtoull(found + strlen(prefix), &end, 16);
+    *text = end;
+    return true;
+}
+
+/* The text has R00=... to R15=..., and then XPSR=... */
+bool monitor_read_registers(QemuMachine *machine, Registers *registers, GError **error)
+{
+    g_autofree char *text = qemu_machine_ask(machine, "info registers", error);
+    if (!text)
+        return false;
+    const char *rest = strstr(text, "R00=");
+    for (CpuRegister number = CPU_R0; number <= CPU_XPSR; number++) {
+        uint32_t value;
+        if (!rest || !take_word(&rest, "=", &value))
+            return fail(error, FAILURE_TARGET,
+                        "QEMU does not show the registers of a Cortex-M\n"
+                        "hint: give --qemu a machine that has one");
+        registers_set(registers, number, value);
+    }
+    registers_infer_msp(registers);
+    return true;
+}
+
+bool monitor_read(QemuMachine *machine, Span span, uint32_t *words, bool *readable, GError **error)
+{
+    g_autofree char *command = g_strdup_printf("x /%uxw 0x%x", span.count, span.address);
+    g_autofree char *text = qemu_machine_ask(machine, command, error);
+    const char *rest = text;
+    *readable = text;
+    for (uint32_t i = 0; *readable && i < span.count; i++)
+        *readable = take_word(&rest, " 0x", &words[i]);
+    return text;
+}
