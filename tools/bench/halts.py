@@ -50,6 +50,7 @@ class Probe(NamedTuple):
     name: str  # simboard's
     description: str
     goals: dict[Workload, Goal]
+    fewest_pcs: int = 60  # In a round trip of --mode pc.
 
 
 PROBES = [
@@ -68,13 +69,22 @@ PROBES = [
     Probe("mcu-link", "CMSIS-DAP, 8 of 512", {SHALLOW: Goal(0.20), VARIED: Goal(0.40)}),
     # OpenOCD 0.12 fills its packets only if they differ in size from the endpoint's, as these do.
     Probe("free-dap", "CMSIS-DAP, 16 of 1024", {VARIED: Goal(0.40)}),
+    # A burst of 84 pcs is one command, and takes three more to check.
+    Probe(
+        "stlink-v2",
+        "ST-Link V2-1, with batches",
+        # The aim for the first is 1.3 ms. docs/validation.md says what stands in the way.
+        {SHALLOW: Goal(1.45), VARIED: Goal(2.0), RTOS: Goal()},
+        fewest_pcs=15,
+    ),
+    Probe("stlink-v2-j29", "ST-Link V2-1, no batches", {VARIED: Goal()}, fewest_pcs=0),
+    Probe("stlink-v3", "ST-Link V3", {VARIED: Goal()}, fewest_pcs=15),
     Probe(
         "jlink",
         "J-Link at full speed",
         {workload: Goal(median_waits=2) for workload in (SHALLOW, VARIED, RTOS)},
     ),
 ]
-FEWEST_PCS = 60
 
 # Both scripts fetch what an unwinder needs, in one read, and leave the unwinding for later.
 READ_STACK = "read_memory $sp 32 [expr {($top - $sp > $most ? $most : $top - $sp) / 4}]"
@@ -254,11 +264,11 @@ def main() -> int:
         for workload in own or probe.goals:
             if is_chosen(probe, workload.name):
                 misses += compare(probe, workload, methods)
-        if not own and is_chosen(probe, "pc"):
+        if not own and probe.fewest_pcs and is_chosen(probe, "pc"):
             pcs = pcs_in_a_round_trip(probe)
             print(f"\n--mode pc on {probe.name}: {pcs:.0f} samples a round trip")
-            if pcs < FEWEST_PCS:
-                misses.append(f"--mode pc on {probe.name}: the goal is {FEWEST_PCS}")
+            if pcs < probe.fewest_pcs:
+                misses.append(f"--mode pc on {probe.name}: the goal is {probe.fewest_pcs}")
     for miss in misses:
         print(f"Too slow or not exact: {miss}", file=sys.stderr)
     return 1 if misses else 0

@@ -1,6 +1,6 @@
 #include "probe/adi/debug_port.h"
 
-#include "base/clock.h"
+#include "probe/adi/recovery.h"
 
 enum { DP_TARGETID = 0x4, DP_BANK_TARGETID = 2 };
 
@@ -9,9 +9,7 @@ static const uint32_t CTRL_STAT_POWER_REQUESTS = 0x50000000;
 static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
 static const uint32_t TARGETID_CHIP = 0x0FFFFFFF;
 
-/* A chip that resets may not answer for a while. */
-static const double RECOVERY_TIMEOUT = 2;
-enum { MIN_RETRIES = 8, RETRY_DELAY_US = 2000, MAX_POWER_POLLS = 100 };
+enum { MAX_POWER_POLLS = 100 };
 
 /* Enough reads of a known value to show a clock that is too fast. */
 enum { TEST_READS = 45 };
@@ -118,8 +116,16 @@ static bool power_up(DebugPort *port, bool *ok, GError **error)
     return true;
 }
 
-static bool try_recovery(DebugPort *port, Ack ack, bool *ok, GError **error)
+typedef struct {
+    DebugPort *port;
+    Ack ack;
+} PortError;
+
+static bool try_recovery(void *context, int attempt, bool *ok, GError **error)
 {
+    const PortError *cause = context;
+    DebugPort *port = cause->port;
+    Ack ack = attempt == 0 ? cause->ack : ACK_NONE;
     uint32_t status = 0;
     uint32_t abort = ABORT_CLEAR_ERRORS | (ack == ACK_FAULT ? 0 : ABORT_DAPABORT);
     *ok = true;
@@ -130,20 +136,8 @@ static bool try_recovery(DebugPort *port, Ack ack, bool *ok, GError **error)
 
 static bool recover(DebugPort *port, Ack ack, GError **error)
 {
-    double deadline = clock_now() + RECOVERY_TIMEOUT;
     port->recoveries++;
-    for (int attempt = 0; attempt < MIN_RETRIES || clock_now() < deadline; attempt++) {
-        bool ok;
-        if (!try_recovery(port, attempt == 0 ? ack : ACK_NONE, &ok, error))
-            return false;
-        if (ok)
-            return true;
-        g_usleep(attempt > 0 ? RETRY_DELAY_US : 0);
-    }
-    return fail(error, FAILURE_TARGET,
-                "the target has stopped answering on SWD\n"
-                "hint: check its power and wiring; deep sleep, or firmware that takes over the SWD "
-                "pins, does this too");
+    return recovery_retry(try_recovery, &(PortError){ port, ack }, error);
 }
 
 static bool reads_back_cleanly(DebugPort *port, bool *clean, GError **error)

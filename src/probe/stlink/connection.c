@@ -1,5 +1,5 @@
 /* The firmware's version and modes, the search for a clock, and error recovery. */
-#include "base/clock.h"
+#include "probe/adi/recovery.h"
 #include "probe/adi/swd.h"
 #include "probe/stlink/stlink.h"
 
@@ -25,10 +25,6 @@ static const Clock V2_CLOCKS[MAX_CLOCKS] = { { 4000, 0 }, { 1800, 1 }, { 1200, 2
 
 /* Enough reads of a known value to show a clock that is too fast. */
 enum { TEST_READS = 24 };
-
-/* A chip that resets may not answer for a while. */
-static const double RECOVERY_TIMEOUT = 2;
-enum { MIN_RETRIES = 8, RETRY_DELAY_US = 2000 };
 
 static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
 
@@ -84,7 +80,7 @@ static void enter_swd(Stlink *probe)
     stlink_call(probe, STLINK_COMMAND(STLINK_ENTER, SWD_WITHOUT_RESET), 2);
 }
 
-static bool try_recovery(Stlink *probe, bool reconnects, uint32_t abort, bool *ok, GError **error)
+static bool clear_errors(Stlink *probe, bool reconnects, uint32_t abort, bool *ok, GError **error)
 {
     StlinkStatus entering, status;
     if (reconnects)
@@ -98,23 +94,23 @@ static bool try_recovery(Stlink *probe, bool reconnects, uint32_t abort, bool *o
     return stlink_finish(probe, &status, error);
 }
 
+typedef struct {
+    Stlink *probe;
+    StlinkStatus status;
+} ProbeError;
+
+static bool try_recovery(void *context, int attempt, bool *ok, GError **error)
+{
+    const ProbeError *cause = context;
+    bool may_hang = attempt > 0 || !stlink_is_bus_error(cause->status);
+    return clear_errors(cause->probe, attempt > 0,
+                        ABORT_CLEAR_ERRORS | (may_hang ? ABORT_DAPABORT : 0), ok, error);
+}
+
 bool stlink_recover(Stlink *probe, StlinkStatus status, GError **error)
 {
-    double deadline = clock_now() + RECOVERY_TIMEOUT;
     probe->recoveries++;
-    for (int attempt = 0; attempt < MIN_RETRIES || clock_now() < deadline; attempt++) {
-        bool ok, only_clears = attempt == 0 && stlink_is_bus_error(status);
-        if (!try_recovery(probe, attempt > 0,
-                          ABORT_CLEAR_ERRORS | (only_clears ? 0 : ABORT_DAPABORT), &ok, error))
-            return false;
-        if (ok)
-            return true;
-        g_usleep(attempt > 0 ? RETRY_DELAY_US : 0);
-    }
-    return fail(error, FAILURE_TARGET,
-                "the target has stopped answering on SWD\n"
-                "hint: check its power and wiring; deep sleep, or firmware that takes over the SWD "
-                "pins, does this too");
+    return recovery_retry(try_recovery, &(ProbeError){ probe, status }, error);
 }
 
 /* The fastest that is not above `khz`, or else the slowest. */
@@ -156,7 +152,7 @@ static bool try_clock(Stlink *probe, unsigned khz, uint32_t *dpidr, bool *ok, GE
         return false;
     *ok = status == STLINK_OK;
     /* An earlier client may have left an access hanging. */
-    if (*ok && !try_recovery(probe, true, ABORT_CLEAR_ERRORS | ABORT_DAPABORT, ok, error))
+    if (*ok && !clear_errors(probe, true, ABORT_CLEAR_ERRORS | ABORT_DAPABORT, ok, error))
         return false;
     *dpidr = *ok ? stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) : 0;
     for (int i = 0; i < TEST_READS && *ok; i++)
