@@ -26,9 +26,10 @@ typedef struct {
                          GError **error);
 } RtosOps;
 
-/* The first member of each kernel's own structure, which owns no other memory. */
+/* The first member of each kernel's own structure. */
 struct Rtos {
     const RtosOps *ops;
+    void (*clear)(Rtos *rtos); /* frees what the kernel's own structure points to; may be NULL */
     const char *name;
     const Image *image;
 
@@ -46,6 +47,10 @@ struct Rtos {
     Range task_name;
     bool name_is_pointer;
 
+    uint32_t task_wrapper;        /* the function that calls each task's own, or 0 */
+    bool switches_in_thread_mode; /* and not only in handlers */
+    bool main_is_task;            /* so the main stack is a task's */
+
     /* For a kernel with no idle task, which waits in PendSV while the current handle is 0. */
     bool idles_in_pendsv;
     Range idle_loop; /* that wait's code; empty if the symbols do not show it */
@@ -60,6 +65,7 @@ struct Rtos {
  * `warning` becomes a new string that says why. `image` must outlive the result. */
 Rtos *rtos_detect(const Image *image, char **warning);
 void rtos_free(Rtos *rtos);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Rtos, rtos_free)
 
 /* Reads one of the words above. It is 0 if there is none, or it cannot be read. */
 bool rtos_read_word(Target *target, uint32_t address, uint32_t *word, GError **error);
@@ -71,6 +77,13 @@ uint32_t rtos_current_word(const Rtos *rtos, unsigned core);
  * are as many as the kernel counts or, if it does not, whether another walk found no more. */
 bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is_complete,
                      GError **error);
+
+/* The name in `words`, a copy of `count` words of a control block from the one in which `task_name`
+ * begins. It may be cut short or empty. */
+bool rtos_name_in_copy(const Rtos *rtos, Target *target, const uint32_t *words, uint32_t count,
+                       char name[TASK_NAME_BYTES], GError **error);
+
+bool rtos_is_in_pendsv(const Rtos *rtos, uint32_t pc);
 
 /* What stands in for an idle task if a core at `pc`, whose current handle is `current`, is in the
  * wait of a kernel that `idles_in_pendsv`. Otherwise NULL. It has no control block or stack. */

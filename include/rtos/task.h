@@ -1,6 +1,7 @@
 /* A kernel's task, as it was when its control block was read. */
 #pragma once
 
+#include "elf/image.h"
 #include "target/target.h"
 
 enum { TASK_NAME_BYTES = 64, WATCH_MAX_WORDS = 12 };
@@ -25,7 +26,7 @@ typedef struct {
     uint32_t handle; /* the address of its task control block (TCB) */
     TaskState state;
     char name[TASK_NAME_BYTES]; /* printable, and never empty */
-    bool is_unnamed;            /* `name` is only its address */
+    bool is_unnamed;            /* `name` is its address, or what a sample showed of its function */
     bool is_idle;
     uint32_t entry; /* its function; 0 if the kernel does not keep it */
 
@@ -43,6 +44,9 @@ typedef struct {
 /* Names `task` from `size` bytes of target memory, or by its address if they are empty. */
 void task_set_name(Task *task, const char *bytes, size_t size);
 
+/* Names `task` after the function at `entry`, if there is one. */
+void task_name_after_entry(Task *task, const Image *image, uint32_t entry);
+
 /* Whether `a` and `b` are the same task, or cannot be told apart. */
 bool task_is_same(const Task *a, const Task *b);
 
@@ -52,5 +56,6 @@ static inline bool task_stack_contains(const Task *task, uint32_t sp)
     return sp > task->stack_low && sp <= task->stack_high;
 }
 
-/* Appends `handle` to an array of uint32_t. False if it was there already. */
+/* For an array of uint32_t. Adding is false if it was there already. */
+bool handles_contain(const GArray *handles, uint32_t handle);
 bool handles_add(GArray *handles, uint32_t handle);

@@ -1,8 +1,9 @@
 /* Says which task a stack belongs to, reading as little of the target as it can. */
 #pragma once
 
-#include "rtos/rtos.h"
-#include "unwind/unwind.h"
+#include "profile/raw_sample.h"
+
+static const Task TASK_UNKNOWN = { .name = "?" };
 
 /* For one core. A Task that it returns is valid until the next call. */
 typedef struct Tasks Tasks;
@@ -10,17 +11,35 @@ typedef struct Tasks Tasks;
 Tasks *tasks_new(const Rtos *rtos, const Image *image, Target *target, unsigned core);
 void tasks_free(Tasks *tasks);
 
-/* Asks the kernel whether tasks have come or gone since the last call, and if so forgets them.
- * What was looked up between two calls is sure only if the second finds no change. */
-bool tasks_refresh(Tasks *tasks, bool *changed, GError **error);
+/* Reads every task, while the core runs. Without it, the first sample of each is not sure. */
+bool tasks_learn_all(Tasks *tasks, GError **error);
 
-/* `task` becomes NULL if `handle` leads to none. */
-bool tasks_look_up(Tasks *tasks, uint32_t handle, const Task **task, GError **error);
-
-/* The task at the root of `stack`, or NULL. `current` is the handle that the kernel held when the
- * stack was taken, or 0. `in_handler` is whether its innermost frame is a handler's. */
+/* The task at the root of `stack`, or NULL, for a core that is still halted. `current` is the
+ * kernel's current handle, or 0. `in_handler` is whether the innermost frame is a handler's. */
 bool tasks_find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t current,
                      const Task **task, GError **error);
+
+/* The same for a stack that was taken with `snapshot`, and whose core may have run on since. */
+bool tasks_recall_root(Tasks *tasks, const Stack *stack, const Snapshot *snapshot, bool is_halted,
+                       uint32_t current, const Task **task, GError **error);
+
+/* Copies the tasks whose handles were current a moment ago. One that is not sure is TASK_UNKNOWN,
+ * and where a handle leads to none the name is empty. */
+bool tasks_recall(Tasks *tasks, const uint32_t *handles, size_t count, Task *found, GError **error);
+
+/* Whether the last root was sure, or would have been with the core running. If not, the control
+ * block may have changed hands before it was read. */
+bool tasks_root_was_known(const Tasks *tasks);
+
+/* What a halt should read besides the current handle, so that the next root is sure: the names in
+ * reused control blocks. Returns how many spans there are. */
+size_t tasks_halt_spans(const Tasks *tasks, Span *spans, size_t max_count);
+
+/* Whether a task has been seen to come or go. */
+bool tasks_have_changed(const Tasks *tasks);
+
+/* Puts `sample` on `task`, which may be NULL. A handler in which a kernel idles is no interrupt. */
+void sample_set_task(RawSample *sample, const Task *task);
 
 /* The frame at which handlers interrupted a thread on the process stack, or NULL. */
 const StackFrame *stack_interrupted_process(const StackFrame *frames, size_t depth);

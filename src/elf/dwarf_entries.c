@@ -171,6 +171,27 @@ static void read_member_offset(const Walk *walk, Draft *draft, Dwarf_Attribute a
     libdwarf_note_damage(walk->reader, "the offset of a structure's member is no constant");
 }
 
+/* Leaves `address` alone unless the variable has a fixed one. */
+static void read_location(const Walk *walk, Dwarf_Die die, uint32_t *address)
+{
+    Dwarf_Attribute attribute;
+    if (dwarf_attr(die, DW_AT_location, &attribute, NULL) != DW_DLV_OK)
+        return;
+    DwarfCursor expression = { 0 };
+    uint8_t operation =
+        read_expression(walk, attribute, &expression) ? dwarf_cursor_byte(&expression) : 0;
+    dwarf_dealloc_attribute(attribute);
+    Dwarf_Addr base = 0;
+    for (unsigned i = 0; operation == DW_OP_addr && i < 4; i++)
+        base |= (Dwarf_Addr)dwarf_cursor_byte(&expression) << 8 * i;
+    if (operation == DW_OP_addrx)
+        dwarf_debug_addr_index_to_addr(die, dwarf_cursor_uleb(&expression), &base, NULL);
+    /* Clang merges variables, and adds each one's offset. */
+    uint32_t offset = 0;
+    if (base && (expression.at == expression.end || dwarf_cursor_evaluate(&expression, &offset)))
+        *address = (uint32_t)base + offset;
+}
+
 static void read_attribute(const Walk *walk, Draft *draft, Dwarf_Attribute attribute)
 {
     DwarfEntry *entry = &draft->entry;
@@ -326,6 +347,12 @@ static bool add_entry(Walk *walk, Dwarf_Die die, EntryKind kind, uint32_t parent
         .die = die,
         .entry = { .offset = offset, .kind = kind, .parent = parent, .end = entries->len + 1 },
     };
+    if (kind == ENTRY_VARIABLE) {
+        EntryKind scope = g_array_index(entries, DwarfEntry, parent).kind;
+        read_location(walk, die, &draft.entry.number);
+        if (!draft.entry.number && (scope == ENTRY_FUNCTION || scope == ENTRY_INLINED))
+            return false;
+    }
     Dwarf_Attribute *attributes = NULL;
     Dwarf_Signed count = 0;
     dwarf_attrlist(die, &attributes, &count, NULL);
@@ -347,15 +374,12 @@ static void read_children(Walk *walk, Dwarf_Die die, uint32_t parent, unsigned d
 static void read_child(Walk *walk, Dwarf_Die die, uint32_t parent, unsigned depth)
 {
     GArray *entries = walk->reader->tables->entries;
-    EntryKind parent_kind = g_array_index(entries, DwarfEntry, parent).kind;
-    bool is_local = parent_kind == ENTRY_FUNCTION || parent_kind == ENTRY_INLINED;
     Dwarf_Half tag = 0;
     uint8_t kind;
     dwarf_tag(die, &tag, NULL);
     if (tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block)
         read_children(walk, die, parent, depth);
-    else if (kind_of_tag(tag, &kind) && !(kind == ENTRY_VARIABLE && is_local) &&
-             add_entry(walk, die, kind, parent))
+    else if (kind_of_tag(tag, &kind) && add_entry(walk, die, kind, parent))
         read_children(walk, die, entries->len - 1, depth);
 }
 

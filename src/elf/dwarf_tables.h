@@ -37,7 +37,8 @@ typedef struct {
     TextOffset linkage_name;
     TextOffset file; /* of an inlined call, or of a member's declaration */
     uint32_t line;   /* of an inlined call, or of a definition */
-    uint32_t number; /* a type's size, a member's offset, a dimension's length or a tag */
+    /* A type's size, a member's offset, a dimension's length, a tag or a variable's address. */
+    uint32_t number;
     uint32_t first_extent, extent_count;
     uint8_t kind;           /* an EntryKind */
     uint8_t is_declaration; /* for a unit: its entries are in a .dwo file */

@@ -21,6 +21,12 @@ uint32_t kernel_word(const Image *image, const char *name)
     return range.size >= 4 && range.address % 4 == 0 ? range.address : 0;
 }
 
+uint32_t kernel_function(const Image *image, const char *name)
+{
+    const Symbol *symbol = image_find_symbol(image, name);
+    return symbol && symbol->is_function ? symbol->range.address : 0;
+}
+
 const Symbol *kernel_variable_at(const Image *image, uint32_t address)
 {
     size_t count;

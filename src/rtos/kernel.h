@@ -18,6 +18,7 @@ static const uint32_t EXC_RETURN_TO_TASK = 0xFFFFFFFD;
 
 /* Each kernel's rtos_detect(). */
 Rtos *freertos_detect(const Image *image, char **warning);
+Rtos *zephyr_detect(const Image *image, char **warning);
 Rtos *threadx_detect(const Image *image, char **warning);
 Rtos *rtx_detect(const Image *image, char **warning);
 
@@ -27,6 +28,9 @@ char *kernel_lacks_types(const char *kernel, const char *source);
 /* Empty, or 0, if there is no such variable. */
 Range kernel_variable(const Image *image, const char *name);
 uint32_t kernel_word(const Image *image, const char *name);
+
+/* Its address, or 0. */
+uint32_t kernel_function(const Image *image, const char *name);
 
 /* The variable that holds `address`, or NULL. */
 const Symbol *kernel_variable_at(const Image *image, uint32_t address);

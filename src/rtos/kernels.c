@@ -3,6 +3,7 @@
 
 static Rtos *(*const DETECTORS[])(const Image *image, char **warning) = {
     freertos_detect,
+    zephyr_detect,
     threadx_detect,
     rtx_detect,
 };

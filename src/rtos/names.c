@@ -21,6 +21,14 @@ void task_set_name(Task *task, const char *bytes, size_t size)
         g_snprintf(task->name, sizeof task->name, "0x%08x", task->handle);
 }
 
+void task_name_after_entry(Task *task, const Image *image, uint32_t entry)
+{
+    const Symbol *function = entry ? image_function_at(image, entry) : NULL;
+    const char *name = function ? symbol_name(image, function) : NULL;
+    if (name)
+        copy_printable(task->name, name, strlen(name));
+}
+
 /* The name of a larger variable, such as a pool, would not tell its tasks apart. */
 static void name_after_symbol(const Rtos *rtos, Task *task)
 {
@@ -75,6 +83,17 @@ bool kernel_read_text(const Rtos *rtos, Target *target, uint32_t address,
                       char text[TASK_NAME_BYTES], GError **error)
 {
     return read_text(rtos->image, target, address, text, &(Watch){ 0 }, error);
+}
+
+bool rtos_name_in_copy(const Rtos *rtos, Target *target, const uint32_t *words, uint32_t count,
+                       char name[TASK_NAME_BYTES], GError **error)
+{
+    uint32_t skipped = rtos->task_name.address % 4;
+    if (rtos->name_is_pointer)
+        return kernel_read_text(rtos, target, words[0], name, error);
+    copy_printable(name, (const char *)words + skipped,
+                   MIN(rtos->task_name.size, 4 * count - skipped));
+    return true;
 }
 
 bool task_read_name(const Rtos *rtos, Target *target, const Structure *block, Task *task,

@@ -9,6 +9,8 @@ enum { MAX_WALKS = 8 };
 
 void rtos_free(Rtos *rtos)
 {
+    if (rtos && rtos->clear)
+        rtos->clear(rtos);
     g_free(rtos);
 }
 
@@ -53,6 +55,16 @@ bool rtos_list_tasks(const Rtos *rtos, Target *target, GArray *handles, bool *is
     return true;
 }
 
+bool rtos_is_in_pendsv(const Rtos *rtos, uint32_t pc)
+{
+    const VectorTable *vectors = image_file(rtos->image, 0)->vectors;
+    const Symbol *handler =
+        vectors && vectors->count > EXCEPTION_PENDSV
+            ? image_function_at(rtos->image, vectors->handlers[EXCEPTION_PENDSV])
+            : NULL;
+    return handler && range_contains(handler->range, pc);
+}
+
 const Task *rtos_idle_task_at(const Rtos *rtos, uint32_t pc, uint32_t current)
 {
     static const Task idle = { .name = "idle", .is_idle = true, .is_permanent = true };
@@ -60,11 +72,7 @@ const Task *rtos_idle_task_at(const Rtos *rtos, uint32_t pc, uint32_t current)
         return NULL;
     if (rtos->idle_loop.size)
         return range_contains(rtos->idle_loop, pc) ? &idle : NULL;
-    const VectorTable *vectors = image_file(rtos->image, 0)->vectors;
-    if (current || !vectors || vectors->count <= EXCEPTION_PENDSV)
-        return NULL;
-    const Symbol *handler = image_function_at(rtos->image, vectors->handlers[EXCEPTION_PENDSV]);
-    return handler && range_contains(handler->range, pc) ? &idle : NULL;
+    return !current && rtos_is_in_pendsv(rtos, pc) ? &idle : NULL;
 }
 
 bool rtos_read_status(const Rtos *rtos, Target *target, const Task *task, TaskStatus *status,

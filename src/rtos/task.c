@@ -31,11 +31,18 @@ bool watch_check(const Watch *watch, Target *target, bool *holds, GError **error
     return true;
 }
 
-bool handles_add(GArray *handles, uint32_t handle)
+bool handles_contain(const GArray *handles, uint32_t handle)
 {
     for (guint i = 0; i < handles->len; i++)
         if (g_array_index(handles, uint32_t, i) == handle)
-            return false;
+            return true;
+    return false;
+}
+
+bool handles_add(GArray *handles, uint32_t handle)
+{
+    if (handles_contain(handles, handle))
+        return false;
     g_array_append_val(handles, handle);
     return true;
 }

@@ -2,102 +2,36 @@
 
 #include "arm/exception.h"
 #include "elf/symbols.h"
+#include "sample/task_blocks.h"
 
 enum { MAX_OVERFLOW = 4096 };
 
 struct Tasks {
     const Rtos *rtos;
     const Image *image;
-    Target *target;
     unsigned core;
-    uint32_t changes;
-    GHashTable *known; /* a handle to its Task */
-    bool knows_all;
+    TaskBlocks *blocks;
+    Task renamed;
 };
 
 Tasks *tasks_new(const Rtos *rtos, const Image *image, Target *target, unsigned core)
 {
     Tasks *tasks = g_new(Tasks, 1);
-    *tasks = (Tasks){ rtos, image, target, core,
-                      .known = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
+    *tasks = (Tasks){ rtos, image, core, .blocks = task_blocks_new(rtos, target) };
     return tasks;
 }
 
 void tasks_free(Tasks *tasks)
 {
     if (tasks)
-        g_hash_table_unref(tasks->known);
+        task_blocks_free(tasks->blocks);
     g_free(tasks);
 }
 
-bool tasks_refresh(Tasks *tasks, bool *changed, GError **error)
+bool tasks_learn_all(Tasks *tasks, GError **error)
 {
-    uint32_t before = tasks->changes;
-    if (!rtos_read_word(tasks->target, tasks->rtos->changes, &tasks->changes, error))
-        return false;
-    *changed = !tasks->rtos->changes || tasks->changes != before;
-    if (*changed || g_hash_table_size(tasks->known) > RTOS_MAX_TASKS) {
-        g_hash_table_remove_all(tasks->known);
-        tasks->knows_all = false;
-    }
-    return true;
-}
-
-bool tasks_look_up(Tasks *tasks, uint32_t handle, const Task **task, GError **error)
-{
-    *task = g_hash_table_lookup(tasks->known, GUINT_TO_POINTER(handle));
-    if (*task)
-        return true;
-    g_autofree Task *fresh = g_new(Task, 1);
-    if (!tasks->rtos->ops->read_task(tasks->rtos, tasks->target, handle, fresh, error))
-        return false;
-    if (fresh->state != TASK_INVALID) {
-        *task = fresh;
-        g_hash_table_insert(tasks->known, GUINT_TO_POINTER(handle), g_steal_pointer(&fresh));
-    }
-    return true;
-}
-
-static bool learn_all(Tasks *tasks, GError **error)
-{
-    g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
-    g_autoptr(GList) known = g_hash_table_get_keys(tasks->known);
-    for (const GList *handle = known; handle; handle = handle->next)
-        handles_add(handles, GPOINTER_TO_UINT(handle->data));
-    if (!rtos_list_tasks(tasks->rtos, tasks->target, handles, &tasks->knows_all, error))
-        return false;
-    const Task *task;
-    for (guint i = 0; i < handles->len; i++)
-        if (!tasks_look_up(tasks, g_array_index(handles, uint32_t, i), &task, error))
-            return false;
-    return true;
-}
-
-/* Of stacks with no known size, only the nearest below `sp` can hold it. */
-static const Task *nearest_holder(const Tasks *tasks, uint32_t sp)
-{
-    const Task *nearest = NULL;
-    GHashTableIter known;
-    g_hash_table_iter_init(&known, tasks->known);
-    for (void *value; g_hash_table_iter_next(&known, NULL, &value);) {
-        const Task *task = value;
-        if (task_stack_contains(task, sp) && (!nearest || task->stack_low > nearest->stack_low))
-            nearest = task;
-    }
-    return nearest;
-}
-
-static bool find_holder(Tasks *tasks, uint32_t sp, const Task **task, GError **error)
-{
-    *task = nearest_holder(tasks, sp);
-    if (tasks->knows_all || (*task && (*task)->has_stack_size))
-        return true;
-    if (!learn_all(tasks, error))
-        return false;
-    *task = nearest_holder(tasks, sp);
-    if (*task && !(*task)->has_stack_size && !tasks->knows_all)
-        *task = NULL;
-    return true;
+    task_blocks_start_moment(tasks->blocks, NULL, false);
+    return task_blocks_learn_all(tasks->blocks, error);
 }
 
 const StackFrame *stack_interrupted_process(const StackFrame *frames, size_t depth)
@@ -108,19 +42,46 @@ const StackFrame *stack_interrupted_process(const StackFrame *frames, size_t dep
     return NULL;
 }
 
+static uint32_t code_address(const StackFrame *frame)
+{
+    return frame->address - (frame->kind == FRAME_CALLER);
+}
+
+static uint32_t function_of(const Image *image, const StackFrame *frame)
+{
+    const Symbol *function = image_function_at(image, code_address(frame));
+    return function ? function->range.address : 0;
+}
+
 /* A kernel names a current task as soon as one is created, while main is still running. */
 static bool starts_at_reset(const Image *image, const Stack *stack)
 {
-    const StackFrame *last = &stack->frames[stack->depth - 1];
-    const Symbol *root = image_function_at(image, last->address - (last->kind == FRAME_CALLER));
-    return root && root->range.address == image_file(image, 0)->entry;
+    uint32_t root = function_of(image, &stack->frames[stack->depth - 1]);
+    return root && root == image_file(image, 0)->entry;
 }
 
-static bool is_running_on(const Tasks *tasks, const Task *task, uint32_t sp)
+/* The function that the task was created with, or 0 if `stack` does not show it. */
+static uint32_t entry_of(const Tasks *tasks, const Stack *stack)
 {
-    bool has_overflowed = tasks->core < tasks->rtos->core_count && sp <= task->stack_low &&
-                          task->stack_low - sp < MAX_OVERFLOW;
-    return task_stack_contains(task, sp) || has_overflowed;
+    const StackFrame *last = &stack->frames[stack->depth - 1];
+    uint32_t root = function_of(tasks->image, last);
+    if (tasks->rtos->task_wrapper && root == tasks->rtos->task_wrapper)
+        return last->kind == FRAME_CALLER ? function_of(tasks->image, last - 1) : 0;
+    return stack->end == END_ROOT ? root : 0;
+}
+
+static const Task *find_idle_handler(const Tasks *tasks, const Stack *stack, uint32_t current)
+{
+    const Task *idle = NULL;
+    for (size_t i = 0; i < stack->depth && !idle; i++)
+        idle = rtos_idle_task_at(tasks->rtos, code_address(&stack->frames[i]), current);
+    return idle;
+}
+
+static bool has_overflowed(const Tasks *tasks, const Task *task, uint32_t sp)
+{
+    return tasks->core < tasks->rtos->core_count && sp <= task->stack_low &&
+           task->stack_low - sp < MAX_OVERFLOW;
 }
 
 /* From `frame` outwards. A system call or a coroutine runs on a stack that is not its task's. */
@@ -132,25 +93,110 @@ static uint32_t sp_on_own_stack(const Stack *stack, const StackFrame *frame)
     return sp;
 }
 
+/* In the midst of a switch the kernel names one task while the stack is still another's. */
+static bool find_owner(Tasks *tasks, uint32_t sp, uint32_t entry, bool may_be_switching,
+                       uint32_t current, const Task **task, GError **error)
+{
+    const Task *named;
+    if (!task_blocks_find(tasks->blocks, current, sp, may_be_switching ? 0 : entry, &named, error))
+        return false;
+    bool is_on_it = named && task_stack_contains(named, sp);
+    *task = is_on_it ? named : NULL;
+    if (is_on_it && (named->has_stack_size || !may_be_switching))
+        return true;
+    if ((may_be_switching || !named) && !task_blocks_find_holder(tasks->blocks, sp, task, error))
+        return false;
+    if (!*task && named && (!named->stack_low || has_overflowed(tasks, named, sp)))
+        *task = named;
+    return true;
+}
+
+static const Task *name_after_entry(Tasks *tasks, const Task *task, uint32_t entry)
+{
+    if (!task || !task->is_unnamed || !entry)
+        return task;
+    tasks->renamed = *task;
+    task_name_after_entry(&tasks->renamed, tasks->image, entry);
+    return &tasks->renamed;
+}
+
+static bool find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t current,
+                      const Task **task, GError **error)
+{
+    *task = find_idle_handler(tasks, stack, current);
+    if (*task || stack->depth == 0 || starts_at_reset(tasks->image, stack))
+        return true;
+    const StackFrame *process = stack_interrupted_process(stack->frames, stack->depth);
+    if (in_handler && !process)
+        return true;
+    uint32_t sp = sp_on_own_stack(stack, process ? process : stack->frames);
+    uint32_t entry = entry_of(tasks, stack);
+    bool may_be_switching = process || tasks->rtos->switches_in_thread_mode;
+    if (!find_owner(tasks, sp, entry, may_be_switching, current, task, error))
+        return false;
+    /* Without bounds, nothing shows on which side of a switch the PSP is. */
+    if (*task && !(*task)->stack_low && process && process > stack->frames &&
+        rtos_is_in_pendsv(tasks->rtos, code_address(process - 1)))
+        *task = NULL;
+    *task = name_after_entry(tasks, *task, entry);
+    return true;
+}
+
 bool tasks_find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t current,
                      const Task **task, GError **error)
 {
-    *task = NULL;
-    if (stack->depth == 0 || starts_at_reset(tasks->image, stack))
-        return true;
-    /* In the midst of a switch the kernel names one task while the PSP is still another's. */
-    const StackFrame *process = stack_interrupted_process(stack->frames, stack->depth);
-    if (process)
-        return tasks_look_up(tasks, current, task, error) &&
-               find_holder(tasks, sp_on_own_stack(stack, process), task, error);
-    if (in_handler)
-        return true;
-    uint32_t sp = sp_on_own_stack(stack, stack->frames);
-    if (!current)
-        return find_holder(tasks, sp, task, error);
-    if (!tasks_look_up(tasks, current, task, error))
-        return false;
-    if (*task && !is_running_on(tasks, *task, sp))
-        *task = NULL;
+    task_blocks_start_moment(tasks->blocks, NULL, true);
+    return find_root(tasks, stack, in_handler, current, task, error);
+}
+
+bool tasks_recall_root(Tasks *tasks, const Stack *stack, const Snapshot *snapshot, bool is_halted,
+                       uint32_t current, const Task **task, GError **error)
+{
+    bool in_handler = stack->end == END_INTERRUPT || registers_in_handler(&snapshot->registers);
+    task_blocks_start_moment(tasks->blocks, snapshot, is_halted);
+    return find_root(tasks, stack, in_handler, current, task, error);
+}
+
+bool tasks_recall(Tasks *tasks, const uint32_t *handles, size_t count, Task *found, GError **error)
+{
+    task_blocks_start_moment(tasks->blocks, NULL, false);
+    for (size_t i = 0; i < count; i++) {
+        const Task *task;
+        if (!task_blocks_find(tasks->blocks, handles[i], 0, 0, &task, error))
+            return false;
+        found[i] = task ? *task : (Task){ 0 };
+        if (!task_blocks_was_known(tasks->blocks, handles[i]))
+            found[i] = TASK_UNKNOWN;
+    }
     return true;
+}
+
+bool tasks_root_was_known(const Tasks *tasks)
+{
+    return task_blocks_were_known(tasks->blocks);
+}
+
+size_t tasks_halt_spans(const Tasks *tasks, Span *spans, size_t max_count)
+{
+    return task_blocks_name_spans(tasks->blocks, spans, max_count);
+}
+
+bool tasks_have_changed(const Tasks *tasks)
+{
+    return task_blocks_have_changed(tasks->blocks);
+}
+
+void sample_set_task(RawSample *sample, const Task *task)
+{
+    sample->task = task;
+    if (!task || !task->is_idle || task->handle)
+        return;
+    /* Below the handler, the PSP still leads to the task that ran last. */
+    const StackFrame *process = stack_interrupted_process(sample->frames, sample->depth);
+    if (process) {
+        sample->depth = (size_t)(process - sample->frames);
+        sample->extent = EXTENT_WHOLE;
+    }
+    sample->is_handler_root = false;
+    sample->exception = sample->exception == EXCEPTION_PENDSV ? 0 : sample->exception;
 }

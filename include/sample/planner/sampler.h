@@ -26,9 +26,9 @@ Sampler *sampler_new(Target *target, const Image *image, const Unwinder *unwinde
 void sampler_free(Sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
-/* Adds to what every sample reads. At most SAMPLER_MAX_EXTRAS spans, all of them readable. */
+/* What samples read besides, from now on. At most SAMPLER_MAX_EXTRAS spans, all readable. */
 enum { SAMPLER_MAX_EXTRAS = 4 };
-void sampler_also_read(Sampler *sampler, Span span);
+void sampler_also_read(Sampler *sampler, const Span *spans, size_t count);
 void sampler_also_read_registers(Sampler *sampler, RegisterSet registers);
 
 /* Halts, reads and resumes. The result lasts until the next call. NULL if the target failed. */

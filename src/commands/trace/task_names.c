@@ -181,7 +181,10 @@ bool task_names_find(void *data, uint32_t handle, const TracedFunction *entry, T
     if (entry && block->entry && entry != block->entry)
         note_new_owner(names, block);
     block->entry = entry ? entry : block->entry;
-    bool is_certain = block->since <= names->history[G_N_ELEMENTS(names->history) - 1];
+    /* A name that comes from a symbol does not depend on the block's contents. */
+    bool is_fixed = block->task.is_permanent ||
+                    (block->task.state != TASK_INVALID && block->task.identity.count == 0);
+    bool is_certain = is_fixed || block->since <= names->history[G_N_ELEMENTS(names->history) - 1];
     *root = (TaskRoot){ is_certain ? block->task : (Task){ .handle = handle, .name = "?" },
                         block->generation };
     return !is_certain || block->task.state != TASK_INVALID;

@@ -195,9 +195,7 @@ static bool find_task(Threads *threads, const Block *block, uint32_t handle, con
     stack->depth = 1;
     stack->frames[0] =
         (StackFrame){ .address = block->start, .sp = register_value(threads, CPU_SP) };
-    bool changed;
-    return !threads->tasks || (tasks_refresh(threads->tasks, &changed, error) &&
-                               tasks_find_root(threads->tasks, stack, false, handle, task, error));
+    return !threads->tasks || tasks_find_root(threads->tasks, stack, false, handle, task, error);
 }
 
 static bool calls_on_new_stack(const Context *thread)

@@ -132,7 +132,7 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
     g_autoptr(Backtrace) backtrace = g_new0(Backtrace, 1);
     backtrace->dump = dump_new();
     g_autofree char *warning = NULL;
-    g_autofree Rtos *rtos = rtos_detect(options->image, &warning);
+    g_autoptr(Rtos) rtos = rtos_detect(options->image, &warning);
     const Sample *sample = sampler_hold(sampler, error);
     if (!sample || sample->failed)
         return sample;

@@ -5,8 +5,8 @@
 #include "sample/planner/sampler.h"
 #include "sample/tasks.h"
 
-/* After a task is created or deleted, this many samples read their task during the halt. */
-enum { CAUTIOUS_SAMPLES = 100 };
+/* After a task whose name was not sure, this many samples read their task during the halt. */
+enum { CAUTIOUS_SAMPLES = 32 };
 
 typedef struct {
     Collector base;
@@ -26,48 +26,44 @@ static bool stack_shows_sleep(const CollectorSetup *setup, const Sample *sample)
            (!is_known_code || sleep_ends_at(setup->image, pc) || sleep_starts_at(setup->image, pc));
 }
 
-static bool find_task(HaltCollector *collector, const Sample *sample, const Task **task,
-                      GError **error)
+static bool find_task(HaltCollector *collector, const Sample *sample, bool is_halted,
+                      const Task **task, GError **error)
 {
     const CollectorSetup *setup = &collector->base.setup;
     uint32_t current = 0;
-    snapshot_word(&sample->snapshot, rtos_current_word(setup->rtos, setup->core), &current);
-    bool in_handler =
-        sample->stack.end == END_INTERRUPT || registers_in_handler(&sample->snapshot.registers);
     *task = NULL;
-    return !sample_is_usable(sample) ||
-           tasks_find_root(collector->tasks, &sample->stack, in_handler, current, task, error);
-}
-
-/* Reads the task before the core runs on and can give its control block to another. */
-static const Sample *take_cautiously(HaltCollector *collector, const Task **task, GError **error)
-{
-    const Sample *sample = sampler_hold(collector->sampler, error);
-    bool changed = false;
-    if (!sample ||
-        (sample_is_usable(sample) && !tasks_refresh(collector->tasks, &changed, error)) ||
-        !find_task(collector, sample, task, error) || !sampler_release(collector->sampler, error))
-        return NULL;
-    collector->cautious_samples =
-        changed ? CAUTIOUS_SAMPLES : MAX(collector->cautious_samples, 1) - 1;
-    return sample;
+    if (!sample_is_usable(sample))
+        return true;
+    snapshot_word(&sample->snapshot, rtos_current_word(setup->rtos, setup->core), &current);
+    if (!tasks_recall_root(collector->tasks, &sample->stack, &sample->snapshot, is_halted, current,
+                           task, error))
+        return false;
+    collector->cautious_samples = tasks_root_was_known(collector->tasks)
+                                      ? MAX(collector->cautious_samples, 1) - 1
+                                      : CAUTIOUS_SAMPLES;
+    return true;
 }
 
 static const Sample *take_with_task(HaltCollector *collector, const Task **task, GError **error)
 {
-    bool reads_while_running = collector->base.setup.target->caps.live_access;
-    if (collector->cautious_samples > 0 || !reads_while_running)
-        return take_cautiously(collector, task, error);
-    const Sample *sample = sampler_take(collector->sampler, error);
-    bool changed;
-    if (!sample || !find_task(collector, sample, task, error) ||
-        !tasks_refresh(collector->tasks, &changed, error))
-        return NULL;
-    if (!changed || !*task)
-        return sample;
-    /* The control block may have been reused, so drop this sample and take another. */
-    collector->cautious_samples = CAUTIOUS_SAMPLES;
-    return take_cautiously(collector, task, error);
+    const CollectorSetup *setup = &collector->base.setup;
+    Sampler *sampler = collector->sampler;
+    Span spans[SAMPLER_MAX_EXTRAS] = { { rtos_current_word(setup->rtos, setup->core), 1 } };
+    size_t names = tasks_halt_spans(collector->tasks, spans + 1, G_N_ELEMENTS(spans) - 1);
+    sampler_also_read(sampler, spans, 1 + names);
+    if (collector->cautious_samples == 0 && setup->target->caps.live_access) {
+        const Sample *sample = sampler_take(sampler, error);
+        if (!sample || !find_task(collector, sample, false, task, error))
+            return NULL;
+        /* Otherwise the control block may have been reused, so another sample takes its place. */
+        if (collector->cautious_samples == 0)
+            return sample;
+    }
+    const Sample *sample = sampler_hold(sampler, error);
+    return sample && find_task(collector, sample, true, task, error) &&
+                   sampler_release(sampler, error)
+               ? sample
+               : NULL;
 }
 
 static bool add_sample(HaltCollector *collector, const Sample *sample, const Task *task,
@@ -90,7 +86,7 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
     RawSample raw = { 0 };
     if (sample->found != CORE_SLEEPING || stack_shows_sleep(setup, sample)) {
         raw = collector_sample_of(&collector->base, stack, registers);
-        raw.task = task;
+        sample_set_task(&raw, task);
     }
     raw.state = sample->found == CORE_SLEEPING ? STATE_ASLEEP : STATE_RUNNING;
     return collector_emit(&collector->base, raw, time, error);
@@ -151,11 +147,8 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     if (!setup->rtos)
         return &collector->base;
 
-    uint32_t current = rtos_current_word(setup->rtos, setup->core);
-    sampler_also_read(collector->sampler, (Span){ current, 1 });
     collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
-    bool changed;
-    if (tasks_refresh(collector->tasks, &changed, error))
+    if (!reads_while_running || tasks_learn_all(collector->tasks, error))
         return &collector->base;
     close_collector(&collector->base, NULL);
     return NULL;

@@ -73,18 +73,17 @@ enum { BURST = 84 };
 /* With its task, each pc takes four reads at four addresses. */
 enum { BURST_WITH_TASKS = 12 };
 
-static const Task UNKNOWN_TASK = { .name = "?" };
-
 /* What a pc ran under. */
 typedef struct {
     bool in_handler;
-    Task task; /* a copy, since a refresh frees the original; its name is empty if there is none */
+    Task task; /* its name is empty if there is none */
 } Root;
 
 typedef struct {
     Collector base;
     PcSleep sleep;
-    Tasks *tasks;             /* NULL without an RTOS */
+    Tasks *tasks; /* NULL without an RTOS */
+    bool has_learnt_tasks;
     GHashTable *handler_code; /* goes with `tasks` */
 } PcCollector;
 
@@ -98,21 +97,37 @@ static bool shows_sleep(const Image *image, uint32_t pc, CoreState state)
     return sleep_starts_at(image, pc & ~1u) || sleep_ends_at(image, pc & ~1u);
 }
 
-static bool find_root(PcCollector *collector, uint32_t pc, PcContext seen, Root *root,
-                      GError **error)
+/* Returns the handle of the task that is still to be named, or 0. */
+static uint32_t find_root(const PcCollector *collector, uint32_t pc, PcContext seen, Root *root)
 {
-    const Task *task = NULL;
+    const CollectorSetup *setup = &collector->base.setup;
+    bool stayed_in_handler = seen.in_handler[0] && seen.in_handler[1];
+    const Task *idle = rtos_idle_task_at(setup->rtos, pc & ~1u, seen.word[0] | seen.word[1]);
     /* A short handler can come and go between the two reads of the core's mode. */
-    const Symbol *function = image_function_at(collector->base.setup.image, pc);
-    if ((seen.in_handler[0] && seen.in_handler[1]) ||
-        g_hash_table_contains(collector->handler_code, function))
+    const Symbol *function = image_function_at(setup->image, pc);
+    if (idle)
+        root->task = *idle;
+    else if (stayed_in_handler || g_hash_table_contains(collector->handler_code, function))
         root->in_handler = true;
     else if (seen.in_handler[0] || seen.in_handler[1] || seen.word[0] != seen.word[1])
-        task = &UNKNOWN_TASK;
-    else if (!tasks_look_up(collector->tasks, seen.word[0], &task, error))
+        root->task = TASK_UNKNOWN;
+    else
+        return seen.word[0];
+    return 0;
+}
+
+static bool find_roots(PcCollector *collector, const uint32_t *pcs, const PcContext *seen,
+                       Root *roots, size_t count, GError **error)
+{
+    uint32_t handles[BURST_WITH_TASKS] = { 0 };
+    Task tasks[BURST_WITH_TASKS];
+    for (size_t i = 0; i < count; i++)
+        handles[i] = find_root(collector, pcs[i], seen[i], &roots[i]);
+    if (!tasks_recall(collector->tasks, handles, count, tasks, error))
         return false;
-    if (task)
-        root->task = *task;
+    for (size_t i = 0; i < count; i++)
+        if (handles[i])
+            roots[i].task = tasks[i];
     return true;
 }
 
@@ -123,27 +138,19 @@ static bool read_with_tasks(PcCollector *collector, uint32_t *pcs, Root *roots, 
     Target *target = setup->target;
     PcContext seen[BURST_WITH_TASKS];
     uint32_t started;
-    bool changed;
     /* First, since a read of memory may wait for the core to wake. */
     CoreState before;
     if (!target->ops->state(target, &before, error) ||
-        !tasks_refresh(collector->tasks, &changed, error) ||
+        (!collector->has_learnt_tasks && !tasks_learn_all(collector->tasks, error)) ||
         !rtos_read_word(target, setup->rtos->started, &started, error) ||
         !target->ops->sample_pcs_in_context(target, rtos_current_word(setup->rtos, setup->core),
                                             pcs, seen, count, found, error))
         return false;
     if (!collector->sleep.is_readable && !core_is_stopped(before) && !core_is_stopped(*found))
         *found = before;
-    for (size_t i = 0; i < count && (started || !setup->rtos->started); i++)
-        if (!find_root(collector, pcs[i], seen[i], &roots[i], error))
-            return false;
-    if (!tasks_refresh(collector->tasks, &changed, error))
-        return false;
-    /* The idle task is never deleted. Any other's control block may have changed hands. */
-    for (size_t i = 0; i < count && changed && setup->rtos->changes; i++)
-        if (*roots[i].task.name && !roots[i].task.is_idle)
-            roots[i].task = UNKNOWN_TASK;
-    return true;
+    collector->has_learnt_tasks = true;
+    return (!started && setup->rtos->started) ||
+           find_roots(collector, pcs, seen, roots, count, error);
 }
 
 static bool emit_burst(PcCollector *collector, const uint32_t *pcs, const Root *roots, size_t count,

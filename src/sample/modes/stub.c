@@ -107,40 +107,45 @@ static bool was_asleep(const Image *image, uint32_t pc)
 }
 
 /* Names the task as the handler saw it: by now its control block may be another's. */
-static void use_copied_task(const StubCollector *stub, Task *task)
+static bool use_copied_name(const StubCollector *stub, Task *task, GError **error)
 {
+    const CollectorSetup *setup = &stub->base.setup;
     const FpprofSample *header = &stub->sample.header;
-    Range name = stub->base.setup.rtos->task_name;
-    size_t skipped = name.address % 4;
     Task copied = { .handle = header->task };
-    task_set_name(&copied, (const char *)header->name + skipped,
-                  MIN(name.size, sizeof header->name - skipped));
-    if (!g_str_has_prefix(task->name, copied.name))
+    if (!registers_in_handler(&stub->sample.snapshot.registers) && header->process_words > 0 &&
+        !rtos_name_in_copy(setup->rtos, setup->target, header->name, FPPROF_NAME_WORDS, copied.name,
+                           error))
+        return false;
+    bool may_be_cut = strlen(copied.name) >= sizeof header->name - 3;
+    if (!*copied.name)
+        *task = TASK_UNKNOWN;
+    else if (!(may_be_cut ? g_str_has_prefix(task->name, copied.name)
+                          : g_str_equal(task->name, copied.name)))
         *task = copied;
+    return true;
 }
 
 /* Leaves `task` alone if there is none. */
 static bool find_task(StubCollector *stub, Task *task, GError **error)
 {
-    const StubSample *sample = &stub->sample;
+    StubSample *sample = &stub->sample;
+    const Rtos *rtos = stub->base.setup.rtos;
     const Task *found;
-    bool changed;
-    if (!tasks_find_root(stub->tasks, &sample->stack,
-                         registers_in_handler(&sample->snapshot.registers), sample->header.task,
-                         &found, error))
+    Span name = { sample->header.task + (rtos->task_name.address & ~3u), FPPROF_NAME_WORDS };
+    uint32_t *words = sample->header.name[0] ? snapshot_add(&sample->snapshot, name) : NULL;
+    if (words)
+        memcpy(words, sample->header.name, sizeof sample->header.name);
+    if (!tasks_recall_root(stub->tasks, &sample->stack, &sample->snapshot, false,
+                           sample->header.task, &found, error))
         return false;
     if (found)
         *task = *found;
-    if (!tasks_refresh(stub->tasks, &changed, error))
-        return false;
-    if (!changed)
-        return true;
-    if (!registers_in_handler(&sample->snapshot.registers) && sample->header.process_words > 0)
-        use_copied_task(stub, task);
     /* The ends of the tasks' stacks are no longer known. */
-    stub->is_set_up &= stub->tasks_have_changed;
-    stub->tasks_have_changed = true;
-    return true;
+    if (!stub->tasks_have_changed && tasks_have_changed(stub->tasks)) {
+        stub->is_set_up = false;
+        stub->tasks_have_changed = true;
+    }
+    return tasks_root_was_known(stub->tasks) || use_copied_name(stub, task, error);
 }
 
 static bool add_sample(StubCollector *stub, double time, GError **error)
@@ -171,7 +176,7 @@ static bool add_sample(StubCollector *stub, double time, GError **error)
         return false;
     RawSample raw = collector_sample_of(&stub->base, whole, registers);
     raw.is_handler_root &= has_frames;
-    raw.task = task.handle ? &task : NULL;
+    sample_set_task(&raw, *task.name ? &task : NULL);
     if (has_frames && was_asleep(setup->image, registers->value[CPU_PC]))
         raw.state = STATE_ASLEEP;
     return collector_emit(&stub->base, raw, time, error);
@@ -235,10 +240,9 @@ Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
         !stub_check_ram(setup->image, &SAMPLER, info->copy, 4 * (uint64_t)info->capacity, error) ||
         !stub_vector_find(&stub->vector, setup->target, setup->image, info->handler, error))
         return NULL;
-    bool changed;
     if (setup->rtos) {
         stub->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
-        if (!tasks_refresh(stub->tasks, &changed, error)) {
+        if (!tasks_learn_all(stub->tasks, error)) {
             tasks_free(stub->tasks);
             return NULL;
         }

@@ -57,10 +57,11 @@ void sampler_free(Sampler *sampler)
     g_free(sampler);
 }
 
-void sampler_also_read(Sampler *sampler, Span span)
+void sampler_also_read(Sampler *sampler, const Span *spans, size_t count)
 {
-    g_assert(sampler->extras.span_count < SAMPLER_MAX_EXTRAS);
-    sampler->extras.spans[sampler->extras.span_count++] = span;
+    g_assert(count <= SAMPLER_MAX_EXTRAS);
+    memcpy(sampler->extras.spans, spans, count * sizeof *spans);
+    sampler->extras.span_count = count;
 }
 
 void sampler_also_read_registers(Sampler *sampler, RegisterSet registers)
