@@ -105,8 +105,8 @@ void watch_add(Watch *watch, const Structure *structure, Field field)
             (WordGuard){ structure->address + at, structure_get(structure, (Field){ at, 4 }) };
 }
 
-bool kernel_walk_tasks(Target *target, uint32_t first, Field link, Field id, uint32_t task_id,
-                       GArray *handles, GError **error)
+bool kernel_walk_tasks(Target *target, uint32_t first, Field link, Field id,
+                       bool (*is_task)(uint32_t id), GArray *handles, GError **error)
 {
     uint32_t size = MAX(FIELDS_EXTENT(link), FIELDS_EXTENT(id));
     g_autoptr(GArray) seen = g_array_new(false, false, sizeof(uint32_t));
@@ -114,7 +114,7 @@ bool kernel_walk_tasks(Target *target, uint32_t first, Field link, Field id, uin
         g_auto(Structure) block = { 0 };
         if (!structure_read(target, handle, size, &block, error))
             return false;
-        if (structure_get(&block, id) != task_id)
+        if (!is_task(structure_get(&block, id)))
             break;
         handles_add(handles, handle);
         handle = structure_get(&block, link);

@@ -74,9 +74,9 @@ uint32_t structure_get(const Structure *structure, Field field);
 void watch_add(Watch *watch, const Structure *structure, Field field);
 
 /* Adds to `handles` the control blocks from `first` on, by their `link`, until one comes round
- * again or its `id` field is not `task_id`. */
-bool kernel_walk_tasks(Target *target, uint32_t first, Field link, Field id, uint32_t task_id,
-                       GArray *handles, GError **error);
+ * again or its `id` field is no task's. */
+bool kernel_walk_tasks(Target *target, uint32_t first, Field link, Field id,
+                       bool (*is_task)(uint32_t id), GArray *handles, GError **error);
 
 /* Gives `task` the whole words of the stack that these fields describe, and adds them to its
  * identity. False if that can be no stack. */

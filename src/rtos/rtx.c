@@ -1,7 +1,8 @@
 /* CMSIS-RTX5. The names are those of its rtx_os.h. */
 #include "rtos/kernel.h"
 
-enum { ID_THREAD = 0xF1, ID_MUTEX = 0xF5 };
+/* Version 5.5 renumbered the kinds of object. */
+enum { ID_THREAD = 0xF1, ID_MUTEX = 0xF5, OLD_ID_THREAD = 1, OLD_ID_MUTEX = 4 };
 enum { PRIORITY_IDLE = 1, CONFIG_STACK_WATERMARK = 1 << 2 };
 
 /* A thread's state is one of the first, with one of the second in its high nibble if blocked. */
@@ -120,6 +121,11 @@ static InfoLayout info_layout(const Type *info, uint32_t size)
     return layout.current.size ? layout : stock_info_layout(size);
 }
 
+static bool is_thread(uint32_t id)
+{
+    return id == ID_THREAD || id == OLD_ID_THREAD;
+}
+
 /* A new thread is ready before its other members are set, and joins the ready list after. */
 static TaskState state_of(const ThreadLayout *layout, const Structure *thread)
 {
@@ -140,7 +146,7 @@ static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *t
                     .entry = structure_get(&thread, layout->entry) & ~1u,
                     .saved_sp = structure_get(&thread, layout->saved_sp),
                     .fill = STACK_FILL };
-    if (structure_get(&thread, layout->id) != ID_THREAD ||
+    if (!is_thread(structure_get(&thread, layout->id)) ||
         !task_take_stack(task, &thread, layout->stack, layout->stack_size))
         return true;
     task->state = state_of(layout, &thread);
@@ -170,7 +176,7 @@ static bool list_tasks(const Rtos *rtos, Target *target, GArray *handles, GError
         return false;
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         if (!kernel_walk_tasks(target, structure_get(&info, lists[i].head), lists[i].link,
-                               thread->id, ID_THREAD, handles, error))
+                               thread->id, is_thread, handles, error))
             return false;
     return true;
 }
@@ -187,11 +193,12 @@ static bool find_object(const Rtx *kernel, Target *target, uint32_t address, Tas
         if (!structure_read(target, address, size, &object, error))
             return false;
         uint32_t id = structure_get(&object, OBJECT.id);
-        if (id < ID_THREAD)
+        if (!id)
             break;
-        if (id != ID_THREAD) {
+        if (!is_thread(id)) {
             status->object = address;
-            status->owner = id == ID_MUTEX ? structure_get(&object, OBJECT.owner) : 0;
+            if (id == ID_MUTEX || id == OLD_ID_MUTEX)
+                status->owner = structure_get(&object, OBJECT.owner);
             return kernel_read_text(&kernel->base, target, structure_get(&object, OBJECT.name),
                                     status->object_name, error);
         }
@@ -244,7 +251,7 @@ static bool read_status(const Rtos *rtos, Target *target, const Task *task, Task
         watch_add(&status->unchanged, &thread, watched[i]);
     uint32_t state = structure_get(&thread, layout->state);
     status->priority = (int)structure_get(&thread, layout->priority);
-    if (structure_get(&thread, layout->id) == ID_THREAD)
+    if (is_thread(structure_get(&thread, layout->id)))
         status->state = run_state_of(state);
     if (status->state != RUN_BLOCKED)
         return true;

@@ -45,7 +45,7 @@ static const struct {
 static const uint32_t STACK_FILL = 0xEFEFEFEF;
 
 typedef struct {
-    Field id, saved_sp, stack_start, stack_size, name, entry, fill;
+    Field id, saved_sp, stack_start, stack_size, name, entry;
 } TaskLayout;
 
 typedef struct {
@@ -89,6 +89,7 @@ typedef struct {
     Rtos base;
     ThreadLayout thread;
     bool is_layout_assumed;
+    bool has_random_fill;
     uint32_t first_thread; /* the address of _tx_thread_created_ptr */
     bool saves_r8_first;
 } ThreadX;
@@ -105,7 +106,6 @@ static ThreadLayout thread_layout(const Type *thread)
             .stack_size = field_find(thread, "tx_thread_stack_size"),
             .name = field_find(thread, "tx_thread_name"),
             .entry = field_find(thread, "tx_thread_entry"),
-            .fill = field_find(thread, "tx_thread_stack_fill_value"),
         },
         .status = {
             .id = id,
@@ -120,6 +120,11 @@ static ThreadLayout thread_layout(const Type *thread)
     };
 }
 
+static bool is_thread(uint32_t id)
+{
+    return id == THREAD_ID;
+}
+
 static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *task, GError **error)
 {
     const ThreadX *kernel = (const ThreadX *)rtos;
@@ -130,14 +135,18 @@ static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *t
     *task = (Task){ .handle = handle,
                     .entry = structure_get(&thread, layout->entry) & ~1u,
                     .saved_sp = structure_get(&thread, layout->saved_sp),
-                    .fill = layout->fill.size ? structure_get(&thread, layout->fill) : STACK_FILL };
-    if (structure_get(&thread, layout->id) != THREAD_ID ||
+                    .fill = STACK_FILL };
+    if (!is_thread(structure_get(&thread, layout->id)) ||
         (kernel->is_layout_assumed && !image_is_code(rtos->image, task->entry)) ||
         !task_take_stack(task, &thread, layout->stack_start, layout->stack_size))
         return true;
     /* A thread that has ended keeps its stack until it is deleted, which clears the id. */
     task->state = TASK_LISTED;
     watch_add(&task->identity, &thread, layout->entry);
+    /* Version 6.4 clears a thread's own record of its fill, but keeps a word of it above the stack.
+     */
+    if (kernel->has_random_fill && !rtos_read_word(target, task->stack_high, &task->fill, error))
+        return false;
     return task_read_name(rtos, target, &thread, task, error);
 }
 
@@ -147,7 +156,7 @@ static bool list_tasks(const Rtos *rtos, Target *target, GArray *handles, GError
     const LinkLayout *link = &kernel->thread.link;
     uint32_t first;
     return rtos_read_word(target, kernel->first_thread, &first, error) &&
-           kernel_walk_tasks(target, first, link->next, link->id, THREAD_ID, handles, error);
+           kernel_walk_tasks(target, first, link->next, link->id, is_thread, handles, error);
 }
 
 static bool read_object(const Rtos *rtos, Target *target, TaskStatus *status, GError **error)
@@ -175,7 +184,7 @@ static bool read_status(const Rtos *rtos, Target *target, const Task *task, Task
     status->priority = (int)structure_get(&thread, layout->priority);
 
     uint32_t state = structure_get(&thread, layout->state);
-    if (structure_get(&thread, layout->id) != THREAD_ID || state >= G_N_ELEMENTS(STATES))
+    if (!is_thread(structure_get(&thread, layout->id)) || state >= G_N_ELEMENTS(STATES))
         return true;
     bool is_new = state == TX_SUSPENDED && structure_get(&thread, layout->run_count) == 0;
     status->state = is_new ? RUN_NOT_STARTED : STATES[state].state;
@@ -252,10 +261,10 @@ Rtos *threadx_detect(const Image *image, char **warning)
             .name_is_pointer = true,
             .idles_in_pendsv = true,
             .idle_loop = find_idle_loop(image),
-            .always_fills = image_find_symbol(image, "_tx_thread_stack_analyze"),
         },
         .thread = layout,
         .is_layout_assumed = is_layout_assumed,
+        .has_random_fill = field_find(thread, "tx_thread_stack_fill_value").size,
         .first_thread = kernel_word(image, "_tx_thread_created_ptr"),
         .saves_r8_first = port_saves_r8_first(image),
     };

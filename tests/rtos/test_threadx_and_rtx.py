@@ -31,7 +31,7 @@ def test_a_control_block_that_is_used_again_gets_its_new_name(kernel):
         ("threadx", ["EXTENSION_WORDS=3"], True),
         ("threadx", [], False),
         ("rtx", [], False),
-        ("rtx", ["OLD_LAYOUT"], False),
+        ("rtx", ["VERSION_5_1"], False),
     ],
 )
 def test_layouts_come_from_debug_information_or_else_are_the_stock_ones(kernel, defines, debug):

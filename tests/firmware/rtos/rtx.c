@@ -3,7 +3,7 @@
  * CMSIS-RTX5. Every call is an SVC, and the idle thread spins. The firmware exits if the lowest
  * word of a stack changes.
  *
- * NAMELESS leaves threads without names. OLD_LAYOUT has version 5.1's osRtxInfo.
+ * NAMELESS leaves threads without names. VERSION_5_1 has that version's ids and osRtxInfo.
  */
 #include <string.h>
 
@@ -13,7 +13,11 @@
 #define QUEUE_NAME NULL
 #endif
 
+#ifdef VERSION_5_1
+enum { ID_THREAD = 1, ID_MUTEX = 4, ID_QUEUE = 8 };
+#else
 enum { ID_THREAD = 0xF1, ID_MUTEX = 0xF5, ID_QUEUE = 0xFA };
+#endif
 enum { INACTIVE, READY, RUNNING, BLOCKED };
 enum { WAITING_DELAY = 0x13, WAITING_MUTEX = 0x53, WAITING_MESSAGE = 0x83 };
 enum { IDLE_STACK_WORDS = 64, WATERMARK = 1 << 2 };
@@ -55,7 +59,7 @@ typedef struct {
     uint32_t version;
     struct {
         uint8_t state, blocked, pendSV, protect;
-#ifdef OLD_LAYOUT
+#ifdef VERSION_5_1
         uint64_t tick;
 #else
         uint32_t tick;
@@ -69,7 +73,7 @@ typedef struct {
         osRtxObject_t ready;
         osRtxThread_t *idle, *delay_list, *wait_list, *terminate_list;
     } thread;
-#ifdef OLD_LAYOUT
+#ifdef VERSION_5_1
     uint32_t rest[26];
 #else
     uint32_t rest[27];

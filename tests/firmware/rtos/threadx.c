@@ -4,7 +4,7 @@
  *
  * TX_ENABLE_WFI sleeps there, and TX_LOW_POWER calls a function that does. With
  * TX_ENABLE_STACK_CHECKING each thread has a fill of its own, and the firmware exits if the lowest
- * word of a stack changes. EXTENSION_WORDS moves most members of a thread.
+ * word of a stack differs from the one above it. EXTENSION_WORDS moves most members of a thread.
  */
 #include <string.h>
 
@@ -44,7 +44,7 @@ typedef struct TX_THREAD_STRUCT {
     uint32_t suspension[6];
     struct TX_THREAD_STRUCT *tx_thread_created_next, *tx_thread_created_previous;
 #ifdef TX_ENABLE_STACK_CHECKING
-    uint32_t tx_thread_stack_fill_value;
+    uint32_t tx_thread_stack_fill_value; /* stays 0, as in version 6.4 */
 #endif
 } TX_THREAD;
 
@@ -94,7 +94,8 @@ NOINLINE static void schedule_and_unlock(void)
 {
 #ifdef TX_ENABLE_STACK_CHECKING
     const TX_THREAD *thread = _tx_thread_current_ptr;
-    if (thread && *(uint32_t *)thread->tx_thread_stack_start != thread->tx_thread_stack_fill_value)
+    if (thread && *(uint32_t *)thread->tx_thread_stack_start !=
+                      *(uint32_t *)((char *)thread->tx_thread_stack_end + 1))
         semihosting_exit(1);
 #endif
     _tx_thread_execute_ptr = choose_thread();
@@ -147,9 +148,9 @@ static TX_THREAD *take_free_block(void)
 static void fill_stack(TX_THREAD *thread)
 {
 #ifdef TX_ENABLE_STACK_CHECKING
-    thread->tx_thread_stack_fill_value = 0x01010101 * (0x31 + thread - threads);
-    memset(thread->tx_thread_stack_start, thread->tx_thread_stack_fill_value,
-           thread->tx_thread_stack_size);
+    memset(thread->tx_thread_stack_start, 0x31 + thread - threads, thread->tx_thread_stack_size);
+    thread->tx_thread_stack_size -= 4;
+    thread->tx_thread_stack_end = (char *)thread->tx_thread_stack_end - 4;
 #else
     if (FILL_NEW_STACKS)
         memset(thread->tx_thread_stack_start, 0xEF, thread->tx_thread_stack_size);
