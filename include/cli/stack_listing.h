@@ -25,6 +25,9 @@ void stack_listing_add_exc_return(StackListing *listing, uint32_t exc_return);
 /* Only the frames, of a stack that holds no handler. */
 void stack_listing_add_thread(StackListing *listing, const Stack *stack);
 
+/* The SourceFrames of an async task's `.await` points, which have no addresses. */
+void stack_listing_add_awaits(StackListing *listing, const GArray *awaits);
+
 /* Adds more lines for people, and takes over the table that says the same. */
 void stack_listing_append(StackListing *listing, const char *text, Table *table);
 

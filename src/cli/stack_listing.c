@@ -62,19 +62,23 @@ void stack_listing_free(StackListing *listing)
     g_free(listing);
 }
 
-static void add_row(StackListing *listing, uint32_t address, const SourceFrame *source,
-                    bool inlined, const char *interrupted_by)
+enum { NO_ADDRESS = -1 };
+
+static void add_row(StackListing *listing, int64_t address, const SourceFrame *source, bool inlined,
+                    const char *interrupted_by)
 {
     const char *function = source->function ? source->function : "[unknown]";
     g_autofree char *place = !source->file  ? g_strdup("")
                              : source->line ? g_strdup_printf("%s:%u", source->file, source->line)
                                             : g_strdup(source->file);
-    g_string_append_printf(listing->text, "#%u 0x%08x %s%s%s\n", listing->number, address, function,
+    g_autofree char *where =
+        address == NO_ADDRESS ? g_strdup("await") : g_strdup_printf("0x%08x", (uint32_t)address);
+    g_string_append_printf(listing->text, "#%u %s %s%s%s\n", listing->number, where, function,
                            *place ? " at " : "", place);
     Table *table = listing->table;
     table_cell(table, json_incref(listing->core), "%s", "");
     table_integer(table, listing->number++);
-    table_cell(table, json_integer(address), "0x%08x", address);
+    table_cell(table, address == NO_ADDRESS ? json_null() : json_integer(address), "%s", where);
     table_text(table, function);
     table_text(table, place);
     table_text(table, source->file);
@@ -247,6 +251,12 @@ void stack_listing_add_exc_return(StackListing *listing, uint32_t exc_return)
 void stack_listing_add_thread(StackListing *listing, const Stack *stack)
 {
     add_frames(listing, stack, 0);
+}
+
+void stack_listing_add_awaits(StackListing *listing, const GArray *awaits)
+{
+    for (guint i = 0; i < awaits->len; i++)
+        add_row(listing, NO_ADDRESS, &g_array_index(awaits, SourceFrame, i), false, NULL);
 }
 
 void stack_listing_append(StackListing *listing, const char *text, Table *table)

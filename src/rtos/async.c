@@ -224,6 +224,15 @@ static void find_rtic_idle(AsyncTasks *tasks, uint32_t init)
     }
 }
 
+/* Up to RTIC 2.3.1, the symbol is only a pointer to the executor. */
+static void add_rtic_executor(const Image *image, AsyncTask *task, Range executor)
+{
+    g_autofree char *future = g_strconcat(task->path, "::{async_fn_env#0}", NULL);
+    task->storage = find_storage(image, "AsyncTaskExecutor", future);
+    if (type_size(task->storage) == executor.size)
+        task->pool = executor;
+}
+
 static bool find_rtic(AsyncTasks *tasks)
 {
     size_t count;
@@ -234,7 +243,7 @@ static bool find_rtic(AsyncTasks *tasks)
         g_autofree char *name = plain_path(symbol_name(tasks->image, symbol));
         char *path = unwrap_path(name, "__rtic_internal_", "_EXEC");
         if (path)
-            add_task(tasks, path);
+            add_rtic_executor(tasks->image, add_task(tasks, path), symbol->range);
         if (g_str_has_suffix(name, "::__rtic_init_resources"))
             find_rtic_idle(tasks, symbol->range.address);
     }

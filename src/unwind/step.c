@@ -338,20 +338,6 @@ static bool step(Walk *walk)
     return rule->kind == RULE_STEP ? step_by_rule(walk, rule) : step_by_origin(walk, rule);
 }
 
-/* 0 if the snapshot lacks it. A saved register lies below the return address that was just read,
- * and to ask for it would cost the halt a wait. */
-static uint32_t peek_register(const Walk *walk, CpuRegister number)
-{
-    const Registers *core = &walk->snapshot->registers;
-    Location location = walk->registers[number];
-    uint32_t word;
-    if (location.kind == LOCATION_CORE)
-        return registers_has(core, location.at) ? core->value[location.at] : 0;
-    return location.kind == LOCATION_MEMORY && snapshot_word(walk->snapshot, location.at, &word)
-               ? word
-               : 0;
-}
-
 static bool note_argument(Walk *walk)
 {
     const Arguments *arguments = walk->unwinder->arguments;
@@ -364,9 +350,9 @@ static bool note_argument(Walk *walk)
     if (place.in_memory)
         return !frame->sp ||
                walk_stack_word(walk, frame->sp + place.offset, &walk->stack->argument);
-    if (place_is_known(place))
-        walk->stack->argument = peek_register(walk, place.base);
-    return true;
+    bool is_at_hand = place_registers(place) & walk->unwinder->inherited &&
+                      walk->registers[place.base].kind != LOCATION_LOST;
+    return !is_at_hand || walk_register(walk, place.base, &walk->stack->argument);
 }
 
 void walk_to_end(Walk *walk)

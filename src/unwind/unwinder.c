@@ -23,6 +23,9 @@ static void find_registers(Unwinder *unwinder)
     const RuleTable *rules = unwinder->rules;
     /* An interrupted frame finds the other registers in the exception frame. */
     RegisterSet through_handlers = unwinder->options.through_interrupts ? CALLEE_SAVED : 0;
+    RegisterSet for_arguments = unwinder->arguments ? arguments_registers(unwinder->arguments) : 0;
+    unwinder->inherited |= for_arguments;
+    unwinder->registers |= for_arguments;
     RegisterSet before;
     do {
         before = unwinder->inherited;
@@ -109,6 +112,8 @@ void unwinder_rebuild(Unwinder *unwinder)
     clear(unwinder);
     init(unwinder, unwinder->image, unwinder->options);
     unwinder->arguments = arguments;
+    if (arguments)
+        find_registers(unwinder);
 }
 
 void unwinder_free(Unwinder *unwinder)
@@ -123,6 +128,7 @@ void unwinder_watch_argument(Unwinder *unwinder, uint32_t entry)
     if (!unwinder->arguments)
         unwinder->arguments = arguments_new();
     arguments_add_function(unwinder->arguments, unwinder->image, entry);
+    find_registers(unwinder);
 }
 
 RegisterSet unwinder_argument_registers(const Unwinder *unwinder)

@@ -20,15 +20,25 @@ TARGETS = {
 
 
 def build(
-    cpu: str = "m4f", flags: Sequence[str] = (), flash: int = 0x08000000, program: Source = "app.rs"
+    cpu: str = "m4f",
+    flags: Sequence[str] = (),
+    flash: int = 0x08000000,
+    program: Source = "app.rs",
+    crates: Sequence[str] = (),
 ) -> Path:
-    """Returns an ELF of a program in tests/firmware/rust. `flags` are rustc's."""
+    """Returns an ELF of a program in tests/firmware/rust. `flags` are rustc's.
+
+    `crates` are the libraries in that folder that the program uses.
+    """
     folder = FIRMWARE / "rust"
-    command = [*_rustc(cpu), *flags, "-Clinker=ld.lld", f"-Clink-arg=-T{folder / 'link.ld'}"]
+    sources = sorted(folder.iterdir())
+    rustc = [*_rustc(cpu), *flags, *(f"-L{library.parent}" for library in _libraries(cpu))]
+    command = [*rustc, "-Clinker=ld.lld", f"-Clink-arg=-T{folder / 'link.ld'}"]
     command += [f"-Clink-arg=--defsym=FLASH_ORIGIN={flash:#x}", str(folder / program)]
-    for library in _libraries(cpu):
-        command += ["-L", str(library.parent)]
-    return cached("app.elf", command, sorted(folder.iterdir()))
+    for crate in crates:
+        library = [*rustc, "--crate-type=rlib", str(folder / f"{crate}.rs")]
+        command.append(f"--extern={crate}={cached(f'lib{crate}.rlib', library, sources)}")
+    return cached("app.elf", command, sources)
 
 
 def _rustc(cpu: str) -> list[str]:

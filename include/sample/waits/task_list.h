@@ -7,7 +7,8 @@
 typedef struct {
     Task task;
     TaskStatus status;
-    Stack stack; /* has no frames if the task has ended, or its registers are not to be had */
+    Stack stack;    /* has no frames if the task has ended, or its registers are not to be had */
+    GArray *awaits; /* of SourceFrame: what an async task has in place of a stack; or NULL */
 } ListedTask;
 
 typedef struct {
@@ -15,6 +16,8 @@ typedef struct {
     bool is_complete; /* as far as the kernel shows */
     bool has_running; /* the core was running one of them */
 } TaskList;
+
+TaskList *task_list_new(void);
 
 /* `core_stack` is that of `core`, walked through interrupts, or NULL if that is not known. The
  * result is right only if the core has stayed halted since. */

@@ -135,10 +135,9 @@ static bool prepare_tasks(Job *job, GError **error)
         return true;
     if (job->lists_tasks && !cli_session_require_image(job->session, "--tasks", error))
         return false;
-    const Rtos *rtos = cli_session_rtos(job->session);
-    if (rtos)
-        job->tasks = task_listing_new(rtos, job->options.unwinder);
-    return rtos || !job->lists_tasks ||
+    job->tasks = task_listing_new(cli_session_image(job->session), cli_session_rtos(job->session),
+                                  job->options.unwinder);
+    return job->tasks || !job->lists_tasks ||
            fail(error, FAILURE_INPUT,
                 "--tasks found no kernel that it can read in the firmware\n"
                 "hint: leave it out, or compile the kernel with -g");

@@ -73,14 +73,17 @@ static bool find_handle(ObjectNames *names, uint32_t object, const Symbol **best
     return true;
 }
 
+/* The smallest, since LLVM gathers several under one more symbol. */
 static const Symbol *variable_at(const Image *image, uint32_t address)
 {
+    const Symbol *best = NULL;
     size_t count;
     const Symbol *symbols = image_symbols(image, &count);
     for (const Symbol *symbol = symbols; symbol < symbols + count; symbol++)
-        if (!symbol->is_function && range_contains(symbol->range, address))
-            return symbol;
-    return NULL;
+        if (!symbol->is_function && range_contains(symbol->range, address) &&
+            (!best || symbol->range.size < best->range.size))
+            best = symbol;
+    return best;
 }
 
 static char *name_place(const Image *image, const Symbol *variable, uint32_t address)

@@ -3,11 +3,13 @@
 #include "cli/command.h"
 #include "commands/backtrace/object_names.h"
 #include "sample/outside_reader.h"
-#include "sample/waits/task_list.h"
+#include "sample/waits/async_list.h"
 #include "target/cache.h"
 
 struct TaskListing {
-    const Rtos *rtos;
+    const Image *image;
+    const Rtos *rtos; /* one of these two is NULL */
+    AsyncTasks *async;
     const Unwinder *unwinder;
     MemoryCache *cache; /* of the core that is being read */
     unsigned core;
@@ -51,10 +53,13 @@ static const TableColumn COLUMNS[] = {
     { "frames", "Stack", ALIGN_LEFT },
 };
 
-TaskListing *task_listing_new(const Rtos *rtos, const Unwinder *unwinder)
+TaskListing *task_listing_new(const Image *image, const Rtos *rtos, const Unwinder *unwinder)
 {
+    AsyncTasks *async = rtos ? NULL : async_tasks_new(image);
+    if (!rtos && !async)
+        return NULL;
     TaskListing *listing = g_new(TaskListing, 1);
-    *listing = (TaskListing){ .rtos = rtos, .unwinder = unwinder };
+    *listing = (TaskListing){ .image = image, .rtos = rtos, .async = async, .unwinder = unwinder };
     return listing;
 }
 
@@ -62,6 +67,7 @@ void task_listing_free(TaskListing *listing)
 {
     memory_cache_free(listing->cache);
     task_list_free(listing->list);
+    async_tasks_free(listing->async);
     g_free(listing);
 }
 
@@ -80,14 +86,23 @@ static void add_to_dump(MemoryCache *cache, Dump *dump)
     }
 }
 
+/* `backtrace` is NULL before the halt. */
+static TaskList *read_list(const TaskListing *listing, const Backtrace *backtrace, GError **error)
+{
+    Target *target = memory_cache_target(listing->cache);
+    const Stack *stack = backtrace ? &backtrace->stack : NULL;
+    if (listing->async)
+        return async_list_read(listing->async, target, stack, error);
+    return task_list_read(listing->rtos, target, listing->unwinder, listing->core, stack,
+                          backtrace && registers_in_handler(&backtrace->dump->registers), error);
+}
+
 static bool read_during_halt(void *data, Backtrace *backtrace, GError **error)
 {
     TaskListing *listing = data;
     if (!memory_cache_refresh(listing->cache, error))
         return false;
-    g_autoptr(TaskList) list = task_list_read(
-        listing->rtos, memory_cache_target(listing->cache), listing->unwinder, listing->core,
-        &backtrace->stack, registers_in_handler(&backtrace->dump->registers), error);
+    g_autoptr(TaskList) list = read_list(listing, backtrace, error);
     if (!list)
         return false;
     add_to_dump(listing->cache, backtrace->dump);
@@ -111,8 +126,7 @@ bool task_listing_prepare(TaskListing *listing, Target *target, unsigned core, B
     /* Other targets would halt for each read. */
     if (!target->caps.live_access)
         return true;
-    g_autoptr(TaskList) list = task_list_read(listing->rtos, memory_cache_target(listing->cache),
-                                              listing->unwinder, core, NULL, false, error);
+    g_autoptr(TaskList) list = read_list(listing, NULL, error);
     for (guint i = 0; list && i < list->tasks->len; i++)
         outside_reader_learn(target, listing->unwinder,
                              &((ListedTask *)list->tasks->pdata[i])->stack);
@@ -120,7 +134,7 @@ bool task_listing_prepare(TaskListing *listing, Target *target, unsigned core, B
 }
 
 typedef struct {
-    const Rtos *rtos;
+    const TaskListing *listing;
     const TaskList *list;
     GHashTable *object_names; /* by ListedTask */
     GString *text;
@@ -129,7 +143,7 @@ typedef struct {
 
 static bool name_objects(Writer *writer, Target *target, GError **error)
 {
-    g_autoptr(ObjectNames) names = object_names_new(writer->rtos->image, target);
+    g_autoptr(ObjectNames) names = object_names_new(writer->listing->image, target);
     for (guint i = 0; i < writer->list->tasks->len; i++) {
         ListedTask *listed = g_ptr_array_index(writer->list->tasks, i);
         const TaskStatus *status = &listed->status;
@@ -185,6 +199,8 @@ static json_t *wait_to_json(const Writer *writer, const ListedTask *listed)
 
 static char *describe_end(const ListedTask *listed)
 {
+    if (listed->awaits)
+        return g_strdup(listed->awaits->len ? "reached the task's function" : "it is not spawned");
     if (listed->stack.depth > 0)
         return stack_listing_describe_end(&listed->stack);
     if (listed->status.state == RUN_ENDED)
@@ -210,10 +226,14 @@ static void add_task(Writer *writer, const ListedTask *listed)
     bool complete = stack_is_complete(&listed->stack) || status->state == RUN_ENDED;
     g_autofree char *wait = is_blocked ? describe_wait(writer, listed) : g_strdup("");
     g_autofree char *end = describe_end(listed);
-    g_autoptr(StackListing) stack = stack_listing_new(writer->rtos->image);
+    g_autoptr(StackListing) stack = stack_listing_new(writer->listing->image);
     stack_listing_add_thread(stack, &listed->stack);
-    g_string_append_printf(writer->text, "\nTask %s (priority %d) %s%s%s.\n%s-- %s%s\n",
-                           listed->task.name, status->priority, STATES[status->state].phrase,
+    if (listed->awaits)
+        stack_listing_add_awaits(stack, listed->awaits);
+    bool has_priority = writer->listing->rtos;
+    g_autofree char *priority = g_strdup_printf(" (priority %d)", status->priority);
+    g_string_append_printf(writer->text, "\nTask %s%s %s%s%s.\n%s-- %s%s\n", listed->task.name,
+                           has_priority ? priority : "", STATES[status->state].phrase,
                            is_blocked ? " on " : "", wait, stack_listing_text(stack),
                            complete ? "" : "[truncated] ", end);
 
@@ -222,7 +242,10 @@ static void add_task(Writer *writer, const ListedTask *listed)
     Table *table = writer->table;
     table_text(table, listed->task.name);
     table_integer(table, listed->task.handle);
-    table_integer(table, status->priority);
+    if (has_priority)
+        table_integer(table, status->priority);
+    else
+        table_text(table, NULL);
     table_text(table, STATES[status->state].key);
     table_cell(table, is_blocked ? wait_to_json(writer, listed) : json_null(), "%s", wait);
     table_cell(table, json_boolean(complete), "%s", "");
@@ -253,6 +276,12 @@ static json_t *add_deadlock(Writer *writer, const ListedTask *head)
 
 static void warn_of_missing_tasks(const Rtos *rtos, const TaskList *list)
 {
+    if (!rtos && !list->is_complete)
+        command_warn("some async tasks are missing, since the ELF does not show where they are\n"
+                     "hint: set `debug = 2` in Cargo's profile; it takes embassy-executor 0.8 or "
+                     "later, or an RTIC after 2.3.1");
+    if (!rtos)
+        return;
     if (list->tasks->len == 0)
         command_warn("%s has no tasks yet\nhint: let it run first, as with --after 1s", rtos->name);
     else if (!list->is_complete || rtos->list_hint)
@@ -267,7 +296,7 @@ bool task_listing_add_to(const TaskListing *listing, Target *target, StackListin
     const TaskList *list = listing->list;
     g_autoptr(GHashTable) names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GString) text = g_string_new(NULL);
-    Writer writer = { listing->rtos, list, names, text, NULL };
+    Writer writer = { listing, list, names, text, NULL };
     if (!name_objects(&writer, target, error))
         return false;
     writer.table = table_new("tasks", COLUMNS, G_N_ELEMENTS(COLUMNS));

@@ -5,8 +5,8 @@
 
 typedef struct TaskListing TaskListing;
 
-/* The arguments must outlive it. */
-TaskListing *task_listing_new(const Rtos *rtos, const Unwinder *unwinder);
+/* NULL if there is no `rtos` and `image` has no async tasks. The arguments must outlive it. */
+TaskListing *task_listing_new(const Image *image, const Rtos *rtos, const Unwinder *unwinder);
 void task_listing_free(TaskListing *listing);
 
 /* Reads what it can while the core still runs. The result, for the BacktraceOptions of that core,

@@ -80,12 +80,25 @@ static int compare_handles(const void *left, const void *right)
     return (*a > *b) - (*a < *b);
 }
 
+static void free_listed(void *data)
+{
+    ListedTask *listed = data;
+    g_clear_pointer(&listed->awaits, g_array_unref);
+    g_free(listed);
+}
+
+TaskList *task_list_new(void)
+{
+    TaskList *list = g_new0(TaskList, 1);
+    list->tasks = g_ptr_array_new_with_free_func(free_listed);
+    return list;
+}
+
 TaskList *task_list_read(const Rtos *rtos, Target *target, const Unwinder *unwinder, unsigned core,
                          const Stack *core_stack, bool in_handler, GError **error)
 {
     Reader reader = { rtos, target, unwinder, .core_stack = core_stack };
-    g_autoptr(TaskList) list = g_new0(TaskList, 1);
-    list->tasks = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(TaskList) list = task_list_new();
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
     if (!rtos_list_tasks(rtos, target, handles, &list->is_complete, error) ||
         !find_running(&reader, core, in_handler, error))

@@ -2,7 +2,7 @@
 
 #include "unwind/analysis/flow.h"
 
-enum { MAX_STEPS = 1 << 20, FIRST_CALLEE_SAVED = 4 };
+enum { MAX_STEPS = 1 << 20 };
 
 /* A FrameState follows only callee-saved registers into the frame, so the argument poses as one. */
 enum { STAND_IN = 11 };
@@ -73,14 +73,19 @@ static void ignore_case(FlowHost *host G_GNUC_UNUSED, uint32_t target G_GNUC_UNU
 }
 
 /* The frame comes first, since a sample reads it anyway. */
-static Place place_in(const FrameState *state)
+static Place place_at(const FlowNode *node)
 {
+    static const uint8_t BY_PREFERENCE[] = { 4, 5, 6, 7, 8, 9, 10, 11, 0, 1, 2, 3, CPU_R12 };
+    const FrameState *state = &node->state;
     Value copy = state->saved[STAND_IN], sp = state->registers[CPU_SP];
     if (value_is_on_stack(copy) && copy.base == sp.base)
         return place_new(CPU_SP, (int32_t)(copy.offset - sp.offset), true);
-    for (unsigned number = FIRST_CALLEE_SAVED; number < CPU_R12; number++)
-        if (value_is_entry(state->registers[number], STAND_IN))
+    for (size_t i = 0; i < G_N_ELEMENTS(BY_PREFERENCE); i++) {
+        unsigned number = BY_PREFERENCE[i];
+        if (value_is_entry(state->registers[number], STAND_IN) &&
+            !(node->is_call && SCRATCH_REGISTERS >> number & 1))
             return place_new(number, 0, false);
+    }
     return PLACE_LOST;
 }
 
@@ -112,15 +117,17 @@ void arguments_add_function(Arguments *arguments, const Image *image, uint32_t e
     bool is_ever_stored = false;
     for (size_t i = 0; i < flow->nodes->len; i++) {
         const FlowNode *node = flow->nodes->pdata[i];
-        Place place = flow->is_cut_short ? PLACE_LOST : place_in(&node->state);
+        Place place = flow->is_cut_short ? PLACE_LOST : place_at(node);
         for (unsigned offset = 0; offset < node->instruction.length; offset += 2)
             if (range_contains(function->range, node->address))
                 add_place(arguments, node->address + offset, place);
         is_ever_stored |= place.in_memory;
-        anywhere |= place_registers(place);
-        arguments->registers |= node->is_call ? place_registers(place) : 0;
+        RegisterSet holder = place.in_memory ? 0 : place_registers(place);
+        anywhere |= holder;
+        arguments->registers |= node->is_call ? holder : 0;
     }
-    arguments->registers |= is_ever_stored ? 0 : anywhere;
+    RegisterSet lasting = anywhere & ~SCRATCH_REGISTERS;
+    arguments->registers |= is_ever_stored ? 0 : lasting ? lasting : anywhere;
 }
 
 bool arguments_find(const Arguments *arguments, uint32_t position, Place *place)
