@@ -213,6 +213,12 @@ bool usb_pipe_receive(UsbPipe *pipe, const uint8_t **reply, size_t *size, GError
     return drain_and_fail(pipe, status, error);
 }
 
+bool usb_pipe_reset(UsbPipe *pipe, GError **error)
+{
+    int status = libusb_reset_device(pipe->handle);
+    return status == 0 || fail_usb(pipe, status, error);
+}
+
 static void ring_allocate(Ring *ring)
 {
     for (size_t i = 0; i < RING; i++)

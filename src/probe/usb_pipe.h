@@ -34,5 +34,8 @@ bool usb_pipe_expect(UsbPipe *pipe, size_t size, GError **error);
 /* Whether the oldest outstanding reply, or a failure, arrives within that many seconds. */
 bool usb_pipe_has_reply(UsbPipe *pipe, double timeout);
 
+/* Resets the device, which stays open. Nothing may be outstanding. */
+bool usb_pipe_reset(UsbPipe *pipe, GError **error);
+
 /* Cancels what is outstanding, and discards every reply that is on its way. */
 void usb_pipe_drain(UsbPipe *pipe);

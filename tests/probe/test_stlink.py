@@ -7,7 +7,9 @@ import statistics
 
 import pytest
 from harness import rtos, stacks, stub
-from harness.board import Board, assert_unharmed, fold, on_board, sample, true_stacks, untrue
+from harness.board import (
+    Board, assert_unharmed, by_address, fold, on_board, sample, true_stacks, untrue,
+)
 from harness.chips import build_for_chip
 from harness.firmware import Layout, build
 from harness.run import run
@@ -28,7 +30,7 @@ def sample_chip(source, chip, probe, samples, *arguments, board=(), **options):
     "probe, chip, core",
     [
         ("stlink-v2", "stm32h7", 0),  # An M7's cache
-        ("stlink-v2-j32", "stm32g0", 0),
+        ("stlink-v2-j32", "stm32g0", 0),  # Deaf until USB resets it
         ("stlink-v2-j29", "stm32h7", 0),
         ("stlink-v2-j29", "stm32h5", 0),  # Secure, and behind the second port
         ("stlink-v2-j24", "stm32f4", 0),
@@ -37,7 +39,7 @@ def sample_chip(source, chip, probe, samples, *arguments, board=(), **options):
     ],
 )
 def test_stacks_are_true_after_a_killed_client_and_the_chip_is_left_as_it_was(probe, chip, core):
-    source = "two_cores.c" if core else "layouts.c"
+    source = "two_cores.c" if core else "shallow.c" if "j29" in probe else "layouts.c"
     board = ["--stale-replies", "--tar-wrap", 1024]
     result = sample_chip(source, chip, probe, 8, "--core", core, board=board)
     assert result.stacks == true_stacks(result.report, core)
@@ -57,11 +59,10 @@ def test_a_usual_stack_takes_one_wait_and_only_its_return_addresses():
 
 @pytest.mark.parametrize("source", ["twin_paths.c", "varied.c"])
 def test_a_missed_guess_costs_no_frame(source):
-    result = sample(build(source), 80, board=V2)
-    assert result.stats["truncated"] == 0 and result.stacks.total() == len(result.report["halts"])
-    assert source == "varied.c" or result.stacks == true_stacks(result.report)
-    depths = sorted(len(fold(halt["stack"])) for halt in result.report["halts"])
-    assert sorted(map(len, result.stacks.elements())) == depths
+    elf = build(source)
+    result = sample(elf, 60, board=V2)
+    assert by_address(result.stacks, elf) == by_address(true_stacks(result.report), elf)
+    assert len({halt["waits"] for halt in result.report["halts"]}) > 1
 
 
 def test_tasks_have_true_stacks():

@@ -37,7 +37,7 @@ bool stlink_fail_too_old(const Stlink *probe, const char *purpose, GError **erro
                 probe->hardware, probe->firmware, purpose);
 }
 
-bool stlink_identify(Stlink *probe, GError **error)
+static bool read_version(Stlink *probe, GError **error)
 {
     StlinkStatus status;
     stlink_query(probe, GET_VERSION, 6);
@@ -51,9 +51,17 @@ bool stlink_identify(Stlink *probe, GError **error)
     }
     if (!stlink_finish(probe, &status, error))
         return false;
-    if (status != STLINK_OK)
-        return fail(error, FAILURE_TARGET,
-                    "the ST-Link does not tell its version\nhint: plug it in again");
+    return status == STLINK_OK ||
+           fail(error, FAILURE_TARGET,
+                "the ST-Link does not tell its version\nhint: plug it in again");
+}
+
+bool stlink_identify(Stlink *probe, GError **error)
+{
+    /* A client that died between a command and its data leaves the probe waiting for that. */
+    if (!read_version(probe, NULL) &&
+        !(usb_pipe_reset(probe->pipe, error) && read_version(probe, error)))
+        return false;
     bool is_v2 = probe->hardware < 3;
     probe->opens_aps = !is_v2 || probe->firmware >= V2_WITH_APS;
     probe->has_batch =

@@ -64,7 +64,8 @@ struct Probe {
     char *serial;       /* It ends with four digits that tell the probes of one desk apart. */
     bool shares_serial; /* With all others of its model, so it gets no digits. */
     Board *board;
-    bool wired; /* To the chip. Further probes only lie on the desk. */
+    bool wired;       /* To the chip. Further probes only lie on the desk. */
+    bool needs_reset; /* It ignores the host until USB resets it. */
     unsigned khz;
 
     GQueue replies;     /* Reply: not yet fetched. */

@@ -32,8 +32,9 @@ void usb_device_free_urb(UsbDevice *device, Urb *urb)
 void usb_device_receive(UsbDevice *device, const uint8_t *bytes, size_t size, bool adds_zlp)
 {
     Probe *probe = device->probe;
-    probe->kind->receive(probe, bytes, size,
-                         size == 0 || size % probe_endpoint_size(probe) || adds_zlp);
+    if (!probe->needs_reset)
+        probe->kind->receive(probe, bytes, size,
+                             size == 0 || size % probe_endpoint_size(probe) || adds_zlp);
 }
 
 static void deliver(UsbDevice *device, Urb *urb)

@@ -194,6 +194,9 @@ static int dispatch(const Call *call, unsigned request)
                                             USBDEVFS_CAP_NO_PACKET_SIZE_LIM |
                                             USBDEVFS_CAP_REAP_AFTER_DISCONNECT;
         return 0;
+    case USBDEVFS_RESET:
+        call->device->probe->needs_reset = false;
+        return 0;
     case USBDEVFS_SETCONFIGURATION:
         return -EBUSY;
     case USBDEVFS_CLEAR_HALT:
@@ -214,7 +217,7 @@ static gboolean on_ioctl(G_GNUC_UNUSED UMockdevIoctlBase *handler, UMockdevIoctl
         argument = umockdev_ioctl_data_resolve(umockdev_ioctl_client_get_arg(client), 0,
                                                _IOC_SIZE(request), NULL);
     Call call = { device, client, argument };
-    int result = argument || request == USBDEVFS_DISCARDURB ? dispatch(&call, request) : -EFAULT;
+    int result = argument || !_IOC_SIZE(request) ? dispatch(&call, request) : -EFAULT;
     /* A usbfs node is writable when there is something to reap. */
     node_set_full(&device->node, g_queue_is_empty(&device->finished));
     node_complete(client, result);

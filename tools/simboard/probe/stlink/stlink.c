@@ -134,8 +134,12 @@ static void leave_stale_replies(Probe *base)
     /* The results of a batch. */
     uint8_t stale[200];
     memset(stale, STATUS_OK, sizeof stale);
-    ((Stlink *)base)->mode = MODE_DEBUG;
-    probe_reply(base, stale, sizeof stale);
+    Stlink *probe = (Stlink *)base;
+    probe->mode = MODE_DEBUG;
+    /* As if the client had died between a command and its data. */
+    base->needs_reset = probe->model->contrary && probe->model->product_id == V2_DONGLE;
+    if (!base->needs_reset)
+        probe_reply(base, stale, sizeof stale);
 }
 
 const ProbeKind stlink_kind = { name_at, create, receive, leave_stale_replies,
