@@ -164,7 +164,10 @@ static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *t
                     .fill = STACK_FILL };
     if (!is_thread(kernel, &thread))
         return true;
-    task->state = structure_get(&thread, layout->state) & THREAD_DEAD ? TASK_DELETED : TASK_LISTED;
+    /* When main returns, its stack stays its own. */
+    bool is_gone =
+        structure_get(&thread, layout->state) & THREAD_DEAD && handle != kernel->main_thread;
+    task->state = is_gone ? TASK_DELETED : TASK_LISTED;
     /* It is named just after it is made. */
     task->is_permanent = task->is_idle && (!layout->name.size || thread.bytes[layout->name.offset]);
     find_stack(kernel, &thread, task);
@@ -221,7 +224,8 @@ static bool list_tasks(const Rtos *rtos, Target *target, GArray *handles, GError
 {
     const Zephyr *kernel = (const Zephyr *)rtos;
     if (kernel->first_thread)
-        return walk_thread_list(kernel, target, handles, error);
+        return walk_thread_list(kernel, target, handles, error) &&
+               add_if_alive(kernel, target, kernel->main_thread, handles, error);
     const GArray *threads = static_threads(kernel);
     for (guint i = 0; i < threads->len; i++)
         if (!add_if_alive(kernel, target, g_array_index(threads, Instance, i).range.address,
@@ -425,7 +429,7 @@ Rtos *zephyr_detect(const Image *image, char **warning)
             .task_name = { name.offset, name.size },
             .task_wrapper = kernel_function(image, "z_thread_entry"),
             .switches_in_thread_mode = field_find(thread, "switch_handle").size,
-            .main_is_task = true,
+            .main_is_task = kernel_word(image, "z_main_stack"),
             .sentinel_bytes = has_option(image, "CONFIG_STACK_SENTINEL") ? 4 : 0,
             .always_fills = has_option(image, "CONFIG_INIT_STACKS"),
             .size_hint = "set CONFIG_THREAD_STACK_INFO",

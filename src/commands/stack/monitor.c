@@ -52,6 +52,8 @@ StackMonitor *stack_monitor_new(const StackMonitorSetup *setup)
     };
     if (!setup->regions->len)
         layout_add_main_stacks(setup->image, monitor->fixed);
+    if (!setup->regions->len && setup->rtos && setup->rtos->main_is_task)
+        monitor->task_stacks.main = monitor->fixed->pdata[0];
     /* A frame of unbounded size can step over any window, and write nothing in it. */
     bool paints_whole = setup->repaint || (setup->is_gate && monitor->frames.some_vary);
     monitor->painter =
@@ -97,7 +99,9 @@ const char *stack_monitor_caveat(const StackMonitor *monitor)
     if (monitor->setup.rtos && !monitor->task_stacks.is_complete)
         return "The kernel's lists were damaged or changing, so tasks may be missing.";
     if (monitor->setup.rtos && task_stacks_missed_tasks(&monitor->task_stacks))
-        return "Some tasks came and went between two looks, so their stacks are missing.";
+        return monitor->setup.rtos->changes
+                   ? "Some tasks came and went between two looks, so their stacks are missing."
+                   : "Tasks have ended, and others may have come and gone between two looks.";
     return monitor->unknown_stack_note;
 }
 
@@ -126,7 +130,8 @@ static bool scan(StackMonitor *monitor, Fill fill, uint32_t *end, GError **error
 static bool take_over_fill(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
     const StackMonitorSetup *setup = &monitor->setup;
-    if (setup->rtos && usage->kind == STACK_TASK && monitor->task_stacks.kernel_fills) {
+    if (usage->task.state != TASK_INVALID && usage->kind != STACK_REGION &&
+        monitor->task_stacks.kernel_fills) {
         usage->fill =
             (Fill){ FILL_FOUND, usage->task.fill, usage->low + setup->rtos->sentinel_bytes,
                     .high = usage->task.stack_high };
@@ -391,24 +396,37 @@ static bool jumps_out(const StackMonitor *monitor, const StackUsage *usage, cons
     return false;
 }
 
+/* A name that only samples show is the row's, and no part of what tells its task from others. */
+static StackUsage *usage_of_task(StackMonitor *monitor, const Task *sampled)
+{
+    Task task = *sampled;
+    if (task.is_unnamed)
+        task_set_name(&task, "", 0);
+    guint known = monitor->task_stacks.usages->len;
+    StackUsage *usage = task_stacks_add(&monitor->task_stacks, &task);
+    if (monitor->task_stacks.usages->len > known)
+        monitor->next_poll = 0;
+    if (usage && task.is_unnamed && g_str_equal(usage->name, task.name)) {
+        g_free(usage->name);
+        usage->name = g_strdup(sampled->name);
+    }
+    return usage;
+}
+
 void stack_monitor_add_sample(void *data, const ProfileSample *named)
 {
     StackMonitor *monitor = data;
     const RawSample *sample = named->raw;
-    const Task *task = sample->task;
+    const Task *task = sample->task && sample->task->state != TASK_INVALID ? sample->task : NULL;
     if (sample->depth == 0)
         return;
     const StackFrame *process = stack_interrupted_process(sample->frames, sample->depth);
     size_t depth = process ? (size_t)(process - sample->frames) : sample->depth;
     StackUsage *usage = NULL;
-    if (process || !task || monitor->setup.regions->len) {
+    if (process || !task || monitor->setup.regions->len)
         usage = fixed_holder(monitor, sample, depth);
-    } else if (task->state != TASK_DELETED) {
-        guint known = monitor->task_stacks.usages->len;
-        usage = task_stacks_add(&monitor->task_stacks, task);
-        if (monitor->task_stacks.usages->len > known)
-            monitor->next_poll = 0;
-    }
+    else if (task->state != TASK_DELETED)
+        usage = usage_of_task(monitor, task);
     if (usage && jumps_out(monitor, usage, sample, depth))
         stack_usage_note_possible(usage, usage->low,
                                   "its sp leapt out of it, to another stack or by an overflow");

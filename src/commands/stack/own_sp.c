@@ -62,6 +62,12 @@ static Target *first_target(const HaltedCores *halted)
     return halted->cores->core[0].target;
 }
 
+/* The PSP is then stale, and every task's context is saved. */
+static bool is_idle_in_handler(const HaltedCores *halted, uint32_t current)
+{
+    return rtos_idle_task_at(halted->rtos, halted->registers[0].value[CPU_PC], current);
+}
+
 /* Whether each of the kernel's current tasks is running on one of the halted cores. */
 static bool look_for_kernel(HaltedCores *halted, const uint32_t *current, GError **error)
 {
@@ -73,7 +79,7 @@ static bool look_for_kernel(HaltedCores *halted, const uint32_t *current, GError
         if (!rtos->ops->read_task(rtos, first_target(halted), current[core], &task, error))
             return false;
         /* A core that the kernel has given no task runs none. */
-        found = (core > 0 && !current[core]) ||
+        found = (core > 0 && !current[core]) || is_idle_in_handler(halted, current[core]) ||
                 (task.state != TASK_INVALID &&
                  find_candidates(halted, task.stack_low, task.stack_high, candidates) > 0);
     }
@@ -82,10 +88,10 @@ static bool look_for_kernel(HaltedCores *halted, const uint32_t *current, GError
 }
 
 static OwnSp choose_for_task(const HaltedCores *halted, StackUsage *usage, const Task *task,
-                             bool is_current)
+                             bool is_current, bool is_psp_stale)
 {
     OwnSp candidates[MAX_CANDIDATES];
-    if (find_candidates(halted, usage->low, usage->high, candidates) > 0) {
+    if (!is_psp_stale && find_candidates(halted, usage->low, usage->high, candidates) > 0) {
         OwnSp sp = candidates[0];
         if (sp.is_inactive_psp && stack_usage_holds(usage, task->saved_sp))
             sp.value = MIN(sp.value, task->saved_sp);
@@ -109,7 +115,7 @@ static bool find_for_task(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GEr
                             rtos->core_count);
         return true;
     }
-    uint32_t current[CORES_MAX];
+    uint32_t current[CORES_MAX] = { 0 };
     bool is_current = false;
     for (unsigned core = 0; core < rtos->core_count; core++) {
         if (!rtos_read_word(target, rtos_current_word(rtos, core), &current[core], error))
@@ -131,7 +137,8 @@ static bool find_for_task(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GEr
     else if (!lives)
         stack_usage_defer(usage, "its task ended before it could be painted");
     else
-        *sp = choose_for_task(halted, usage, &task, is_current);
+        *sp = choose_for_task(halted, usage, &task, is_current,
+                              is_idle_in_handler(halted, current[0]));
     sp->context = context.registers;
     return true;
 }

@@ -135,7 +135,7 @@ Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rt
 {
     Table *table = table_new("stacks", STACK_COLUMNS, G_N_ELEMENTS(STACK_COLUMNS));
     Table *samples = table_new("deepest_samples", SAMPLE_COLUMNS, G_N_ELEMENTS(SAMPLE_COLUMNS));
-    bool has_old_fill = false, lacks_size = false;
+    bool has_old_fill = false, lacks_size = false, has_tasks = false;
     for (guint i = 0; i < usages->len; i++) {
         const StackUsage *usage = usages->pdata[i];
         add_stack(table, i, usage);
@@ -144,11 +144,16 @@ Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rt
         if (usage->lowest_sp)
             add_sample(samples, i, usage, profile);
         has_old_fill |= usage->high_water && usage->fill.kind == FILL_FOUND;
+        has_tasks |= usage->kind == STACK_TASK;
         lacks_size |= usage->kind == STACK_TASK && !usage->high;
     }
-    if (lacks_size)
+    if (lacks_size && rtos->size_hint)
         table_note(table, "%s does not show the size of every stack: %s.", rtos->name,
                    rtos->size_hint);
+    if (has_tasks && rtos->list_hint)
+        table_note(table,
+                   "%s does not list its tasks, so one that is no variable may be missing: %s.",
+                   rtos->name, rtos->list_hint);
     table_note(table, "Used is a lower bound: it misses space that is reserved but never written, "
                       "and code that did not run.");
     if (has_old_fill)

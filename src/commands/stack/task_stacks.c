@@ -27,16 +27,41 @@ static void hand_over(StackUsage *usage, const Task *task)
                               "tasks of this name come and go, and are not watched to their end");
 }
 
+static bool lies_in(const StackUsage *usage, uint32_t address)
+{
+    return address >= usage->low && address < usage->high;
+}
+
+/* Paint from before the task was made stays good, unless the kernel has filled the stack since. */
+static StackUsage *adopt_main(const TaskStacks *task_stacks, const Task *task)
+{
+    StackUsage *usage = task_stacks->main;
+    if (usage->task.state == TASK_INVALID) {
+        Fill *fill = &usage->fill;
+        usage->low = task->stack_low;
+        fill->low = MAX(fill->low, usage->low + task_stacks->rtos->sentinel_bytes);
+        if (task_stacks->kernel_fills || fill->high <= fill->low) {
+            *fill = (Fill){ 0 };
+            usage->high_water = usage->is_full = 0;
+        }
+    }
+    usage->task = *task;
+    return usage;
+}
+
 StackUsage *task_stacks_add(TaskStacks *task_stacks, const Task *task)
 {
+    if (task_stacks->main && lies_in(task_stacks->main, task->stack_low))
+        return adopt_main(task_stacks, task);
     StackUsage *slot = NULL;
     bool is_reused = false;
     for (guint i = 0; i < task_stacks->usages->len; i++) {
         StackUsage *usage = task_stacks->usages->pdata[i];
         if (!usage->has_ended && task_is_same(&usage->task, task))
             return usage;
-        usage->has_ended |=
-            usage->task.handle == task->handle || usage->task.stack_low == task->stack_low;
+        usage->has_ended |= usage->task.handle == task->handle ||
+                            (task->stack_low && usage->task.stack_low == task->stack_low);
+        task_stacks->has_lost_task |= usage->has_ended;
         if (usage->has_ended && is_same_kind(&usage->task, task))
             slot = usage;
         is_reused |= usage->has_ended && usage->low < task->stack_high &&
@@ -50,6 +75,8 @@ StackUsage *task_stacks_add(TaskStacks *task_stacks, const Task *task)
     } else {
         return NULL;
     }
+    if (!task->stack_low)
+        stack_usage_exclude(slot, "where it lies is not known");
     task_stacks->seen_count++;
     slot->task = *task;
     slot->is_reused = is_reused;
@@ -67,6 +94,7 @@ static bool retire_ended(TaskStacks *task_stacks, GError **error)
                                                          task_stacks->target, &now, &lives, error))
             return false;
         usage->has_ended = !lives;
+        task_stacks->has_lost_task |= !lives;
     }
     return true;
 }
@@ -81,8 +109,8 @@ static bool add_handle(TaskStacks *task_stacks, uint32_t handle, GError **error)
     task_stacks->is_complete &= task.state != TASK_UNLISTED;
     if (task.state != TASK_LISTED)
         return true;
-    if (!rtos_read_word(task_stacks->target, task.stack_low + rtos->sentinel_bytes, &lowest_word,
-                        error))
+    uint32_t lowest = task.stack_low ? task.stack_low + rtos->sentinel_bytes : 0;
+    if (!rtos_read_word(task_stacks->target, lowest, &lowest_word, error))
         return false;
     task_stacks->kernel_fills |= rtos->always_fills || lowest_word == task.fill;
     StackUsage *usage = task_stacks_add(task_stacks, &task);
@@ -102,6 +130,8 @@ static uint32_t unseen_changes(const TaskStacks *task_stacks)
 
 bool task_stacks_missed_tasks(const TaskStacks *task_stacks)
 {
+    if (!task_stacks->rtos->changes)
+        return task_stacks->has_lost_task;
     return (int32_t)(unseen_changes(task_stacks) - task_stacks->earlier_changes) > 0;
 }
 
@@ -119,10 +149,13 @@ bool task_stacks_shares_memory(const TaskStacks *task_stacks, const StackUsage *
 bool task_stacks_update(TaskStacks *task_stacks, GError **error)
 {
     uint32_t before = task_stacks->changes;
-    if (!rtos_read_word(task_stacks->target, task_stacks->rtos->changes, &task_stacks->changes,
-                        error))
+    uint32_t counter = task_stacks->rtos->changes;
+    if (!counter)
+        task_stacks->changes += task_stacks->has_lost_task;
+    else if (!rtos_read_word(task_stacks->target, counter, &task_stacks->changes, error))
         return false;
-    if (task_stacks->is_complete && task_stacks->changes && task_stacks->changes == before)
+    if (counter && task_stacks->is_complete && task_stacks->changes &&
+        task_stacks->changes == before)
         return true;
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
     if (!retire_ended(task_stacks, error) ||
@@ -136,11 +169,6 @@ bool task_stacks_update(TaskStacks *task_stacks, GError **error)
         task_stacks->earlier_changes = unseen_changes(task_stacks);
     task_stacks->has_polled = true;
     return true;
-}
-
-static bool lies_in(const StackUsage *usage, uint32_t address)
-{
-    return address >= usage->low && address < usage->high;
 }
 
 void task_stacks_check_overlap(const TaskStacks *task_stacks, StackUsage *usage)
