@@ -46,6 +46,7 @@ struct Rtos {
     /* Where a task's name is, counted from its handle. Empty if names are compiled out. */
     Range task_name;
     bool name_is_pointer;
+    Range task_entry; /* likewise its function, which names a task that has no name; may be empty */
 
     uint32_t task_wrapper;        /* the function that calls each task's own, or 0 */
     bool switches_in_thread_mode; /* and not only in handlers */

@@ -30,11 +30,14 @@ void task_name_after_entry(Task *task, const Image *image, uint32_t entry)
 }
 
 /* The name of a larger variable, such as a pool, would not tell its tasks apart. */
-static void name_after_symbol(const Rtos *rtos, Task *task)
+static void name_after_symbol(const Rtos *rtos, const Structure *block, Task *task)
 {
     const Symbol *symbol = kernel_variable_at(rtos->image, task->handle);
-    if (!symbol || symbol->range.size != rtos->task_bytes)
+    if (!symbol || symbol->range.size != rtos->task_bytes) {
         symbol = task->entry ? image_function_at(rtos->image, task->entry) : NULL;
+        watch_add(&task->identity, block,
+                  (Field){ rtos->task_entry.address, rtos->task_entry.size });
+    }
     if (!symbol)
         return;
     const char *name = symbol_name(rtos->image, symbol);
@@ -111,6 +114,6 @@ bool task_read_name(const Rtos *rtos, Target *target, const Structure *block, Ta
     }
     task_set_name(task, text, sizeof text);
     if (task->is_unnamed)
-        name_after_symbol(rtos, task);
+        name_after_symbol(rtos, block, task);
     return true;
 }

@@ -153,7 +153,6 @@ static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *t
     task->is_idle = task->is_permanent =
         task->entry == kernel->idle_function &&
         structure_get(&thread, layout->base_priority) == PRIORITY_IDLE;
-    watch_add(&task->identity, &thread, layout->entry);
     return task_read_name(rtos, target, &thread, task, error);
 }
 
@@ -300,7 +299,6 @@ Rtos *rtx_detect(const Image *image, char **warning)
         return NULL;
     }
     ThreadLayout thread = thread_layout(image_find_type(image, "osRtxThread_s"));
-    const Symbol *idle = image_find_symbol(image, "osRtxIdleThread");
 
     Rtx *kernel = g_new(Rtx, 1);
     *kernel = (Rtx){
@@ -312,13 +310,15 @@ Rtos *rtx_detect(const Image *image, char **warning)
             .current = info_address + info.current.offset,
             .task_name = { thread.name.offset, thread.name.size },
             .name_is_pointer = true,
+            .task_entry = { thread.entry.offset, thread.entry.size },
+            .task_wrapper = kernel_function(image, "osThreadEntry"),
             .sentinel_bytes = 4,
             .always_fills = has_watermark(image),
         },
         .thread = thread,
         .info = info,
         .info_address = info_address,
-        .idle_function = idle ? idle->range.address : 0,
+        .idle_function = kernel_function(image, "osRtxIdleThread"),
     };
     return &kernel->base;
 }

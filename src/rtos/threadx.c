@@ -142,7 +142,6 @@ static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *t
         return true;
     /* A thread that has ended keeps its stack until it is deleted, which clears the id. */
     task->state = TASK_LISTED;
-    watch_add(&task->identity, &thread, layout->entry);
     /* Version 6.4 clears a thread's own record of its fill, but keeps a word of it above the stack.
      */
     if (kernel->has_random_fill && !rtos_read_word(target, task->stack_high, &task->fill, error))
@@ -259,6 +258,8 @@ Rtos *threadx_detect(const Image *image, char **warning)
             .task_bytes = type_size(thread),
             .task_name = { layout.task.name.offset, layout.task.name.size },
             .name_is_pointer = true,
+            .task_entry = { layout.task.entry.offset, layout.task.entry.size },
+            .task_wrapper = kernel_function(image, "_tx_thread_shell_entry"),
             .idles_in_pendsv = true,
             .idle_loop = find_idle_loop(image),
         },

@@ -166,7 +166,8 @@ static Block *block_at(TaskBlocks *blocks, uint32_t handle)
 static bool is_name_word(const Rtos *rtos, const Task *task, uint32_t address)
 {
     return range_contains(rtos->task_name, address - task->handle) ||
-           range_contains(rtos->task_name, address + 3 - task->handle);
+           range_contains(rtos->task_name, address + 3 - task->handle) ||
+           range_contains(rtos->task_entry, address - task->handle);
 }
 
 /* The name's words come last in an identity. Those in a buffer of its own are in no snapshot. */
