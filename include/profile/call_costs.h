@@ -6,8 +6,7 @@
 
 typedef struct {
     double calls;
-    double own;   /* without its callees */
-    double total; /* with them, but without handlers; once however deep the recursion */
+    double total; /* with its callees, but without handlers; once however deep the recursion */
 } CallCost;
 
 /* Maps a name, which it borrows from a profile, to its CallCost. */
@@ -16,8 +15,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(CallCosts, g_hash_table_unref)
 
 CallCosts *call_costs_new(void);
 
-/* Idle stacks have calls, but cost nothing unless `with_idle`. */
-void call_costs_add(CallCosts *costs, const Profile *profile, bool with_idle);
+void call_costs_add(CallCosts *costs, const Profile *profile);
 
 /* Zeroes for a name that it lacks. */
 CallCost call_costs_of(CallCosts *costs, const char *name);

@@ -11,6 +11,8 @@ typedef struct {
     uint64_t sum, min, max;
 } CallCounts;
 
+void call_counts_add_return(CallCounts *counts, uint64_t cycles);
+
 typedef enum { CALL_BEGIN, CALL_END, CALL_GAP } CallEventKind;
 
 typedef struct {

@@ -7,13 +7,23 @@
 #include "profile/tally.h"
 #include "profile/view.h"
 
-static const TableColumn COLUMNS[] = {
-    { "self_percent", "Self", ALIGN_RIGHT },  { "total_percent", "Total", ALIGN_RIGHT },
-    { "calls", "Calls", ALIGN_RIGHT },        { "self", "Self cycles", ALIGN_RIGHT },
-    { "total", "Total cycles", ALIGN_RIGHT }, { "timed_calls", NULL, ALIGN_RIGHT },
-    { "least", "Min", ALIGN_RIGHT },          { "mean", "Mean", ALIGN_RIGHT },
-    { "greatest", "Max", ALIGN_RIGHT },       { "name", "Function", ALIGN_LEFT },
-};
+static Table *begin_table(const Run *run)
+{
+    bool counts = run->mode == MODE_COUNT;
+    const TableColumn columns[] = {
+        { "self_percent", "Self", ALIGN_RIGHT },
+        { "total_percent", "Total", ALIGN_RIGHT },
+        { "calls", "Calls", ALIGN_RIGHT },
+        { "self", counts ? "Self instr." : "Self cycles", ALIGN_RIGHT },
+        { "total", counts ? "Total instr." : "Total cycles", ALIGN_RIGHT },
+        { "timed_calls", NULL, ALIGN_RIGHT },
+        { "least", "Min", ALIGN_RIGHT },
+        { "mean", "Mean", ALIGN_RIGHT },
+        { "greatest", "Max", ALIGN_RIGHT },
+        { "name", "Function", ALIGN_LEFT },
+    };
+    return table_new("functions", columns, G_N_ELEMENTS(columns));
+}
 
 /* NAN for a figure that is not known. */
 static void add_number(Table *table, double value)
@@ -43,7 +53,7 @@ Table *call_table_new(const Profile *profile, Calls *calls, bool inlines)
     g_autoptr(Profile) view = view_new(profile, (Detail){ .inlines = inlines });
     g_autoptr(GArray) tallies = tally_functions(view);
     g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
-    Table *table = table_new("functions", COLUMNS, G_N_ELEMENTS(COLUMNS));
+    Table *table = begin_table(profile_run(profile));
     for (guint i = 0; i < tallies->len; i++) {
         const Tally *tally = &g_array_index(tallies, Tally, i);
         const char *name = tally->frame->name;

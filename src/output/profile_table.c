@@ -156,7 +156,7 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     double weight = profile_cpu_weight(profile);
     g_autoptr(CallCosts) calls = run->mode == MODE_COUNT ? call_costs_new() : NULL;
     if (calls)
-        call_costs_add(calls, profile, true);
+        call_costs_add(calls, profile);
     Layout layout = { style, run, weight, choose_amount(run, cores->len), folder, calls };
 
     Table *table = tabulate(&layout, "functions", "Function", tally_functions(view));

@@ -20,8 +20,7 @@ static Entry *entry_of(CallCosts *costs, const char *name)
     return entry;
 }
 
-static void add_stack(CallCosts *costs, const Profile *profile, const ProfileStack *stack,
-                      double weight)
+static void add_stack(CallCosts *costs, const Profile *profile, const ProfileStack *stack)
 {
     bool is_innermost = true;
     for (size_t i = stack->depth; i-- > 0;) {
@@ -32,19 +31,16 @@ static void add_stack(CallCosts *costs, const Profile *profile, const ProfileSta
             continue;
         Entry *entry = entry_of(costs, frame->name);
         entry->cost.calls += is_innermost ? (double)stack->calls : 0;
-        entry->cost.own += is_innermost ? weight : 0;
-        entry->cost.total += entry->last_seen != stack ? weight : 0;
+        entry->cost.total += entry->last_seen != stack ? stack->weight : 0;
         entry->last_seen = stack;
         is_innermost = false;
     }
 }
 
-void call_costs_add(CallCosts *costs, const Profile *profile, bool with_idle)
+void call_costs_add(CallCosts *costs, const Profile *profile)
 {
-    for (StackId id = 0; id < profile_stack_count(profile); id++) {
-        const ProfileStack *stack = profile_stack(profile, id);
-        add_stack(costs, profile, stack, with_idle || !stack->idle ? stack->weight : 0);
-    }
+    for (StackId id = 0; id < profile_stack_count(profile); id++)
+        add_stack(costs, profile, profile_stack(profile, id));
 }
 
 CallCost call_costs_of(CallCosts *costs, const char *name)

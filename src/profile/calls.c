@@ -11,6 +11,14 @@ struct Calls {
     int failure;        /* the first errno */
 };
 
+void call_counts_add_return(CallCounts *counts, uint64_t cycles)
+{
+    counts->min = counts->timed ? MIN(counts->min, cycles) : cycles;
+    counts->max = MAX(counts->max, cycles);
+    counts->sum += cycles;
+    counts->timed++;
+}
+
 Calls *calls_new(void)
 {
     Calls *calls = g_new0(Calls, 1);

@@ -71,9 +71,14 @@ NOINLINE int format_status(int reading)
 
 int main(void)
 {
+#ifdef ROUNDS
+    for (int i = 0; i < ROUNDS; i++) {
+#else
     for (;;) {
+#endif
         sink = store_block();
         sink = walk_tree(6 + next_random() % 8);
         sink = format_status(median_reading());
     }
+    semihosting_exit(0);
 }

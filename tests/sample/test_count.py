@@ -1,12 +1,16 @@
 """`--mode count` gives the counts that assembly is known to have."""
 
 import json
+import shutil
 from collections import Counter
 
 import pytest
+from harness import rtos
+from harness.board import on_board
 from harness.counts import count, counted_stacks, function_rows
-from harness.remote import qemu_firmware
-from harness.run import fpprof, parse_folded
+from harness.firmware import source_file, symbols
+from harness.remote import MACHINE, qemu_firmware
+from harness.run import ENVIRONMENT, fpprof, parse_folded
 
 SPIN = 2 + 2 * 100
 BELOW_MAIN = {
@@ -80,6 +84,97 @@ def test_a_longjmp_or_a_throw_lands_at_the_right_depth_of_a_recursion(machine):
     }
 
 
+def test_counts_are_those_of_the_virtual_board():
+    elf = qemu_firmware("varied.c", "ROUNDS=3", machine="mps2-an385")
+    board = on_board(elf, "sample", "--duration", "inf", board=["--cpu", "m3"], status=None)
+    table = count(elf, "--no-inline", "--format", "json", machine="mps2-an385").stdout
+    # The two choose differently among aliases, and the board runs on after the exit.
+    address = {name.split(".")[0]: value for name, value in symbols(elf).items()}
+    true = {
+        address[name.split(".")[0]]: (counts["calls"], counts["instructions"])
+        for name, counts in board.report["cores"][0]["functions"].items()
+    }
+    rows = function_rows(table)
+    found = {address[name]: (row["calls"], row["self"]) for name, row in rows.items()}
+    for name in ("semihosting_exit", "Default_Handler"):
+        true.pop(address[name], None)
+    del found[address["semihosting_exit"]]
+    assert found == true and len(true) > 40
+
+
+@pytest.mark.parametrize("kernel", ["freertos", "threadx"])
+def test_tasks_that_wait_at_one_address_keep_their_own_stacks(kernel):
+    elf = rtos.build("rtos/shares.c", MACHINE, kernel=kernel)
+    stacks = counted_stacks(elf, "--duration", "100ms")
+    spins = {stack[0]: weight for stack, weight in stacks.items() if stack[-1] == "spin"}
+    turns = {"[task control]": 6000, "[task radio]": 3000, "[task logger]": 1000}
+    rounds = spins["[task logger]"] // (4 * 1000 + 1)
+    assert rounds > 2
+    for task, each in turns.items():
+        assert spins[task] // (4 * each + 1) in (rounds, rounds + 1)
+        own = f"{task[6:-1]}_task"
+        assert all((own in stack) <= (stack[0] == task) for stack in stacks)
+    assert spins["Reset_Handler"] == 4 * 20000 + 1
+
+
+def test_a_task_in_the_memory_of_an_earlier_one_has_its_own_name():
+    stacks = counted_stacks(rtos.build("rtos/churn.c", MACHINE), "--duration", "50ms")
+    roots = {stack[:2] for stack in stacks if "[task" in stack[0] and "IDLE" not in stack[0]}
+    names = ("parent", "ping", "pong", "brief")
+    assert roots == {(f"[task {name}]", f"{name}_task") for name in names}
+
+
+def test_preemption_by_an_unknown_kernel_loses_no_call():
+    result = count(qemu_firmware("exceptions.c"), "--format", "json")
+    rows = function_rows(result.stdout)
+    calls = {"task": 2, "filter": 120, "escape_once": 120, "longjmp": 120, "mix": 120 * 6}
+    assert {name: rows[name]["calls"] for name in calls} == calls
+    assert rows["PendSV_Handler"]["calls"] > 50
+
+
+CHATTY = """
+#include "cortex_m.h"
+volatile uint32_t sink;
+void SysTick_Handler(void) { sink++; }
+int main(void)
+{
+    systick_start(25000);
+    for (;;) {
+        for (unsigned i = 0; i < 500; i++) sink += SYST_CVR & 1 ? i : sink / 3;
+        semihosting_print(".");
+        wait_for_interrupt();
+    }
+}
+"""
+
+
+def test_sleep_takes_virtual_time_and_printing_none_so_runs_are_identical(tmp_path):
+    elf = qemu_firmware(source_file(CHATTY))
+    files = [tmp_path / "first", tmp_path / "second"]
+    for file in files:
+        result = count(elf, "--duration", "50.5ms", "--save", file, "--format", "json")
+        # One tick a millisecond, of which QEMU 7.2 sleeps through every other one.
+        ticks = function_rows(result.stdout)["SysTick_Handler"]["calls"]
+        assert ticks in (25, 50) and result.stderr.startswith("." * (ticks + 1) + "\n")
+    assert files[0].read_bytes() == files[1].read_bytes()
+
+
+def test_a_duration_is_exact_and_an_idle_loop_is_idle():
+    result = count(qemu_firmware("passes.c"), "--duration", "16ms", "--idle", "idle")
+    assert parse_folded(result.stdout).total() == 16_000_000 // 128
+    assert "CPU load 68." in result.stderr
+
+
+def test_a_qemu_that_cannot_load_the_plugin_is_named_as_the_cause(tmp_path):
+    """The real QEMU, given a file that is no library."""
+    wrapper = tmp_path / "qemu-system-arm"
+    wrapper.write_text(f'#!/bin/sh\nexec {shutil.which(wrapper.name)} "$@" 5<{wrapper}\n')
+    wrapper.chmod(0o755)
+    environment = {**ENVIRONMENT, "PATH": f"{tmp_path}:{ENVIRONMENT['PATH']}"}
+    message = count(qemu_firmware("count/known.S"), status=3, env=environment).stderr
+    assert "cannot load the plugin" in message and "sampling" in message
+
+
 def test_a_recording_gives_every_output_again(tmp_path):
     elf = qemu_firmware("count/known.S")
     recording, table = tmp_path / "run.fpprof", tmp_path / "table.json"
@@ -127,9 +222,14 @@ def test_options_of_sampling_are_refused(arguments, message):
 
 @pytest.mark.parametrize(
     "end, message",
-    [("fault()", "has crashed"), ("semihosting_exit(1)", "exited with status 1")],
+    [
+        (["END=fault()"], "has crashed"),
+        (["END=abort()", "TICKS"], "stuck in abort"),
+        (["END=fault()", "ON_FAULT=fault()"], "locked up"),
+        (["END=semihosting_exit(1)"], "exited with status 1"),
+    ],
 )
 def test_a_firmware_that_fails_gives_status_3_and_its_counts(end, message):
-    result = count(qemu_firmware("dies.c", f"END={end}"), status=3)
+    result = count(qemu_firmware("dies.c", *end), status=3)
     assert message in result.stderr
     assert any(stack[-1] == "work" for stack in parse_folded(result.stdout))

@@ -9,13 +9,13 @@
 #include "target/qemu/plugin_protocol.h"
 
 enum { EFFECTS = TOKEN_PAUSES | TOKEN_SWITCHES | TOKEN_JUMPS | TOKEN_SLEEPS | TOKEN_SEMIHOSTS };
-enum { STOP_POLL_MICROSECONDS = 10 };
+enum { STOP_POLL_MICROSECONDS = 10, LOG_LIMIT = PLUGIN_LOG_TOKENS - 2 * MAX_BLOCK_INSTRUCTIONS };
 
 int qemu_plugin_version;
 
 static PluginMemory *shared;
 static unsigned counted_core;
-static bool must_pause, has_slept;
+static bool must_pause, has_jumped, has_slept;
 
 /* QEMU 8 takes no version above 1, and QEMU 9 none below 2. */
 __attribute__((constructor)) static void choose_version(void)
@@ -54,7 +54,11 @@ static void apply_effects(uint32_t token)
 {
     if (token & TOKEN_SWITCHES)
         shared->is_switching = true;
-    must_pause |= token & TOKEN_PAUSES || (token & TOKEN_JUMPS && shared->is_switching);
+    /* fpprof must see such a thread resume, in case that is before the end of its own switch. */
+    if (token & TOKEN_SWITCHES && token & TOKEN_IN_THREAD)
+        plugin_forget_resumptions(shared);
+    must_pause |= (token & TOKEN_PAUSES) != 0;
+    has_jumped |= token & TOKEN_JUMPS && shared->is_switching;
     has_slept |= (token & TOKEN_SLEEPS) != 0;
     if (token & TOKEN_SEMIHOSTS)
         prepare_semihosting();
@@ -68,17 +72,45 @@ static void log_token(uint32_t token, bool begins)
         apply_effects(token);
 }
 
+static bool log_resumption(uint32_t token)
+{
+    const Resumption *known = plugin_resumption(shared);
+    if (token & TOKEN_ENTERS || !known->sp || known->restored_from != shared->restored_from)
+        return false;
+    shared->log[shared->log_length++] = TOKEN_RESUMPTION;
+    shared->log[shared->log_length++] = known->sp;
+    shared->is_switching = false;
+    return true;
+}
+
+static void prepare_block(uint32_t token)
+{
+    bool lands = has_jumped && token & TOKEN_IN_THREAD;
+    bool is_late = has_slept && is_readable(ALARM_DESCRIPTOR, 0);
+    if (is_late || must_pause || shared->log_length >= LOG_LIMIT ||
+        (lands && !log_resumption(token))) {
+        shared->next = token;
+        pause_for(is_late ? PAUSE_ALARM : PAUSE_ARRIVE);
+    }
+    if (lands)
+        shared->restored_from = 0;
+    must_pause = has_jumped = has_slept = false;
+}
+
 static void on_first_instruction(unsigned core, void *token)
 {
     if (core != counted_core)
         return;
-    bool is_late = has_slept && is_readable(ALARM_DESCRIPTOR, 0);
-    if (is_late || must_pause || shared->log_length >= PLUGIN_LOG_TOKENS - MAX_BLOCK_INSTRUCTIONS) {
-        shared->next = (uint32_t)(uintptr_t)token;
-        pause_for(is_late ? PAUSE_ALARM : PAUSE_ARRIVE);
-    }
-    must_pause = has_slept = false;
+    if (must_pause || has_jumped || has_slept || shared->log_length >= LOG_LIMIT)
+        prepare_block((uint32_t)(uintptr_t)token);
     log_token((uint32_t)(uintptr_t)token, true);
+}
+
+static void on_restore(unsigned core, uint32_t kind, uint64_t address, void *data)
+{
+    (void)kind, (void)data;
+    if (core == counted_core)
+        shared->restored_from = (uint32_t)address;
 }
 
 static void on_later_instruction(unsigned core, void *token)
@@ -96,10 +128,15 @@ static void on_translation(PluginId id, QemuBlock *block)
     for (size_t i = 0; i < length; i++)
         shared->block[i] = (uint32_t)qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, i));
     pause_for(PAUSE_TRANSLATE);
-    for (size_t i = 0; i < length; i++)
+    for (size_t i = 0; i < length; i++) {
+        QemuInstruction *instruction = qemu_plugin_tb_get_insn(block, i);
         qemu_plugin_register_vcpu_insn_exec_cb(
-            qemu_plugin_tb_get_insn(block, i), i ? on_later_instruction : on_first_instruction,
+            instruction, i ? on_later_instruction : on_first_instruction,
             CALLBACK_USES_NO_REGISTERS, (void *)(uintptr_t)shared->block[i]);
+        if (shared->block[i] & TOKEN_RESTORES)
+            qemu_plugin_register_vcpu_mem_cb(instruction, on_restore, CALLBACK_USES_NO_REGISTERS,
+                                             ACCESS_ANY, NULL);
+    }
 }
 
 int qemu_plugin_install(PluginId id, const void *info, int argc, char **argv)

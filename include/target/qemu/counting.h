@@ -7,6 +7,14 @@
 #include "target/qemu/qemu.h"
 #include "target/qemu/tokens.h"
 
+/* A switch of stacks that is under way, for the observer to fill in. */
+typedef struct {
+    bool wants_sp; /* set beforehand, if the plugin could tell this thread by itself from now on */
+    uint32_t sp;   /* then that of a thread that has resumed; otherwise 0 */
+    bool is_over;
+    bool has_new_stack; /* which may be where another was */
+} StackSwitch;
+
 /* The core stands still during these calls, so the target may be read. Its registers are those of
  * the instruction in question in `translate` and `arrive`. */
 typedef struct {
@@ -14,8 +22,8 @@ typedef struct {
     bool (*translate)(void *data, uint32_t *block, size_t length, GError **error);
     /* Takes the log, and returns how many instructions it stands for. */
     uint64_t (*execute)(void *data, const uint32_t *tokens, size_t count);
-    /* `token` is about to run. Clears `is_switching` once a switch of stacks is over. */
-    bool (*arrive)(void *data, uint32_t token, bool *is_switching, GError **error);
+    /* `token` is about to run. Called only during a switch. */
+    bool (*arrive)(void *data, uint32_t token, StackSwitch *change, GError **error);
     uint32_t (*address_of)(void *data, uint32_t token);
 } QemuObserverOps;
 

@@ -22,7 +22,7 @@ struct BatchedRun {
 static bool is_ordered(const BatchedRun *batched)
 {
     RunMode mode = profile_run(batched->profile)->mode;
-    return mode != MODE_UNKNOWN && mode != MODE_TRACE;
+    return mode != MODE_UNKNOWN && mode != MODE_TRACE && mode != MODE_COUNT;
 }
 
 static void keep_sample(void *data, const ProfileSample *sample)

@@ -55,6 +55,15 @@ static char *describe_passes(const BatchedRun *batched)
     return g_strdup_printf("%s to %s", run->from, run->until ? run->until : run->from);
 }
 
+/* Counts are totals, so without passes they must be of the same span. */
+static char *describe_span(const BatchedRun *batched)
+{
+    const Run *run = run_of(batched);
+    if (run->mode != MODE_COUNT || run->from)
+        return NULL;
+    return run->start_to_exit ? g_strdup("the whole run") : g_strdup_printf("%.9g s", run->seconds);
+}
+
 static char *describe_unwind(const BatchedRun *batched)
 {
     return g_strdup(run_of(batched)->unwind);
@@ -109,6 +118,7 @@ bool comparable_check(const GPtrArray *runs, GError **error)
            check_setting(runs, "modes", describe_mode, error) &&
            check_setting(runs, "units", describe_unit, error) &&
            check_setting(runs, "passes", describe_passes, error) &&
+           check_setting(runs, "durations", describe_span, error) &&
            check_setting(runs, "unwind methods", describe_unwind, error) &&
            check_setting(runs, "counters", describe_counter, error) &&
            check_setting(runs, "task variables", describe_task_variable, error) &&
@@ -121,7 +131,8 @@ bool comparable_check(const GPtrArray *runs, GError **error)
 static bool rates_differ(const BatchedRun *a, const BatchedRun *b)
 {
     const Run *x = run_of(a), *y = run_of(b);
-    if (x->mode == MODE_UNKNOWN || y->mode == MODE_UNKNOWN || x->mode == MODE_TRACE)
+    if (x->mode == MODE_UNKNOWN || y->mode == MODE_UNKNOWN || x->mode == MODE_TRACE ||
+        x->mode == MODE_COUNT)
         return false;
     if (x->rate != y->rate)
         return true;

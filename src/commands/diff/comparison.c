@@ -61,6 +61,7 @@ static void inspect_runs(Comparison *comparison, const GPtrArray *runs)
     bool has_load = all_cover_idle && !is_unfair &&
                     (has_idle(comparison->before) || has_idle(comparison->after));
     comparison->total_kind = comparison->rules.shares_only ? TOTAL_NONE
+                             : comparison->counts          ? (all_costed ? TOTAL_PASS : TOTAL_COUNT)
                              : comparison->rules.same_work ? TOTAL_COUNT
                              : has_pass                    ? TOTAL_PASS
                              : has_load                    ? TOTAL_LOAD
@@ -85,10 +86,23 @@ static bool passes_repeat(const Comparison *comparison)
                                                  (before->start_to_exit && after->start_to_exit));
 }
 
+/* Of counted runs: what `counter` comes to in one pass, or whatever else their unit is. */
+static double exact_amount(const Comparison *comparison, const RunGroup *group, Counter counter)
+{
+    const Counts *counts = comparison->counts;
+    return run_group_count(group, counter) /
+           (group == comparison->before ? counts->before : counts->after).units;
+}
+
 /* What all samples of `group` stand for, in percent of the base's total. */
 static Estimate scale_of(const Comparison *comparison, const RunGroup *group, Spread spread)
 {
     const RunGroup *base = comparison->before;
+    if (comparison->counts && comparison->total_kind != TOTAL_NONE) {
+        double busy = exact_amount(comparison, base, COUNTER_BUSY);
+        return (Estimate){ .value = 100 * exact_amount(comparison, group, COUNTER_ALL) /
+                                    (busy > 0 ? busy : 1) };
+    }
     if (comparison->total_kind == TOTAL_PASS)
         return estimate_scale(run_group_pass_cost(group, passes_repeat(comparison), spread),
                               100 / fmax(run_pass_cost(run_group_run(base)), 1));
@@ -127,6 +141,9 @@ static Pair measure(const Model *model, Counter part, Counter whole, Pair scale)
 {
     Estimate before = run_group_share(model->comparison->before, part, whole, model->spread);
     Estimate after = run_group_share(model->comparison->after, part, whole, model->spread);
+    if (model->comparison->counts)
+        return (Pair){ { .value = before.value * scale.before.value },
+                       { .value = after.value * scale.after.value } };
     return (Pair){ estimate_product(before, scale.before), estimate_product(after, scale.after) };
 }
 
@@ -239,7 +256,10 @@ static FunctionChange compare_function(const Model *model, Metric metric, double
         .share = change_of(measure_share(model, counter), z_score),
         .cost = change_of(measure_cost(model, counter), z_score),
     };
+    const Counts *counts = model->comparison->counts;
     function.verdict = judge(function.cost, threshold);
+    if (counts && fabs(function.cost.after - function.cost.before) < 100 * counts->resolution)
+        function.verdict = VERDICT_SAME;
     if (function.verdict == VERDICT_REGRESSION &&
         judge(function.share, threshold) != VERDICT_REGRESSION)
         function.verdict = VERDICT_SLOWER;
@@ -250,6 +270,8 @@ static FunctionChange compare_function(const Model *model, Metric metric, double
 static double shortfall_for_new_function(const Comparison *comparison, double z_score)
 {
     const RunGroup *after = comparison->after;
+    if (comparison->counts)
+        return 0;
     if (run_group_count(comparison->before, COUNTER_ALL) == 0 ||
         run_group_count(after, COUNTER_ALL) == 0)
         return INFINITY;
@@ -397,6 +419,7 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
     comparison->before = run_group_new(before, comparison->stacks, detail);
     comparison->after = run_group_new(after, comparison->stacks, detail);
     comparison->rules = rules;
+    comparison->counts = counts_new(before, after, detail);
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
     comparison->base_hides_idle = hides_idle(comparison->before, before);
     comparison->new_hides_idle = hides_idle(comparison->after, after);
@@ -417,6 +440,7 @@ void comparison_free(Comparison *comparison)
     if (!comparison)
         return;
     g_array_unref(comparison->functions);
+    counts_free(comparison->counts);
     run_group_free(comparison->before);
     run_group_free(comparison->after);
     profile_free(comparison->stacks);
@@ -457,12 +481,22 @@ ComparisonOutcome comparison_outcome(const Comparison *comparison)
 
 double comparison_total(const Comparison *comparison, const RunGroup *group)
 {
+    if (comparison->counts)
+        return exact_amount(comparison, group, COUNTER_BUSY);
     if (comparison->total_kind == TOTAL_PASS)
         return run_pass_cost(run_group_run(group));
     double load = run_group_share(group, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
     return load * (comparison->total_kind == TOTAL_COUNT
                        ? run_group_run_weight(group, SPREAD_ANY).value
                        : 100);
+}
+
+CallChange comparison_call_change(const Comparison *comparison, const FunctionChange *function)
+{
+    Counter counter = counter_of_frame(function->frame, function->inclusive);
+    return counts_change(comparison->counts, function->name,
+                         (Amounts){ run_group_count(comparison->before, counter),
+                                    run_group_count(comparison->after, counter) });
 }
 
 double *comparison_stack_costs(const Comparison *comparison, const RunGroup *group)

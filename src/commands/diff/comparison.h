@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "commands/diff/run_group.h"
+#include "commands/diff/counts.h"
 
 typedef struct {
     double total_threshold; /* percent */
@@ -47,6 +47,7 @@ typedef struct {
     RunGroup *before;
     RunGroup *after;
     GateRules rules;
+    Counts *counts;    /* NULL unless the runs were counted, and then nothing is left to chance */
     bool unordered;    /* the samples of some run had to be taken as independent */
     bool one_firmware; /* all runs are of the same build */
     /* No sample of that side is idle, and no idle loop is known, so it may wait in any loop. */
@@ -81,6 +82,9 @@ UndecidedReason comparison_undecided_reason(const Comparison *comparison);
 
 /* The cost of a pass, the CPU load in percent or the count of a run, as `total_kind` says. */
 double comparison_total(const Comparison *comparison, const RunGroup *group);
+
+/* For counted runs. */
+CallChange comparison_call_change(const Comparison *comparison, const FunctionChange *function);
 
 /* A new array of what each stack costs in `group`, in percent of the base's total. */
 double *comparison_stack_costs(const Comparison *comparison, const RunGroup *group);

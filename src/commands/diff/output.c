@@ -22,17 +22,26 @@ static const struct {
 static Table *begin_table(const Comparison *comparison)
 {
     /* Without a total, a share is the same as a cost. */
-    bool shares = comparison->total_kind != TOTAL_NONE;
+    bool shares = comparison->total_kind != TOTAL_NONE && !comparison->counts;
+    bool counts = comparison->counts, percents = !counts || comparison->total_kind == TOTAL_NONE;
     const TableColumn columns[] = {
         { "verdict", "Verdict", ALIGN_LEFT },
-        { "base_cost_percent", "Base", ALIGN_RIGHT },
-        { "new_cost_percent", "New", ALIGN_RIGHT },
-        { "cost_change_points", "Change", ALIGN_RIGHT },
-        { "cost_margin_points", "Margin", ALIGN_RIGHT },
+        { "base_cost_percent", percents ? "Base" : NULL, ALIGN_RIGHT },
+        { "new_cost_percent", percents ? "New" : NULL, ALIGN_RIGHT },
+        { "cost_change_points", percents ? "Change" : NULL, ALIGN_RIGHT },
+        { "cost_margin_points", counts ? NULL : "Margin", ALIGN_RIGHT },
         { "base_share_percent", NULL, ALIGN_RIGHT },
         { "new_share_percent", NULL, ALIGN_RIGHT },
         { "share_change_points", shares ? "Share" : NULL, ALIGN_RIGHT },
         { "share_margin_points", NULL, ALIGN_RIGHT },
+        { counts ? "base_instructions" : NULL, percents ? NULL : "Base", ALIGN_RIGHT },
+        { counts ? "new_instructions" : NULL, percents ? NULL : "New", ALIGN_RIGHT },
+        { counts ? "instruction_change" : NULL, percents ? NULL : "Change", ALIGN_RIGHT },
+        { counts ? "base_calls" : NULL, NULL, ALIGN_RIGHT },
+        { counts ? "new_calls" : NULL, counts ? "Calls" : NULL, ALIGN_RIGHT },
+        { counts ? "base_per_call" : NULL, NULL, ALIGN_RIGHT },
+        { counts ? "new_per_call" : NULL, counts ? "Per call" : NULL, ALIGN_RIGHT },
+        { counts ? "cause" : NULL, counts ? "Cause" : NULL, ALIGN_LEFT },
         { "scope", "Scope", ALIGN_LEFT },
         { "name", "Function", ALIGN_LEFT },
     };
@@ -48,14 +57,45 @@ static void add_change(Table *table, Change change)
     table_cell(table, json_real(change.margin), "\u00b1%.1f", change.margin);
 }
 
-static void add_function(Table *table, const FunctionChange *function, bool has_total)
+static Number show_amount(double amount)
 {
+    return isnan(amount) ? (Number){ "-" } : number_grouped(round(100 * amount) / 100);
+}
+
+/* People see only the second cell. */
+static void add_amounts(Table *table, Amounts amounts)
+{
+    bool differ =
+        amounts.before != amounts.after && !(isnan(amounts.before) && isnan(amounts.after));
+    table_cell(table, number_json(amounts.before), "%s", "");
+    table_cell(table, number_json(amounts.after), "%s%s%s",
+               differ ? show_amount(amounts.before).text : "", differ ? " \u2192 " : "",
+               show_amount(amounts.after).text);
+}
+
+static void add_calls(Table *table, CallChange change)
+{
+    double rise = change.cost.after - change.cost.before;
+    table_cell(table, number_json(change.cost.before), "%s", show_amount(change.cost.before).text);
+    table_cell(table, number_json(change.cost.after), "%s", show_amount(change.cost.after).text);
+    table_cell(table, number_json(rise), "%s%s", rise < 0 ? "-" : "+",
+               show_amount(fabs(rise)).text);
+    add_amounts(table, change.calls);
+    add_amounts(table, change.per_call);
+    table_text(table, change.cause);
+}
+
+static void add_function(Table *table, const Comparison *comparison, const FunctionChange *function)
+{
+    bool has_total = comparison->total_kind != TOTAL_NONE;
     const char *verdict = VERDICTS[function->verdict].name;
     table_cell(table, json_string(verdict), "%s",
                has_total ? verdict : VERDICTS[function->verdict].of_share);
     table_tone(table, VERDICTS[function->verdict].tone);
     add_change(table, function->cost);
     add_change(table, function->share);
+    add_calls(table, comparison->counts ? comparison_call_change(comparison, function)
+                                        : (CallChange){ 0 });
     table_text(table, function->inclusive ? "inclusive" : "own");
     table_name(table, function->name);
 }
@@ -131,6 +171,19 @@ static void add_caveats(Table *table, const Comparison *comparison)
                    before, after);
 }
 
+static void explain_counts(Table *table, const Comparison *comparison, bool listed)
+{
+    const Counts *counts = comparison->counts;
+    g_autofree char *unit = comparison_counted_unit(comparison);
+    if (!listed)
+        table_note(table, "No function changed.");
+    else if (comparison->total_kind != TOTAL_NONE)
+        table_note(table, "Costs are instructions %s.", unit);
+    if (counts->before.is_saturated && counts->after.is_saturated)
+        table_note(table, "Both runs were busy until their time was up, so they may have done "
+                          "different work. To compare the same, record with --from and --until.");
+}
+
 static void write_table(const Comparison *comparison, Format format, bool all, FILE *stream)
 {
     g_autoptr(Table) table = begin_table(comparison);
@@ -138,14 +191,16 @@ static void write_table(const Comparison *comparison, Format format, bool all, F
     for (guint i = 0; i < comparison->functions->len; i++) {
         const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
         if (all || function->verdict != VERDICT_SAME) {
-            add_function(table, function, has_total);
+            add_function(table, comparison, function);
             listed = true;
         }
     }
     g_autofree char *headline = comparison_headline(comparison);
     add_captions(table, comparison, headline);
     add_json_keys(table, comparison, headline);
-    if (listed)
+    if (comparison->counts)
+        explain_counts(table, comparison, listed);
+    else if (listed)
         table_note(table, "%s A change beyond its margin is more than chance.",
                    has_total ? "Costs are in percent of the base total."
                              : "Shares are in percent of all samples.");
@@ -161,9 +216,9 @@ static void write_flame_graph(const Comparison *comparison, FILE *stream)
     g_autofree double *after = comparison_stack_costs(comparison, comparison->after);
     g_autofree char *title = comparison_headline(comparison);
     g_autofree char *total = comparison_total_line(comparison);
-    g_autofree char *subtitle =
-        g_strdup_printf("Red rose and blue fell, by chance or not. Total: %s",
-                        total ? total : "unknown, and taken as equal");
+    g_autofree char *subtitle = g_strdup_printf("Red rose and blue fell%s. Total: %s",
+                                                comparison->counts ? "" : ", by chance or not",
+                                                total ? total : "unknown, and taken as equal");
     double strong_change = 2 * fmax(comparison->rules.share_threshold, 1);
     flame_write_change(
         &(FlameChange){ comparison->stacks, before, after, strong_change, title, subtitle },

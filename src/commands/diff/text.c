@@ -33,6 +33,16 @@ static void append_names(GString *text, const GPtrArray *names)
         g_string_append_printf(text, " and %u more", names->len - MAX_NAMED);
 }
 
+static void append_cause(GString *text, const Comparison *comparison)
+{
+    const FunctionChange *worst = &g_array_index(comparison->functions, FunctionChange, 0);
+    const char *cause = comparison_call_change(comparison, worst).cause;
+    g_autofree char *name = brief_name(worst->name);
+    if (cause)
+        g_string_append_printf(text, " %s %s%s.", name,
+                               g_str_has_prefix(cause, "costs") ? "" : "is ", cause);
+}
+
 static char *describe_regression(const Comparison *comparison)
 {
     GString *text = g_string_new("Regression: ");
@@ -47,6 +57,8 @@ static char *describe_regression(const Comparison *comparison)
     g_string_append(text, comparison->rules.shares_only ? " rose."
                           : names->len                  ? " got slower."
                                                         : ".");
+    if (comparison->counts && names->len)
+        append_cause(text, comparison);
     return g_string_free(text, FALSE);
 }
 
@@ -98,12 +110,32 @@ const char *comparison_total_unit(const Comparison *comparison)
                                                    : run_unit_name(run->unit);
 }
 
+char *comparison_counted_unit(const Comparison *comparison)
+{
+    const char *yardstick = comparison->counts->yardstick;
+    g_autofree char *name = yardstick ? brief_name(yardstick) : NULL;
+    return name ? g_strconcat("a call of ", name, NULL)
+                : g_strdup(run_group_run(comparison->before)->from ? "a pass" : "a run");
+}
+
+static char *describe_counted_total(const Comparison *comparison, double before, double after)
+{
+    g_autofree char *unit = comparison_counted_unit(comparison);
+    return g_strdup_printf("%s \u2192 %s instructions %s, %s%s (%+.1f%%)",
+                           number_grouped(before).text, number_grouped(after).text, unit,
+                           after < before ? "-" : "+", number_grouped(fabs(after - before)).text,
+                           before == after ? 0
+                                           : comparison->total.after - comparison->total.before);
+}
+
 char *comparison_total_line(const Comparison *comparison)
 {
     if (comparison->total_kind == TOTAL_NONE)
         return NULL;
     double before = comparison_total(comparison, comparison->before);
     double after = comparison_total(comparison, comparison->after);
+    if (comparison->counts)
+        return describe_counted_total(comparison, before, after);
     if (comparison->total_kind == TOTAL_LOAD && comparison->new_hides_idle)
         return g_strdup_printf(
             "CPU load %.1f%% \u2192 unknown, since no new sample is idle; if the "

@@ -15,6 +15,9 @@ char *comparison_moved_line(const Comparison *comparison);
 /* Borrowed: what comparison_total() counts, such as "cycles". */
 const char *comparison_total_unit(const Comparison *comparison);
 
+/* For counted runs, what their amounts are of, such as "a pass". */
+char *comparison_counted_unit(const Comparison *comparison);
+
 /* What would decide an undecided comparison. */
 char *comparison_advice(const Comparison *comparison);
 

@@ -100,21 +100,13 @@ static void push(CallStack *stack, OpenCall call, bool is_truncated)
     begin(stack, index, !call.hook && !call.is_timed);
 }
 
-static void count_return(CallCounts *counts, uint64_t cycles)
-{
-    counts->min = counts->timed ? MIN(counts->min, cycles) : cycles;
-    counts->max = MAX(counts->max, cycles);
-    counts->sum += cycles;
-    counts->timed++;
-}
-
 static void pop(CallStack *stack, bool returned)
 {
     OpenCall call = *innermost(stack);
     g_array_set_size(stack->open, stack->open->len - 1);
     log_event(stack, CALL_END, &call, !returned);
     if (returned && call.is_timed)
-        count_return(calls_of(stack->log->calls, call.function->name), call.cycles);
+        call_counts_add_return(calls_of(stack->log->calls, call.function->name), call.cycles);
     OpenCall *outer = innermost(stack);
     if (outer && outer->exception == call.exception)
         outer->cycles += call.cycles;

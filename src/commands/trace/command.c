@@ -6,6 +6,7 @@
 #include "cli/session.h"
 #include "cli/values.h"
 #include "commands/commands.h"
+#include "commands/trace/counted.h"
 #include "commands/trace/ring.h"
 #include "commands/trace/summary.h"
 #include "elf/symbols.h"
@@ -35,6 +36,8 @@ typedef struct {
     uint64_t clock_rate;
     const char *counter;
     bool inlines;
+    bool counts; /* on QEMU, with no hooks */
+    CountedTrace *counted;
 } Trace;
 
 static void add_options(Options *options, Arguments *arguments)
@@ -113,6 +116,10 @@ static bool prepare(Trace *trace, const Arguments *arguments, CliSession *sessio
     trace->counter = arguments->counter ? arguments->counter : "auto";
     setup->image = cli_session_image(session);
     setup->rtos = cli_session_rtos(session);
+    trace->counts = cli_session_is_qemu(session) && !trace_ring_is_linked(setup->image) &&
+                    !arguments->counter && !arguments->clock_bits && !arguments->task_variable;
+    if (trace->counts)
+        return true;
     return trace_ring_find(setup->image, &setup->info, error) &&
            parse_address("--counter", arguments->counter, setup->image, &setup->counter, error) &&
            parse_address("--task-variable", arguments->task_variable, setup->image,
@@ -135,6 +142,41 @@ static void show_progress(const TraceTotals *totals, double seconds)
 {
     console_progress("Tracing: %s events in %.1f s (Ctrl-C ends the run)",
                      number_grouped((double)totals->events).text, seconds);
+}
+
+static bool show_count(void *data, GError **error G_GNUC_UNUSED)
+{
+    const Trace *trace = data;
+    show_progress(&(TraceTotals){ .events = counted_trace_events(trace->counted) },
+                  profile_run(trace->setup.profile)->seconds);
+    return true;
+}
+
+static bool count(Trace *trace, CliSession *session, GError **error)
+{
+    const TracerSetup *setup = &trace->setup;
+    Attachment attachment = { .counts = true,
+                              .expectation = trace->expectation,
+                              .duration = setup->duration };
+    if (!cli_session_attach(session, attachment, error))
+        return false;
+    Run *run = profile_edit_run(setup->profile);
+    cli_session_describe(session, run);
+    run->mode = MODE_COUNT;
+    run->unit = UNIT_INSTRUCTIONS;
+    CounterSetup counter = { .cores = cli_session_cores(session),
+                             .image = setup->image,
+                             .unwinder = setup->unwinder,
+                             .unwind = { UNWIND_AUTO },
+                             .rtos = setup->rtos,
+                             .profile = setup->profile,
+                             .duration = setup->duration,
+                             .max_calls = setup->max_events - setup->max_events / 2 };
+    trace->counted = counted_trace_new(counter, setup->calls);
+    bool done = counted_trace_run(trace->counted, (Poller){ show_count, trace }, error);
+    trace->result.has_begun = true;
+    trace->result.totals.events = counted_trace_events(trace->counted);
+    return done;
 }
 
 static bool record(Trace *trace, CliSession *session, GError **error)
@@ -166,7 +208,10 @@ static void write_format(Format format, FILE *stream, void *data)
         return;
     }
     g_autoptr(Table) table = call_table_new(setup->profile, setup->calls, trace->inlines);
-    trace_summary_add(&trace->result, table);
+    if (trace->counts)
+        counted_trace_summary_add(trace->counted, table);
+    else
+        trace_summary_add(&trace->result, table);
     table_write(table, format, stream);
 }
 
@@ -189,7 +234,10 @@ static bool report(Trace *trace, ProfileOutputs *outputs, GError **error)
     bool written =
         profile_outputs_write(outputs, &failure) && calls_check(trace->setup.calls, &failure);
     error_add(error, failure);
-    trace_summary_print(&trace->result, trace->setup.profile);
+    if (trace->counts)
+        counted_trace_summary_print(trace->counted);
+    else
+        trace_summary_print(&trace->result, trace->setup.profile);
     return written;
 }
 
@@ -212,21 +260,24 @@ static bool run_trace(int argc, char **argv, GError **error)
         (outputs_include(files, FORMAT_CHROME) && !calls_keep_events(calls, error)))
         return false;
 
-    warn_of_naked_functions(trace.setup.image);
+    if (!trace.counts)
+        warn_of_naked_functions(trace.setup.image);
     trace.setup.unwinder = cli_session_analyze(
-        session, (UnwindOptions){ UNWIND_AUTO, .through_interrupts = true }, error);
-    bool done = trace.setup.unwinder && record(&trace, session, error);
+        session, (UnwindOptions){ UNWIND_AUTO, .through_interrupts = !trace.counts }, error);
+    bool done = trace.setup.unwinder && (trace.counts ? count : record)(&trace, session, error);
     done = cli_session_close(session, error) && done;
     profile_edit_run(profile)->crashes = cli_session_firmware_failed(session);
     bool has_result = trace.result.has_begun && (done || trace.result.totals.events > 0);
     /* The cause comes before what follows from it, such as an older file that is kept. */
     done = done && check_events(&trace.result, error);
-    return has_result && report(&trace, outputs, error) && done;
+    done = has_result && report(&trace, outputs, error) && done;
+    counted_trace_free(trace.counted);
+    return done;
 }
 
 const Command trace_command = {
     .name = "trace",
-    .summary = "Count and time every call, through entry and exit hooks",
+    .summary = "Count and time every call, through hooks or on QEMU",
     .example = "fpprof trace --elf app.elf -o calls.txt -o calls.trace.json",
     .run = run_trace,
 };

@@ -1,5 +1,6 @@
 #include "commands/trace/ring.h"
 
+#include "elf/symbols.h"
 #include "target/memory.h"
 
 static const StubPart HOOKS = { "fpprof_trace_info", FPPROF_TRACE_VERSION, "fpprof_trace.c",
@@ -8,6 +9,11 @@ static const StubPart HOOKS = { "fpprof_trace_info", FPPROF_TRACE_VERSION, "fppr
 enum { MAX_SLOTS = 1 << 20 };
 
 #define MEMBER(ring, name) ((ring)->info.state + (uint32_t)offsetof(FpprofTrace, name))
+
+bool trace_ring_is_linked(const Image *image)
+{
+    return image_find_symbol(image, HOOKS.symbol);
+}
 
 bool trace_ring_find(const Image *image, FpprofTraceInfo *info, GError **error)
 {

@@ -14,6 +14,8 @@ typedef struct {
     bool overwrites;
 } TraceRing;
 
+bool trace_ring_is_linked(const Image *image);
+
 /* Fails unless `image` has the hooks. */
 bool trace_ring_find(const Image *image, FpprofTraceInfo *info, GError **error);
 

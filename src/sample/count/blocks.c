@@ -3,7 +3,7 @@
 #include "elf/code.h"
 #include "target/memory.h"
 
-enum { MAX_BLOCKS = 1 << 23 };
+enum { MAX_BLOCKS = TOKEN_RESUMPTION >> TOKEN_NUMBER_SHIFT };
 enum { SP_BIT = 1 << CPU_SP, PC_BIT = 1 << CPU_PC };
 
 Blocks blocks_new(const Image *image, Target *target)
@@ -77,8 +77,26 @@ static bool is_wfi(const uint16_t code[2])
     return code[0] == 0xBF30 || (code[0] == 0xF3AF && code[1] == 0x8003);
 }
 
+/* Whether it loads callee-saved registers in bulk, from somewhere else than its own stack. */
+static bool loads_saved_registers(const ThumbInstruction *instruction)
+{
+    enum { R5_TO_R7 = 0x00E0, R8_TO_R11 = 0x0F00 };
+    return instruction->operation == THUMB_LOAD && instruction->rn != CPU_SP &&
+           ((instruction->writes & R5_TO_R7) == R5_TO_R7 ||
+            (instruction->writes & R8_TO_R11) == R8_TO_R11);
+}
+
+static bool sets_psp(const Image *image, const Symbol *function)
+{
+    for (Sweep sweep = sweep_new(image, function->range); sweep_next(&sweep);)
+        if (sweep.instruction.operation == THUMB_SET_PSP)
+            return true;
+    return false;
+}
+
 /* Fills in what the last instruction of `block` decides, and returns its token's flags. */
-static uint32_t end_block(Block *block, const uint16_t code[2], uint16_t *on_stack)
+static uint32_t end_block(const Image *image, Block *block, const uint16_t code[2],
+                          uint16_t *on_stack)
 {
     ThumbInstruction instruction = thumb_decode(block->last, code[0], code[1]);
     block->exit = exit_of(&instruction, code[0], block->function);
@@ -88,7 +106,11 @@ static uint32_t end_block(Block *block, const uint16_t code[2], uint16_t *on_sta
     block->selects_stack = instruction.operation == THUMB_SELECT_STACK && !block->in_handler;
     bool switches = switches_stack(&instruction, on_stack);
     block->switches_stack |= switches;
-    return (switches ? TOKEN_SWITCHES : 0) | (block->selects_stack ? TOKEN_PAUSES : 0) |
+    bool restores = block->in_handler && block->function && loads_saved_registers(&instruction) &&
+                    sets_psp(image, block->function);
+    return (block->in_handler ? 0 : TOKEN_IN_THREAD) | (block->is_entry ? TOKEN_ENTERS : 0) |
+           (restores ? TOKEN_RESTORES : 0) | (switches ? TOKEN_SWITCHES : 0) |
+           (block->selects_stack ? TOKEN_PAUSES : 0) |
            (block_is_indirect(block) ? TOKEN_JUMPS : 0) | (is_wfi(code) ? TOKEN_SLEEPS : 0) |
            (code[0] == THUMB_SEMIHOSTING_BKPT ? TOKEN_SEMIHOSTS : 0);
 }
@@ -111,7 +133,7 @@ static void add_translation(Blocks *blocks, uint32_t *words, size_t length, cons
         block->last = words[i];
         block->length++;
         words[i] = blocks->by_number->len << TOKEN_NUMBER_SHIFT | (begins ? TOKEN_BEGINS : 0) |
-                   end_block(block, &code[2 * i], &on_stack);
+                   end_block(blocks->image, block, &code[2 * i], &on_stack);
         g_ptr_array_add(blocks->by_number, block);
     }
 }

@@ -136,6 +136,12 @@ static bool is_restart(const Context *context, const Block *block)
     return context && block->start == context->last->last && context->last->exit == EXIT_NEXT;
 }
 
+/* Only after a branch, since other ends of blocks differ between runs. */
+static bool is_flush_due(const InstructionCounter *counter, const Context *context)
+{
+    return counter->executed >= counter->next_flush && context->last->exit == EXIT_BRANCH;
+}
+
 static void run_block(InstructionCounter *counter, Block *block)
 {
     Context *context = shadow_running(counter->shadow);
@@ -144,12 +150,8 @@ static void run_block(InstructionCounter *counter, Block *block)
             return;
         block = blocks_skip_first(&counter->blocks, block);
     }
-    if (!counter->has_arrived) {
-        /* Only after a branch, since other ends of blocks differ between runs. */
-        if (counter->executed >= counter->next_flush && context->last->exit != EXIT_NEXT)
-            flush(counter);
+    if (!counter->has_arrived)
         context = shadow_enter(counter->shadow, block);
-    }
     if (counter->is_over)
         return;
     if (block->length > counter->limit - counter->executed)
@@ -162,6 +164,8 @@ static void run_block(InstructionCounter *counter, Block *block)
     context->executed += block->length;
     counter->executed += block->length;
     counter->has_arrived = counter->is_call = false;
+    if (is_flush_due(counter, context))
+        flush(counter);
     if (counter->executed == counter->limit)
         counter->core->target->ended = QEMU_TIME_IS_UP;
     if (counter->executed == counter->limit || counter->calls >= counter->setup.max_calls)
@@ -173,7 +177,16 @@ static uint64_t execute(void *data, const uint32_t *tokens, size_t count)
     InstructionCounter *counter = data;
     uint64_t instructions = 0;
     for (size_t i = 0; i < count; i++) {
+        uint32_t sp = 0;
+        if (tokens[i] == TOKEN_RESUMPTION) {
+            sp = tokens[i + 1];
+            i += 2;
+        }
         Block *block = blocks_find(&counter->blocks, tokens[i]);
+        if (sp && !counter->is_over) {
+            shadow_resume(counter->shadow, block, sp);
+            counter->has_arrived = true;
+        }
         instructions += block->length;
         if (!counter->is_over)
             run_block(counter, block);
@@ -189,13 +202,13 @@ static bool translate(void *data, uint32_t *block, size_t length, GError **error
            blocks_translate(&counter->blocks, block, length, in_handler, error);
 }
 
-static bool arrive(void *data, uint32_t token, bool *is_switching, GError **error)
+static bool arrive(void *data, uint32_t token, StackSwitch *change, GError **error)
 {
     InstructionCounter *counter = data;
-    const Block *block = blocks_find(&counter->blocks, token);
-    *is_switching &= !counter->is_over;
-    counter->has_arrived = *is_switching;
-    return !*is_switching || shadow_arrive(counter->shadow, block, is_switching, error);
+    counter->has_arrived = true;
+    change->is_over = counter->is_over;
+    return counter->is_over ||
+           shadow_arrive(counter->shadow, blocks_find(&counter->blocks, token), change, error);
 }
 
 static uint32_t address_of(void *data, uint32_t token)

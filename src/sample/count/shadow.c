@@ -13,7 +13,6 @@ struct Shadow {
     GPtrArray *handlers; /* outermost first */
     GHashTable *vectors; /* a handler's address to its exception, or to one of them */
     uint32_t reset_handler;
-    bool is_switching;
     Snapshot snapshot;
 };
 
@@ -103,7 +102,7 @@ static bool has_returned(const Shadow *shadow)
     const Context *handler = shadow->running;
     BlockExit exit = handler->last->exit;
     return !context_top(handler)->return_address &&
-           (exit == EXIT_RETURN || (exit == EXIT_JUMP && shadow->is_switching));
+           (exit == EXIT_RETURN || (exit == EXIT_JUMP && handler->is_switching));
 }
 
 /* An exception may come between a jump and its target, and then looks like that target. */
@@ -170,21 +169,26 @@ Context *shadow_enter(Shadow *shadow, const Block *block)
     return shadow->running;
 }
 
-bool shadow_arrive(Shadow *shadow, const Block *block, bool *is_switching, GError **error)
+bool shadow_arrive(Shadow *shadow, const Block *block, StackSwitch *change, GError **error)
 {
     const Context *before = shadow->running;
-    bool has_jumped = before && block_is_indirect(before->last);
-    shadow->is_switching = *is_switching;
-    if (!*is_switching || block->in_handler || !has_jumped || is_reset(shadow, block)) {
+    if (is_reset(shadow, block) || block->in_handler || !block_is_indirect(before->last)) {
         bool has_moved = before && before->last->selects_stack && !block->in_handler;
+        change->is_over = change->has_new_stack = is_reset(shadow, block);
         shadow_enter(shadow, block);
         return !has_moved || threads_note_stack(shadow->threads, shadow->thread, error);
     }
     leave_handlers(shadow, 0, true);
-    bool switched = threads_switch(shadow->threads, &shadow->thread, block, error);
+    bool switched = threads_switch(shadow->threads, &shadow->thread, block, change, error);
     Context *thread = shadow->running = shadow->thread;
     /* An interrupt may have come between a thread's own switch and the jump that ends it. */
     thread->is_switching &= !block_is_indirect(thread->last);
-    *is_switching = shadow->is_switching = thread->is_switching;
+    change->is_over = !thread->is_switching;
     return switched;
+}
+
+void shadow_resume(Shadow *shadow, const Block *block, uint32_t sp)
+{
+    leave_handlers(shadow, 0, true);
+    shadow->running = shadow->thread = threads_resume(shadow->threads, block, sp);
 }

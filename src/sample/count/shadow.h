@@ -20,5 +20,8 @@ bool shadow_find_mode(Shadow *shadow, uint32_t address, bool *in_handler, GError
 /* Returns the context in which `block` runs, whose `last` the caller must then set. */
 Context *shadow_enter(Shadow *shadow, const Block *block);
 
-/* The same for a core that is about to run `block`, and may be switching stacks. */
-bool shadow_arrive(Shadow *shadow, const Block *block, bool *is_switching, GError **error);
+/* The same for a core that is about to run `block`, amid a switch of stacks. */
+bool shadow_arrive(Shadow *shadow, const Block *block, StackSwitch *change, GError **error);
+
+/* The same for a thread that a handler has switched to, and whose stack holds `sp`. */
+void shadow_resume(Shadow *shadow, const Block *block, uint32_t sp);

@@ -133,13 +133,14 @@ static bool may_enter(const Threads *threads, const Context *thread, const Block
             (context_expects(thread, block->start) && !block_calls(last)));
 }
 
-static Context *owner_of_sp(const Threads *threads, const Block *block, uint32_t handle)
+static Context *owner_of_sp(const Threads *threads, const Block *block, uint32_t sp,
+                            uint32_t handle)
 {
     const ThreadStack *nearest = NULL;
     for (guint i = 0; i < threads->stacks->len; i++) {
         const ThreadStack *stack = stack_at(threads, i);
-        if (stack->top >= register_value(threads, CPU_SP) &&
-            (!nearest || stack->top < nearest->top) && may_resume(stack->thread, block) &&
+        if (stack->top >= sp && (!nearest || stack->top < nearest->top) &&
+            may_resume(stack->thread, block) &&
             (!block->is_entry || may_enter(threads, stack->thread, block, handle)))
             nearest = stack;
     }
@@ -208,11 +209,11 @@ static bool enter_new_stack(Threads *threads, Context **thread, const Block *blo
                             GError **error)
 {
     const Task *old = task_of(*thread), *task = NULL;
-    if (!find_task(threads, block, handle, &task, error))
+    bool is_system_call = old && old->handle == handle && (*thread)->last->exit == EXIT_SVC;
+    if (!is_system_call && !find_task(threads, block, handle, &task, error))
         return false;
     bool keeps_task = old ? old->handle == handle : !task;
-    bool is_system_call = old && !task && (*thread)->last->exit == EXIT_SVC;
-    if (keeps_task && (is_system_call || calls_on_new_stack(*thread))) {
+    if (is_system_call || (keeps_task && calls_on_new_stack(*thread))) {
         add_stack(threads, *thread, register_value(threads, CPU_SP));
         context_follow(*thread, block);
     } else {
@@ -222,16 +223,29 @@ static bool enter_new_stack(Threads *threads, Context **thread, const Block *blo
     return true;
 }
 
-bool threads_switch(Threads *threads, Context **thread, const Block *block, GError **error)
+Context *threads_resume(Threads *threads, const Block *block, uint32_t sp)
 {
-    Context *next = block->is_entry ? NULL : sole_candidate(threads, block);
+    Context *thread = owner_of_sp(threads, block, sp, 0);
+    if (!thread)
+        return start(threads, NULL, block, sp);
+    context_follow(thread, block);
+    return thread;
+}
+
+bool threads_switch(Threads *threads, Context **thread, const Block *block, StackSwitch *change,
+                    GError **error)
+{
+    Context *next = block->is_entry || change->wants_sp ? NULL : sole_candidate(threads, block);
     uint32_t handle = 0;
     if (!next) {
         if (!read_registers(threads, error) ||
             (block->is_entry && !read_handle(threads, &handle, error)))
             return false;
-        next = calls_on_new_stack(*thread) ? NULL : owner_of_sp(threads, block, handle);
+        uint32_t sp = register_value(threads, CPU_SP);
+        next = calls_on_new_stack(*thread) ? NULL : owner_of_sp(threads, block, sp, handle);
+        change->sp = change->wants_sp ? sp : 0;
     }
+    change->has_new_stack = !next;
     if (!next)
         return read_handle(threads, &handle, error) &&
                enter_new_stack(threads, thread, block, handle, error);

@@ -13,10 +13,14 @@ void threads_free(Threads *threads);
 /* Ends all threads, and starts the one that runs from reset. */
 Context *threads_reset(Threads *threads, const Block *first);
 
+/* The thread whose stack holds `sp`, brought up to date for `block`, which is no entry. */
+Context *threads_resume(Threads *threads, const Block *block, uint32_t sp);
+
 /* These need a core that is about to run `block`, in Thread mode. */
 
 /* `thread` has moved to another stack. */
 bool threads_note_stack(Threads *threads, Context *thread, GError **error);
 
 /* `thread` ran last, and becomes the one that goes on, brought up to date for `block`. */
-bool threads_switch(Threads *threads, Context **thread, const Block *block, GError **error);
+bool threads_switch(Threads *threads, Context **thread, const Block *block, StackSwitch *change,
+                    GError **error);

@@ -58,6 +58,20 @@ static bool handle_disconnect(Counting *counting, const GError *cause, GError **
                             error);
 }
 
+static bool follow_switch(Counting *counting, GError **error)
+{
+    PluginMemory *memory = counting->plugin.memory;
+    StackSwitch change = { .wants_sp = memory->restored_from };
+    if (!counting->observer->arrive(counting->data, memory->next, &change, error))
+        return false;
+    memory->is_switching = !change.is_over;
+    if (change.has_new_stack)
+        plugin_forget_resumptions(memory);
+    else if (change.is_over && change.sp)
+        *plugin_resumption(memory) = (Resumption){ memory->restored_from, change.sp };
+    return true;
+}
+
 static bool take_turn(Counting *counting, PluginPause pause, GError **error)
 {
     PluginMemory *memory = counting->plugin.memory;
@@ -77,10 +91,7 @@ static bool take_turn(Counting *counting, PluginPause pause, GError **error)
         counting->target.ended = QEMU_TIME_IS_UP;
         return true;
     }
-    bool is_switching = memory->is_switching;
-    bool arrived = observer->arrive(counting->data, memory->next, &is_switching, error);
-    memory->is_switching = is_switching;
-    return arrived;
+    return !memory->is_switching || follow_switch(counting, error);
 }
 
 static bool give_turn(Counting *counting, GError **error)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <string.h>
 
 #include "target/qemu/tokens.h"
 
@@ -31,14 +32,32 @@ typedef enum {
     PAUSE_SEMIHOST   /* the log ends with a semihosting call, which is yet to be made */
 } PluginPause;
 
-enum { PLUGIN_LOG_TOKENS = 1 << 16 };
+enum { PLUGIN_LOG_TOKENS = 1 << 18, PLUGIN_RESUMPTIONS = 1021 };
+
+/* What fpprof has found at the end of an earlier switch, which spares later ones their pause. */
+typedef struct {
+    uint32_t restored_from;
+    uint32_t sp;
+} Resumption;
 
 typedef struct {
     uint32_t core;
-    uint32_t is_switching; /* set by TOKEN_SWITCHES, and cleared by fpprof */
+    uint32_t is_switching;  /* set by TOKEN_SWITCHES */
+    uint32_t restored_from; /* the address of this switch's last TOKEN_RESTORES, or 0 */
+    Resumption resumptions[PLUGIN_RESUMPTIONS];
     uint32_t next;
     uint32_t block_length;
     uint32_t block[MAX_BLOCK_INSTRUCTIONS];
     uint32_t log_length; /* fpprof empties the log in each of its turns */
     uint32_t log[PLUGIN_LOG_TOKENS];
 } PluginMemory;
+
+static inline Resumption *plugin_resumption(PluginMemory *memory)
+{
+    return &memory->resumptions[memory->restored_from / 4 % PLUGIN_RESUMPTIONS];
+}
+
+static inline void plugin_forget_resumptions(PluginMemory *memory)
+{
+    memset(memory->resumptions, 0, sizeof memory->resumptions);
+}

@@ -1,0 +1,153 @@
+#include "commands/diff/counts.h"
+
+#include <math.h>
+
+/* The last call is cut short, which must hardly matter. */
+static const double MIN_YARDSTICK_CALLS = 50;
+
+static const Run *run_at(const GPtrArray *runs, guint index)
+{
+    return profile_run(batched_run_profile(runs->pdata[index]));
+}
+
+static bool are_counted(const GPtrArray *runs)
+{
+    for (guint i = 0; i < runs->len; i++)
+        if (run_at(runs, i)->mode != MODE_COUNT)
+            return false;
+    return true;
+}
+
+static void find_hosts(CountedSide *side, const Profile *view)
+{
+    for (StackId id = 0; id < profile_stack_count(view); id++) {
+        const ProfileStack *stack = profile_stack(view, id);
+        const char *host = NULL;
+        for (size_t i = 0; i < stack->depth; i++) {
+            const ProfileFrame *frame = profile_frame(view, stack->frames[i]);
+            if (!frame->inlined)
+                host = frame->name;
+            else if (host && !g_hash_table_contains(side->hosts, frame->name))
+                g_hash_table_insert(side->hosts, (void *)(uintptr_t)frame->name,
+                                    (void *)(uintptr_t)host);
+        }
+    }
+}
+
+static CountedSide side_new(const GPtrArray *runs, Detail detail)
+{
+    CountedSide side = { .is_saturated = true,
+                         .views = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free),
+                         .costs = call_costs_new(),
+                         .hosts = g_hash_table_new(g_str_hash, g_str_equal) };
+    detail.inline_marks = true;
+    for (guint i = 0; i < runs->len; i++) {
+        const Run *run = run_at(runs, i);
+        Profile *view = view_new(batched_run_profile(runs->pdata[i]), detail);
+        g_ptr_array_add(side.views, view);
+        call_costs_add(side.costs, view);
+        find_hosts(&side, view);
+        side.units += run->from ? (double)run->costed_passes : 1;
+        side.is_saturated &= !run->from && run->never_slept && !run->idle_samples;
+    }
+    side.units = fmax(side.units, 1);
+    return side;
+}
+
+/* The costliest function that both sides call over and over: the body of the main loop. */
+static const char *find_yardstick(const Counts *counts)
+{
+    const char *best = NULL;
+    double best_cost = 0;
+    g_autoptr(GList) names =
+        g_list_sort(g_hash_table_get_keys(counts->before.costs), (GCompareFunc)strcmp);
+    for (const GList *name = names; name; name = name->next) {
+        CallCost before = call_costs_of(counts->before.costs, name->data);
+        CallCost after = call_costs_of(counts->after.costs, name->data);
+        double cost = fmin(before.total, after.total);
+        if (fmin(before.calls, after.calls) >= MIN_YARDSTICK_CALLS && cost > best_cost) {
+            best = name->data;
+            best_cost = cost;
+        }
+    }
+    return best;
+}
+
+Counts *counts_new(const GPtrArray *before, const GPtrArray *after, Detail detail)
+{
+    if (!are_counted(before) || !are_counted(after))
+        return NULL;
+    Counts *counts = g_new(Counts, 1);
+    *counts = (Counts){ side_new(before, detail), side_new(after, detail), NULL, 0 };
+    if (counts->before.is_saturated && counts->after.is_saturated)
+        counts->yardstick = find_yardstick(counts);
+    if (counts->yardstick) {
+        counts->before.units = call_costs_of(counts->before.costs, counts->yardstick).calls;
+        counts->after.units = call_costs_of(counts->after.costs, counts->yardstick).calls;
+        counts->resolution = 1 / fmin(counts->before.units, counts->after.units);
+    }
+    return counts;
+}
+
+static void side_clear(CountedSide *side)
+{
+    g_hash_table_unref(side->hosts);
+    g_hash_table_unref(side->costs);
+    g_ptr_array_unref(side->views);
+}
+
+void counts_free(Counts *counts)
+{
+    if (!counts)
+        return;
+    side_clear(&counts->before);
+    side_clear(&counts->after);
+    g_free(counts);
+}
+
+static double calls_of(const CountedSide *side, const char *name)
+{
+    double calls = call_costs_of(side->costs, name).calls;
+    const char *host = g_hash_table_lookup(side->hosts, name);
+    return calls == 0 && host ? call_costs_of(side->costs, host).calls : calls;
+}
+
+static bool moves_with(Amounts factor, double rise, double resolution)
+{
+    return (factor.after - factor.before) * copysign(1, rise) > 2 * resolution * factor.before;
+}
+
+static const char *find_cause(CallChange change, double resolution)
+{
+    static const char *const causes[2][4] = {
+        { NULL, "called less often", "costs less per call",
+          "called less often and costs less per call" },
+        { NULL, "called more often", "costs more per call",
+          "called more often and costs more per call" },
+    };
+    double rise = change.cost.after - change.cost.before;
+    if (rise == 0)
+        return NULL;
+    if (change.cost.before == 0 || change.cost.after == 0)
+        return rise > 0 ? "new" : "gone";
+    bool by_calls = moves_with(change.calls, rise, resolution);
+    bool by_cost = moves_with(change.per_call, rise, resolution);
+    return causes[rise > 0][by_calls + 2 * by_cost];
+}
+
+CallChange counts_change(const Counts *counts, const char *name, Amounts instructions)
+{
+    const CountedSide *before = &counts->before, *after = &counts->after;
+    Amounts calls = { calls_of(before, name), calls_of(after, name) };
+    /* Such as main, whose one call is no part of the work that the yardstick measures. */
+    if (counts->yardstick && calls.before == 1 && calls.after == 1)
+        calls = (Amounts){ 0 };
+    CallChange change = {
+        .cost = { instructions.before / before->units, instructions.after / after->units },
+        .calls = { calls.before / before->units, calls.after / after->units },
+        .per_call = { calls.before > 0 ? instructions.before / calls.before : NAN,
+                      calls.after > 0 ? instructions.after / calls.after : NAN },
+    };
+    change.cause = find_cause(change, counts->resolution);
+    return change;
+}

@@ -1,0 +1,39 @@
+/* What counted runs add to a comparison: amounts that are exact, and how often each function was
+ * called. */
+#pragma once
+
+#include "commands/diff/run_group.h"
+#include "profile/call_costs.h"
+
+/* The base runs or the new ones. */
+typedef struct {
+    double units;      /* that the amounts are divided by: passes, runs, or calls of `yardstick` */
+    bool is_saturated; /* ran out of time and never idled, so its total says nothing of speed */
+    GPtrArray *views;
+    CallCosts *costs;
+    GHashTable *hosts; /* the name of inlined code to that of a function that holds it */
+} CountedSide;
+
+typedef struct {
+    CountedSide before, after;
+    const char *yardstick; /* if both sides are saturated, a function that shows the work done */
+    double resolution; /* then the share that its last call, which is cut short, has; otherwise 0 */
+} Counts;
+
+/* NULL unless all the runs, which are BatchedRuns, were counted. */
+Counts *counts_new(const GPtrArray *before, const GPtrArray *after, Detail detail);
+void counts_free(Counts *counts);
+
+typedef struct {
+    double before, after;
+} Amounts;
+
+/* A function's cost for each unit is its calls times its cost per call, which is NAN without a
+ * call. Inlined code has the calls of its host. */
+typedef struct {
+    Amounts cost, calls, per_call;
+    const char
+        *cause; /* such as "called more often"; NULL if the cost is the same, or has no calls */
+} CallChange;
+
+CallChange counts_change(const Counts *counts, const char *name, Amounts instructions);

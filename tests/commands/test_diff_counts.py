@@ -1,0 +1,88 @@
+"""`diff` on counts: exact, always decided, and with the cause of each change."""
+
+import json
+
+import pytest
+from harness.counts import count
+from harness.firmware import source_file
+from harness.remote import qemu_firmware
+from harness.run import fpprof
+
+PASSES = ["--from", "frame", "--until", "frame", "--passes", 3]
+
+LOOP = """
+#include "cortex_m.h"
+#define SPIN(turns) \\
+    __asm__ volatile("movs r0, %0\\n 1: subs r0, #1\\n bne 1b" : : "i"(turns) : "r0", "cc")
+volatile unsigned checks = CHECKS;
+NOINLINE void filter(void) { SPIN(FILTER); }
+NOINLINE void checksum(void) { SPIN(20); }
+NOINLINE void frame(void)
+{
+    filter();
+    for (unsigned i = checks; i > 0; i--) checksum();
+}
+int main(void) { for (;;) frame(); }
+"""
+
+
+@pytest.fixture(scope="module")
+def record(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("counts")
+
+    def record(source, macros, *arguments):
+        path = folder / "_".join(map(str, [*macros, *arguments, "run"]))
+        if not path.exists():
+            count(qemu_firmware(source, *macros), *arguments, "--save", path)
+        return path
+
+    return record
+
+
+def loop(record, filter_turns, checks, arguments):
+    return record(source_file(LOOP), [f"FILTER={filter_turns}", f"CHECKS={checks}"], *arguments)
+
+
+def compare(base, new, status):
+    result = json.loads(fpprof("diff", base, new, "--format", "json", status=status).stdout)
+    own = {row["name"]: row for row in result["functions"] if row["scope"] == "own"}
+    return result, own
+
+
+def test_equal_builds_differ_by_nothing_and_one_instruction_in_a_loop_shows_exactly(record):
+    base, new = record("count/known.S", []), record("count/known.S", ["SLOWER"])
+    result, _ = compare(base, base, 0)
+    assert {row["instruction_change"] for row in result["functions"]} == {0}
+    assert "+0 (+0.0%)" in fpprof("diff", base, base).stdout
+
+    result, own = compare(base, new, 1)
+    assert result["total"]["new"] - result["total"]["base"] == 3 * 100
+    assert result["total"]["margin_percent"] == 0
+    changes = {name: row["instruction_change"] for name, row in own.items()}
+    assert {name: change for name, change in changes.items() if change} == {"spin": 3 * 100}
+    assert (own["spin"]["base_per_call"], own["spin"]["new_per_call"]) == (202, 302)
+    assert result["headline"].endswith("spin got slower. spin costs more per call.")
+
+
+def test_more_calls_are_told_from_costlier_calls(record):
+    base, new = loop(record, 100, 2, PASSES), loop(record, 101, 4, PASSES)
+    result, own = compare(base, new, 1)
+    causes = {name: (own[name]["verdict"], own[name]["cause"]) for name in ("filter", "checksum")}
+    assert causes == {
+        "filter": ("slower", "costs more per call"),
+        "checksum": ("regression", "called more often"),
+    }
+    assert (own["checksum"]["base_calls"], own["checksum"]["new_calls"]) == (2, 4)
+    table = fpprof("diff", base, new, status=1).stdout
+    assert "2 → 4" in table and "±" not in table and "chance" not in table
+    assert compare(new, base, 0)[1]["checksum"]["cause"] == "called less often"
+
+
+def test_a_loop_that_never_idles_is_judged_by_the_turn(record):
+    fast, slow = (loop(record, turns, 2, ["--duration", "50ms"]) for turns in (100, 150))
+    assert compare(slow, fast, 0)[0]["total"]["verdict"] == "faster"
+    own = compare(fast, slow, 1)[1]
+    changed = {name: row["cause"] for name, row in own.items() if row["verdict"] != "same"}
+    assert changed == {"filter": "costs more per call"}
+    shorter = loop(record, 100, 2, ["--duration", "1ms"])
+    assert "different durations" in fpprof("diff", fast, shorter, status=2).stderr
