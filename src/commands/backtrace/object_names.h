@@ -2,12 +2,12 @@
 #pragma once
 
 #include "elf/symbols.h"
-#include "target/target.h"
+#include "sample/waits/task_list.h"
 
 typedef struct ObjectNames ObjectNames;
 
 /* The core may be running: handles seldom change. */
-ObjectNames *object_names_new(const Image *image, Target *target);
+ObjectNames *object_names_new(const Image *image, const TaskList *tasks, Target *target);
 void object_names_free(ObjectNames *names);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ObjectNames, object_names_free)
 

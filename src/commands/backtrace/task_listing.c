@@ -143,7 +143,7 @@ typedef struct {
 
 static bool name_objects(Writer *writer, Target *target, GError **error)
 {
-    g_autoptr(ObjectNames) names = object_names_new(writer->listing->image, target);
+    g_autoptr(ObjectNames) names = object_names_new(writer->listing->image, writer->list, target);
     for (guint i = 0; i < writer->list->tasks->len; i++) {
         ListedTask *listed = g_ptr_array_index(writer->list->tasks, i);
         const TaskStatus *status = &listed->status;

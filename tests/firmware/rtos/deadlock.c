@@ -7,7 +7,10 @@ enum { STACK_WORDS = 96, FOREVER = 1 << 30 };
 #define NO_TAIL_CALL __asm__ volatile("")
 
 QueueHandle_t lock_a, lock_b;
-QueueHandle_t mailboxes[3];
+struct {
+    unsigned count;
+    QueueHandle_t mailboxes[3];
+} radio;
 
 NOINLINE static void take_both(QueueHandle_t first, QueueHandle_t second)
 {
@@ -34,7 +37,7 @@ NOINLINE static void spin(void)
 TASK(left, take_both(lock_a, lock_b))
 TASK(right, take_both(lock_b, lock_a))
 TASK(bystander, mutex_take(lock_a))
-TASK(reader, queue_receive(mailboxes[2]))
+TASK(reader, queue_receive(radio.mailboxes[2]))
 TASK(sleeper, vTaskDelay(FOREVER))
 TASK(paused, vTaskSuspend(NULL))
 TASK(busy, spin())
@@ -45,7 +48,7 @@ int main(void)
 {
     lock_a = mutex_create();
     lock_b = mutex_create();
-    mailboxes[2] = queue_create();
+    radio.mailboxes[2] = queue_create();
     START(left, 3);
     START(right, 3);
     START(bystander, 2);
