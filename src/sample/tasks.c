@@ -193,10 +193,10 @@ void sample_set_task(RawSample *sample, const Task *task)
         return;
     /* Below the handler, the PSP still leads to the task that ran last. */
     const StackFrame *process = stack_interrupted_process(sample->frames, sample->depth);
-    if (process) {
+    if (process)
         sample->depth = (size_t)(process - sample->frames);
+    if (sample->extent == EXTENT_TRUNCATED)
         sample->extent = EXTENT_WHOLE;
-    }
     sample->is_handler_root = false;
     sample->exception = sample->exception == EXCEPTION_PENDSV ? 0 : sample->exception;
 }

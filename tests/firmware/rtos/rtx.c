@@ -9,10 +9,6 @@
 
 #include "rtos/kernel.h"
 
-#ifndef QUEUE_NAME
-#define QUEUE_NAME NULL
-#endif
-
 #ifdef VERSION_5_1
 enum { ID_THREAD = 1, ID_MUTEX = 4, ID_QUEUE = 8 };
 #else
@@ -95,7 +91,7 @@ osRtxThread_t *volatile *const run_pointers = &osRtxInfo.thread.run.curr;
 __attribute__((always_inline)) static inline void *service(void *function, void *argument)
 {
     register void *r0 __asm__("r0") = argument, *r1 __asm__("r1") = function;
-    __asm__ volatile("svc 0" : "+r"(r0) : "r"(r1) : "memory");
+    __asm__ volatile("cpsie i\n svc 0" : "+r"(r0) : "r"(r1) : "memory");
     return r0;
 }
 
@@ -174,6 +170,10 @@ __attribute__((used)) NOINLINE void osRtxTick_Handler(void)
 
 static void osThreadEntry(void *argument, TaskFunction_t function)
 {
+#ifdef __ARM_FP
+    if (CURRENT->priority % 2 == 0)
+        __asm__ volatile("vmov s0, s0"); /* so that only some contexts have floating-point state */
+#endif
     function(argument);
     semihosting_exit(1);
 }
@@ -266,20 +266,10 @@ void vTaskDelay(uint32_t ticks)
     service(svcRtxDelay, (void *)ticks);
 }
 
-void task_yield(void)
-{
-    service(make_ready, CURRENT);
-}
-
-void task_corrupt_link(TaskHandle_t task, void *item)
-{
-    ((osRtxThread_t *)task)->delay_next = item ? item : task;
-}
-
-static QueueHandle_t object_create(uint8_t id, const char *name, uint32_t count)
+static QueueHandle_t object_create(uint8_t id, uint32_t count)
 {
     QueueHandle_t queue = pvPortMalloc(sizeof *queue);
-    *queue = (struct QueueDefinition){ { .id = id, .name = name }, NULL, count };
+    *queue = (struct QueueDefinition){ { .id = id }, NULL, count };
     return queue;
 }
 
@@ -305,7 +295,7 @@ static void svcRtxGive(QueueHandle_t queue)
 
 QueueHandle_t queue_create(void)
 {
-    return object_create(ID_QUEUE, QUEUE_NAME, 0);
+    return object_create(ID_QUEUE, 0);
 }
 
 void queue_send(QueueHandle_t queue)
@@ -320,7 +310,7 @@ void queue_receive(QueueHandle_t queue)
 
 QueueHandle_t mutex_create(void)
 {
-    return object_create(ID_MUTEX, NULL, 1);
+    return object_create(ID_MUTEX, 1);
 }
 
 void mutex_take(QueueHandle_t mutex)

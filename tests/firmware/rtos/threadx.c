@@ -2,17 +2,13 @@
  * The test kernel's interface, with the symbols, types and switch by which a debugger knows
  * ThreadX. There is no idle thread: with nothing to run, the core waits inside PendSV.
  *
- * TX_ENABLE_WFI sleeps there, and TX_LOW_POWER calls a function that does. With
+ * It spins, or with TX_LOW_POWER calls a function that sleeps. With
  * TX_ENABLE_STACK_CHECKING each thread has a fill of its own, and the firmware exits if the lowest
  * word of a stack differs from the one above it. EXTENSION_WORDS moves most members of a thread.
  */
 #include <string.h>
 
 #include "rtos/kernel.h"
-
-#ifndef QUEUE_NAME
-#define QUEUE_NAME NULL
-#endif
 
 enum { TX_READY, TX_COMPLETED, TX_TERMINATED, TX_SUSPENDED, TX_SLEEP, TX_QUEUE_SUSP };
 enum { TX_MUTEX_SUSP = 13 };
@@ -107,6 +103,10 @@ NOINLINE static void schedule_and_unlock(void)
 static void _tx_thread_shell_entry(void)
 {
     TX_THREAD *thread = _tx_thread_current_ptr;
+#ifdef __ARM_FP
+    if (thread->tx_thread_priority % 2 == 0)
+        __asm__ volatile("vmov s0, s0"); /* so that only some contexts have floating-point state */
+#endif
     thread->tx_thread_entry(thread->tx_thread_entry_parameter);
     semihosting_exit(1);
 }
@@ -214,20 +214,10 @@ void vTaskDelay(uint32_t ticks)
     set_state(NULL, TX_SLEEP);
 }
 
-void task_yield(void)
-{
-    set_state(NULL, TX_READY);
-}
-
-void task_corrupt_link(TaskHandle_t task, void *item)
-{
-    thread_of(task)->tx_thread_created_next = item ? item : task;
-}
-
-static QueueHandle_t object_create(uint32_t id, const char *name, uint32_t count)
+static QueueHandle_t object_create(uint32_t id, uint32_t count)
 {
     QueueHandle_t object = pvPortMalloc(sizeof *object);
-    *object = (struct QueueDefinition){ id, name, count, NULL };
+    *object = (struct QueueDefinition){ id, NULL, count, NULL };
     return object;
 }
 
@@ -260,7 +250,7 @@ static void give(QueueHandle_t object, uint32_t state)
 
 QueueHandle_t queue_create(void)
 {
-    return object_create(TX_QUEUE_ID, QUEUE_NAME, 0);
+    return object_create(TX_QUEUE_ID, 0);
 }
 
 void queue_send(QueueHandle_t queue)
@@ -275,7 +265,7 @@ void queue_receive(QueueHandle_t queue)
 
 QueueHandle_t mutex_create(void)
 {
-    return object_create(TX_MUTEX_ID, NULL, 1);
+    return object_create(TX_MUTEX_ID, 1);
 }
 
 void mutex_take(QueueHandle_t mutex)

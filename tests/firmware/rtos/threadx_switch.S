@@ -80,12 +80,10 @@ __tx_ts_wait:
     str r1, [r0]
     cmp r1, #0
     bne __tx_ts_ready
-#if defined(TX_LOW_POWER)
+#ifdef TX_LOW_POWER
     push {r0-r3}
     bl tx_low_power_enter
     pop {r0-r3}
-#elif defined(TX_ENABLE_WFI)
-    wfi
 #endif
     cpsie i
     b __tx_ts_wait
