@@ -28,6 +28,9 @@ static const Mode MODES[] = {
     { MODE_COUNT, 0, NULL },
 };
 
+/* For a count of firmware that may exit, which is meant to be whole. */
+static const double DEFAULT_COUNT_DURATION = 300;
+
 static const char *const INTERRUPT_NAMES[] = { [false] = "root", [true] = "nested", NULL };
 
 typedef struct {
@@ -200,6 +203,9 @@ static bool prepare(Sampling *sampling, GError **error)
         return false;
     if (counts(sampling) && !check_count_options(sampling, error))
         return false;
+    if (counts(sampling) && !sampling->arguments.duration &&
+        counter_may_see_exit(cli_session_image(sampling->session)))
+        sampling->limits.duration = fmax(sampling->limits.duration, DEFAULT_COUNT_DURATION);
     sampling->rtos = cli_session_rtos(sampling->session);
     if (sampling->mode->mode == MODE_PC)
         return true;

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 from harness.help import commands, examples, options, options_in
 from harness.paths import BUILD, ROOT, STUB
+from harness.remote import MACHINE, qemu_firmware
 from harness.run import ENVIRONMENT, fpprof, run
 from harness.terminal import on_terminal
 
@@ -45,6 +46,12 @@ def test_uninstall_takes_away_what_install_put_and_no_more(tmp_path):
     make("uninstall", *place)
     assert files_under(stage) == {"opt/x/share/fpprof/mine"}
     assert not (stage / "opt/x/share/doc/fpprof").exists()
+
+
+def test_the_installed_program_can_count(prefix, tmp_path):
+    command = [prefix / "bin/fpprof", "sample", "--mode", "count", "--qemu", MACHINE]
+    result = run([*command, "--elf", qemu_firmware("count/known.S")], cwd=tmp_path)
+    assert "main;spin 202\n" in result.stdout
 
 
 def test_man_page_agrees_with_help(prefix):

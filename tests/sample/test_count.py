@@ -132,6 +132,53 @@ def test_preemption_by_an_unknown_kernel_loses_no_call():
     assert rows["PendSV_Handler"]["calls"] > 50
 
 
+STORM = """
+#include "cortex_m.h"
+volatile uint32_t sink;
+static uint32_t inner_runs;
+NOINLINE void leaf(void) { sink++; }
+void (*volatile hook)(void) = leaf;
+NOINLINE void forward(void) { hook(); }
+NOINLINE void work(unsigned i)
+{
+    switch (i % 5) {
+    case 0: leaf(); sink += 3; break;
+    case 1: hook(); sink *= 5; break;
+    case 2: forward(); sink ^= 7; break;
+    case 3: sink -= 11; break;
+    case 4: sink <<= 1;
+    }
+}
+void SysTick_Handler(void) { inner_runs++; }
+void IRQ0_Handler(void) { for (unsigned i = 0; i < 5000; i++) work(i); }
+int main(void)
+{
+    irq_enable(0, 0x80);
+    systick_start(101);
+    irq_pend(0);
+    for (unsigned i = 0; i < 5000; i++) work(i);
+    semihosting_exit(inner_runs < 1000);
+}
+"""
+
+
+@pytest.mark.parametrize("machine", ["microbit", "mps3-an547"])
+def test_an_interrupt_between_any_two_instructions_changes_no_stack(machine, tmp_path):
+    elf = qemu_firmware(source_file(STORM), machine=machine, opt="-Os")
+    table = tmp_path / "table.json"
+    stacks = counted_stacks(elf, "--no-inline", "-o", "-", "-o", table, machine=machine)
+    rows = function_rows(table.read_text())
+    calls = {"work": 10000, "leaf": 6000, "forward": 2000, "IRQ0_Handler": 1}
+    assert {name: rows[name]["calls"] for name in calls} == calls
+    below = [
+        {stack[2:]: weight for stack, weight in stacks.items() if stack[1:3] == (root, "work")}
+        for root in ("main", "IRQ0_Handler")
+    ]
+    assert below[0] == below[1] and ("work", "forward", "leaf") in below[0]
+    ticks = {stack for stack in stacks if "SysTick_Handler" in stack}
+    assert ticks == {("[interrupt]", "SysTick_Handler")}
+
+
 CHATTY = """
 #include "cortex_m.h"
 volatile uint32_t sink;

@@ -41,6 +41,9 @@ typedef struct {
     CallListener calls;
 } CounterSetup;
 
+/* Whether the firmware has a semihosting call, without which it cannot exit. */
+bool counter_may_see_exit(const Image *image);
+
 typedef struct InstructionCounter InstructionCounter;
 
 /* Free it only once the target is closed, since a check for a crash may let that run on. */

@@ -23,6 +23,8 @@ struct CountedTrace {
     GHashTable *functions; /* by address */
     GHashTable *tracks;    /* by thread */
     uint64_t events;
+    const Cores *cores;
+    const char *ended;
 };
 
 static const Function *function_at(CountedTrace *trace, uint32_t address)
@@ -97,6 +99,7 @@ CountedTrace *counted_trace_new(CounterSetup setup, Calls *calls)
     *trace = (CountedTrace){ .image = setup.image,
                              .profile = setup.profile,
                              .calls = calls,
+                             .cores = setup.cores,
                              .counter = counter_new(&setup),
                              .functions = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                              .tracks = g_hash_table_new_full(NULL, NULL, NULL, g_free) };
@@ -115,7 +118,9 @@ void counted_trace_free(CountedTrace *trace)
 
 bool counted_trace_run(CountedTrace *trace, Poller poller, GError **error)
 {
-    return counter_run(trace->counter, poller, error);
+    bool done = counter_run(trace->counter, poller, error);
+    trace->ended = cores_ended(trace->cores);
+    return done;
 }
 
 uint64_t counted_trace_events(const CountedTrace *trace)
@@ -139,4 +144,6 @@ void counted_trace_summary_print(const CountedTrace *trace)
     fprintf(stderr, "fpprof: %s\nfpprof: counted %s calls in %s instructions\n", target,
             number_grouped((double)trace->events / 2).text,
             number_grouped((double)run->samples).text);
+    if (trace->ended)
+        fprintf(stderr, "fpprof: %s\n", trace->ended);
 }

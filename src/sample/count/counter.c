@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "elf/code.h"
 #include "os/signals.h"
 #include "sample/count/shadow.h"
 #include "target/qemu/machine.h"
@@ -216,6 +217,17 @@ static uint32_t address_of(void *data, uint32_t token)
     return blocks_find(&((InstructionCounter *)data)->blocks, token)->start;
 }
 
+bool counter_may_see_exit(const Image *image)
+{
+    size_t count;
+    image_functions(image, &count);
+    for (size_t i = 0; i < count; i++)
+        for (Sweep sweep = sweep_new(image, sweep_own_range(image, i)); sweep_next(&sweep);)
+            if (code_halfword(image, sweep.address) == THUMB_SEMIHOSTING_BKPT)
+                return true;
+    return false;
+}
+
 InstructionCounter *counter_new(const CounterSetup *setup)
 {
     static const QemuObserverOps observer = { translate, execute, arrive, address_of };
@@ -266,7 +278,7 @@ static void report_progress(InstructionCounter *counter)
     run->never_slept = counter->executed == counter->limit;
     run->resets = core->target->counts.resets;
     run->start_to_exit = core->target->ended && !is_late;
-    core->activity->signs_of_life++;
+    core->activity->signs_of_life = counter->setup.passes ? run->passes : counter->executed;
     core->activity->progress = counter->setup.passes ? run->passes : counter->calls;
     core->activity->in_pass = counter->is_counting && run->passes > 0;
     const Context *context = shadow_running(counter->shadow);

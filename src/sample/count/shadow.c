@@ -80,7 +80,8 @@ bool shadow_find_mode(Shadow *shadow, uint32_t address, bool *in_handler, GError
     unsigned exception = shadow->snapshot.registers.value[CPU_XPSR] & XPSR_EXCEPTION_MASK;
     *in_handler = exception;
     /* The firmware may have a vector table of its own making. */
-    if (exception && running && (!running->last->in_handler || !block_is_indirect(running->last)))
+    if (exception && running && !exception_at(shadow, address) &&
+        (!running->last->in_handler || !block_is_indirect(running->last)))
         add_vector(shadow, address, exception);
     return true;
 }
@@ -115,22 +116,27 @@ static bool is_preempted_by(const Shadow *shadow, const Block *block)
            (last->exit == EXIT_RETURN && block->is_entry && !has_returned(shadow));
 }
 
-/* Whether `block` can be where the handler below the running one was interrupted. */
+/* Whether `block` is where the handler below the running one was interrupted. */
 static bool resumes_outer_handler(const Shadow *shadow, const Block *block)
 {
     const GPtrArray *handlers = shadow->handlers;
-    if (handlers->len < 2)
+    if (handlers->len < 2 || !block_is_indirect(shadow->running->last))
         return false;
     const Context *outer = handlers->pdata[handlers->len - 2];
-    return context_expects(outer, block->start) ||
-           (block_is_indirect(outer->last) && outer->last->exit != EXIT_RETURN &&
-            !exception_at(shadow, block->start));
+    if (context_expects(outer, block->start))
+        return has_returned(shadow) ||
+               (!block->is_entry && !context_count_frames(shadow->running, block->function));
+    /* It was about to jump, and could have gone anywhere but into a handler. */
+    return has_returned(shadow) && block_is_indirect(outer->last) &&
+           !exception_at(shadow, block->start) &&
+           !(block->is_entry && outer->last->exit == EXIT_RETURN);
 }
 
 static void follow_handler(Shadow *shadow, const Block *block)
 {
-    bool has_left = has_returned(shadow) && !context_expects(shadow->running, block->start);
-    bool resumes = has_left && resumes_outer_handler(shadow, block);
+    bool stays = context_expects(shadow->running, block->start);
+    bool resumes = !stays && resumes_outer_handler(shadow, block);
+    bool has_left = resumes || (!stays && has_returned(shadow));
     bool is_new = has_left ? !resumes : is_preempted_by(shadow, block);
     if (has_left)
         leave_handlers(shadow, shadow->handlers->len - 1, true);
