@@ -10,10 +10,12 @@ typedef enum {
     ACCESS_READ,    /* `count` consecutive words */
     ACCESS_POLL,    /* the same word, `count` times */
     ACCESS_WRITE,   /* one word; `into`, unless NULL, gets the probe's clock if it has one */
-    ACCESS_MATCH,   /* fails unless word & `mask` is `value`; the mask has bits 31:12 all set */
+    ACCESS_MATCH,   /* see below */
     ACCESS_REGISTER /* r0 to r15 of the halted core, with the number as `address` */
 } AccessKind;
 
+/* ACCESS_MATCH sets `into` to 1 if word & `mask` is `value`, and otherwise skips the rest of its
+ * section. The mask has bits 31:12 all set. */
 typedef struct {
     AccessKind kind;
     uint32_t address;
@@ -21,6 +23,7 @@ typedef struct {
     uint32_t value;
     uint32_t mask;
     uint32_t *into;
+    bool starts_section; /* only if `traits.matches` */
 } Access;
 
 static inline Access access_read(uint32_t address, uint32_t count, uint32_t *into)
@@ -38,21 +41,21 @@ static inline Access access_write(uint32_t address, uint32_t value)
     return (Access){ .kind = ACCESS_WRITE, .address = address, .value = value };
 }
 
-static inline Access access_match(uint32_t address, uint32_t mask, uint32_t value)
+static inline Access access_match(uint32_t address, uint32_t mask, uint32_t value, uint32_t *held)
 {
-    return (Access){ .kind = ACCESS_MATCH, .address = address, .value = value, .mask = mask };
+    return (Access){ ACCESS_MATCH, address, .value = value, .mask = mask, .into = held };
 }
 
 typedef enum {
     BUS_DONE,
-    BUS_MISMATCH,
     BUS_ERROR,     /* the target refused an access, as it does where there is no memory */
     BUS_LINK_ERROR /* an SWD error; the link was recovered, so retry the batch */
 } BusResult;
 
 typedef struct {
     BusResult result;
-    size_t done; /* accesses that surely took place; after either error, more may have */
+    size_t
+        done; /* accesses that surely took place or were skipped; after an error, more may have */
 } BusOutcome;
 
 typedef struct Bus Bus;
@@ -64,13 +67,15 @@ typedef struct {
     double access; /* one more access at a new address */
     double word;
     bool matches;
+    double section;       /* one more of them */
+    double skipped_share; /* of an access's cost, which is paid even if a match skips it */
     bool reads_registers;
     uint32_t clock_hz; /* of the timestamps of writes; 0 if there are none */
 } BusTraits;
 
 struct Bus {
-    /* Performs `batch` in order, and nothing after an access that fails. Is false, with
-     * FAILURE_TARGET, only if the link cannot be recovered. */
+    /* Performs `batch` in order, and after an error nothing but, perhaps, later sections. Is false,
+     * with FAILURE_TARGET, only if the link cannot be recovered. */
     bool (*run)(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome, GError **error);
     Link *link;
     BusTraits traits;

@@ -5,7 +5,7 @@
 #include "arm/snapshot.h"
 #include "base/error.h"
 
-enum { PLAN_MAX_SPANS = 16, PLAN_MAX_GUARDS = 32 };
+enum { PLAN_MAX_SPANS = 16, PLAN_MAX_GUARDS = 32, PLAN_MAX_GUESSES = 4 };
 
 /* Holds if the word at `address` equals `value`. */
 typedef struct {
@@ -19,16 +19,35 @@ typedef struct {
     uint32_t value;
 } SpGuard;
 
-/* Halt, unless we already have; read; and, if asked to and every guard holds, resume. */
+static inline bool sp_guard_is_exact(SpGuard guard)
+{
+    return guard.mask >= ~3u;
+}
+
+/* If every guard holds: read `window`, and resume. */
+typedef struct {
+    SpGuard sp_guard; /* needs CPU_SP and CPU_PC in the plan's `registers` */
+    size_t guard_count;
+    WordGuard guards[PLAN_MAX_GUARDS]; /* the words of those that held join the snapshot */
+    Span window;                       /* may be empty */
+} Guess;
+
+/* Halt, unless we already have; read; and resume, if `resume` is set or a guess holds. */
 typedef struct {
     RegisterSet registers;
     size_t span_count;
     Span spans[PLAN_MAX_SPANS];
     bool resume;
-    SpGuard sp_guard; /* needs CPU_SP in `registers` */
-    size_t guard_count;
-    WordGuard guards[PLAN_MAX_GUARDS]; /* the words of those that held join the snapshot */
+
+    /* Instead of `resume`, and only if `costs.max_guards` is not 0. They are tried in turn. */
+    size_t guess_count;
+    Guess guesses[PLAN_MAX_GUESSES];
+    size_t fallback_count;
+    Span fallback[PLAN_MAX_SPANS]; /* join the snapshot if none holds */
 } Plan;
+
+/* Makes `spans` cover the word at `address`, if there is room. */
+void plan_add_word(Plan *plan, uint32_t address);
 
 /* What the core was doing before we touched it. */
 typedef enum {
@@ -62,8 +81,9 @@ typedef struct {
     double span;
     double word;
     double guard;
-    size_t max_guards; /* WordGuards in one plan */
-    bool sp_guard;     /* whether a guard on sp saves a wait */
+    double guess;         /* beside its guards and its window */
+    double skipped_share; /* of their cost, which is paid even if its first guard fails */
+    size_t max_guards;    /* WordGuards in one guess; 0 if the link cannot compare */
 } Costs;
 
 /* What a back end has seen and recovered from so far. */
@@ -166,7 +186,7 @@ double target_now(Target *target);
 /* Lets the firmware run until target_now() reaches `seconds`, or a stop is requested. */
 bool target_run_until(Target *target, double seconds, GError **error);
 
-/* For a back end that gains nothing from batches: reads the spans and guards of `plan` through
+/* For a back end that gains nothing from batches: reads the spans of `plan` through
  * `read`, once the registers are in `snapshot`. Sets the outcome's result and `halted`; where that
  * is false, the caller resumes the core. */
 bool target_read_plan(Target *target, const Plan *plan, Snapshot *snapshot, Outcome *outcome,

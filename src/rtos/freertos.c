@@ -136,17 +136,18 @@ static void find_heap(FreeRtos *kernel)
     kernel->block_header_bytes = (type_size(block) + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT;
 }
 
-/* The size of the heap block that starts at `address`, or 0. */
-static bool read_block_size(const FreeRtos *kernel, Target *target, uint32_t address,
-                            uint32_t *size, GError **error)
+/* The size of the heap block that starts at the task's stack, or 0. */
+static bool read_block_size(const FreeRtos *kernel, Target *target, Task *task, uint32_t *size,
+                            GError **error)
 {
     uint32_t header = kernel->block_header_bytes;
-    uint32_t word = 0;
-    if (kernel->block_size.size &&
-        !rtos_read_word(target, address - header + kernel->block_size.offset, &word, error))
+    WordGuard word = { task->stack_low - header + kernel->block_size.offset, 0 };
+    if (kernel->block_size.size && !rtos_read_word(target, word.address, &word.value, error))
         return false;
-    bool is_block = word > BLOCK_ALLOCATED + header && word % STACK_ALIGNMENT == 0;
-    *size = is_block ? word - BLOCK_ALLOCATED - header : 0;
+    bool is_block = word.value > BLOCK_ALLOCATED + header && word.value % STACK_ALIGNMENT == 0;
+    *size = is_block ? word.value - BLOCK_ALLOCATED - header : 0;
+    if (is_block)
+        task->identity.words[task->identity.count++] = word;
     return true;
 }
 
@@ -171,7 +172,7 @@ static bool find_stack_size(const FreeRtos *kernel, Target *target, uint32_t las
         size = MIN((last_word + 4 - low + STACK_ALIGNMENT - 1) & -STACK_ALIGNMENT, max_size);
     else if (in_heap ? kernel->is_heap_1 && tcb_follows : variable_range.address == low)
         size = max_size;
-    else if (!read_block_size(kernel, target, low, &size, error))
+    else if (!read_block_size(kernel, target, task, &size, error))
         return false;
     task->has_stack_size = size > 0 && size <= max_size;
     task->stack_high = low + (task->has_stack_size ? size : max_size);
@@ -218,11 +219,13 @@ static bool read_task(const Rtos *rtos, Target *target, uint32_t handle, Task *t
         return true;
     task->state = state_of(kernel, &tcb);
     watch_add(&task->identity, &tcb, layout->stack);
-    if (!task_read_name(rtos, target, &tcb, task, error) ||
+    watch_add(&task->identity, &tcb, layout->end_of_stack);
+    if (!find_stack_size(kernel, target, structure_get(&tcb, layout->end_of_stack), task, error) ||
+        !task_read_name(rtos, target, &tcb, task, error) ||
         !detect_idle(kernel, target, &tcb, task, error))
         return false;
     task->is_permanent = task->is_idle;
-    return find_stack_size(kernel, target, structure_get(&tcb, layout->end_of_stack), task, error);
+    return true;
 }
 
 /* Follows the links from `item` to the marker at `end`, and stops at any that leads to no task. */

@@ -60,18 +60,23 @@ static PcKind classify_pc(const SleepDetector *detector, uint32_t pc)
     return GPOINTER_TO_UINT(g_hash_table_lookup(detector->pc_kinds, GUINT_TO_POINTER(pc)));
 }
 
-bool sleep_detector_read_code(SleepDetector *detector, HaltInfo halt, GError **error)
+/* Only the block of the pc itself is sure to be memory, and only where a core can execute. */
+static uint32_t known_bytes_before(uint32_t pc)
 {
-    Target *target = detector->target;
-    uint32_t pc = pc_of(halt);
-    if (!target->caps.sees_sleep || classify_pc(detector, pc) != PC_UNKNOWN ||
-        is_device_address(pc - 4))
+    enum { MIN_MEMORY_SIZE = 256 };
+    const uint32_t external_devices = 0xA0000000;
+    return is_device_address(pc) || pc >= external_devices ? 0 : pc % MIN_MEMORY_SIZE & ~1u;
+}
+
+static bool read_code(SleepDetector *detector, uint32_t pc, GError **error)
+{
+    if (!detector->target->caps.sees_sleep || classify_pc(detector, pc) != PC_UNKNOWN)
         return true;
-    /* Two reads, since the first halfword may lie before the start of the memory. */
     uint16_t code[2] = { 0 };
-    bool readable;
-    if (!target_read_bytes(target, pc - 4, &code[0], sizeof code[0], &readable, error) ||
-        !target_read_bytes(target, pc - 2, &code[1], sizeof code[1], &readable, error))
+    uint32_t size = MIN(known_bytes_before(pc), sizeof code);
+    bool readable = false;
+    if (size > 0 && !target_read_bytes(detector->target, pc - size,
+                                       (char *)code + sizeof code - size, size, &readable, error))
         return false;
     PcKind kind = !readable                     ? PC_UNREADABLE
                   : thumb_ends_with_sleep(code) ? PC_AFTER_SLEEP
@@ -80,6 +85,12 @@ bool sleep_detector_read_code(SleepDetector *detector, HaltInfo halt, GError **e
     if (!readable || code[1])
         g_hash_table_insert(detector->pc_kinds, GUINT_TO_POINTER(pc), GUINT_TO_POINTER(kind));
     return true;
+}
+
+bool sleep_detector_read_code(SleepDetector *detector, HaltInfo halt, GError **error)
+{
+    bool can_wait = halt.before != CORE_SLEEPING && can_poll(detector->target);
+    return can_wait || read_code(detector, pc_of(halt), error);
 }
 
 static bool poll_for_sleep(SleepDetector *detector, GError **error)
@@ -108,6 +119,8 @@ bool sleep_detector_update(SleepDetector *detector, HaltInfo halt, GError **erro
 {
     if (!detector->target->caps.sees_sleep)
         return true;
+    if (can_poll(detector->target) && !read_code(detector, pc_of(halt), error))
+        return false;
     detector->has_slept |= halt.before == CORE_SLEEPING;
     if (classify_pc(detector, pc_of(halt)) == PC_AFTER_SLEEP)
         return poll_for_sleep(detector, error);

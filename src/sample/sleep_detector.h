@@ -19,7 +19,7 @@ SleepDetector *sleep_detector_new(Target *target, const Image *image);
 void sleep_detector_free(SleepDetector *detector);
 
 /* These read whatever else sleep_detector_state() needs: the first before the core is resumed,
- * since memory may be unreadable in sleep, and the second after. */
+ * and only what could not be read afterwards, as in sleep; the second after. */
 bool sleep_detector_read_code(SleepDetector *detector, HaltInfo halt, GError **error);
 bool sleep_detector_update(SleepDetector *detector, HaltInfo halt, GError **error);
 

@@ -20,6 +20,21 @@ bool target_run_until(Target *target, double seconds, GError **error)
     return stop_suspend_if_asked(error);
 }
 
+void plan_add_word(Plan *plan, uint32_t address)
+{
+    for (size_t i = 0; i < plan->span_count; i++)
+        if (span_contains(plan->spans[i], address))
+            return;
+    for (Span *span = plan->spans; span < plan->spans + plan->span_count; span++) {
+        if (address == span->address + 4 * span->count || address + 4 == span->address) {
+            *span = (Span){ MIN(span->address, address), span->count + 1 };
+            return;
+        }
+    }
+    if (plan->span_count < PLAN_MAX_SPANS)
+        plan->spans[plan->span_count++] = (Span){ address, 1 };
+}
+
 static bool read_span(Target *target, Span span, Snapshot *snapshot, Outcome *outcome,
                       GError **error)
 {
@@ -39,20 +54,10 @@ bool target_read_plan(Target *target, const Plan *plan, Snapshot *snapshot, Outc
                       GError **error)
 {
     outcome->result = PLAN_DONE;
-    outcome->halted = true;
     for (size_t i = 0; i < plan->span_count; i++)
         if (!read_span(target, plan->spans[i], snapshot, outcome, error))
             return false;
-    bool held = plan->resume &&
-                (snapshot->registers.value[CPU_SP] & plan->sp_guard.mask) == plan->sp_guard.value;
-    for (size_t i = 0; i < plan->guard_count && held; i++) {
-        WordGuard guard = plan->guards[i];
-        uint32_t word;
-        if (!read_span(target, (Span){ guard.address, 1 }, snapshot, outcome, error))
-            return false;
-        held = snapshot_word(snapshot, guard.address, &word) && word == guard.value;
-    }
-    outcome->halted = !held || outcome->result != PLAN_DONE;
+    outcome->halted = !plan->resume || outcome->result != PLAN_DONE;
     return true;
 }
 

@@ -2,12 +2,14 @@
  * A prediction that misses costs a wait, never a frame. */
 #pragma once
 
+#include "rtos/task.h"
 #include "target/target.h"
 #include "unwind/unwind.h"
 
 typedef struct {
     bool failed;     /* every attempt met a link error or a reset, and the rest is invalid */
     CoreState found; /* unless running or sleeping, the core has not been left running for sure */
+    bool is_held;    /* until sampler_release() */
     Snapshot snapshot;
     Stack stack;
 } Sample;
@@ -31,11 +33,19 @@ enum { SAMPLER_MAX_EXTRAS = 4 };
 void sampler_also_read(Sampler *sampler, const Span *spans, size_t count);
 void sampler_also_read_registers(Sampler *sampler, RegisterSet registers);
 
+/* For a target that has guards, and a kernel whose running task's handle is at `current`, which
+ * every sample must read. From now on a task is resumed only by guards on its identity, which thus
+ * joins the snapshot. If it is none that was added, the sample `is_held`. */
+void sampler_follow_tasks(Sampler *sampler, uint32_t current);
+
+/* Names the task of the latest sample. */
+void sampler_add_task(Sampler *sampler, const Task *task);
+
 /* Halts, reads and resumes. The result lasts until the next call. NULL if the target failed. */
 const Sample *sampler_take(Sampler *sampler, GError **error);
 
 /* The same, but leaves the core halted, for the caller or the target's `close` to resume. */
 const Sample *sampler_hold(Sampler *sampler, GError **error);
 
-/* Finishes what sampler_hold() began, as sampler_take() would have. */
+/* Finishes a sample that `is_held`. */
 bool sampler_release(Sampler *sampler, GError **error);

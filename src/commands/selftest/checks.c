@@ -197,13 +197,17 @@ static bool check_second_look(CheckRun *check, GError **error)
                     looks);
 }
 
-/* Runs a plan whose guards are all on CPUID, and of which the one at `wrong` cannot hold. The core
- * must run only if there is no such guard, and just those before it must count as held. */
+/* Runs a guess that fails at once, and then one whose guard at `wrong` cannot hold. All are on
+ * CPUID. The core must run only if there is no such guard, and just those before it must count as
+ * held. */
 static bool try_guards(Target *target, uint32_t cpuid, size_t wrong, bool *right, GError **error)
 {
-    Plan plan = { .registers = REGISTER_BIT(CPU_SP), .resume = true, .guard_count = GUARDS };
-    for (size_t i = 0; i < GUARDS; i++)
-        plan.guards[i] = (WordGuard){ CPUID, cpuid ^ (i == wrong) };
+    Plan plan = { .registers = REGISTER_BIT(CPU_SP), .guess_count = 2 };
+    plan.guesses[0].guard_count = plan.guesses[1].guard_count = GUARDS;
+    for (size_t i = 0; i < GUARDS; i++) {
+        plan.guesses[0].guards[i] = (WordGuard){ CPUID, cpuid ^ (i == 0) };
+        plan.guesses[1].guards[i] = (WordGuard){ CPUID, cpuid ^ (i == wrong) };
+    }
     g_autofree Snapshot *snapshot = g_new0(Snapshot, 1);
     Outcome outcome = { 0 };
     CoreState state;
@@ -220,7 +224,7 @@ static bool try_guards(Target *target, uint32_t cpuid, size_t wrong, bool *right
 static bool check_guards(CheckRun *check, GError **error)
 {
     Target *target = check->target;
-    if (target->costs.max_guards < GUARDS || !target->costs.sp_guard)
+    if (target->costs.max_guards < GUARDS)
         return conclude(check, SELFTEST_NOTE,
                         "this link cannot compare words, so halts are longer");
     uint32_t cpuid = 0;

@@ -71,33 +71,56 @@ static void add_incrementing(MemAp *ap, uint32_t address, Transfer transfer)
     ap->tar_is_known = ap->tar % TAR_WRAP != 0 && !(transfer.request & TRANSFER_MATCH);
 }
 
-static void add_word(MemAp *ap, uint32_t address, Transfer transfer)
+/* The bank of BD0 lacks TAR, so going there and back costs two writes of SELECT. */
+static bool is_worth_banking(const MemAp *ap, const Access *access, const Access *next)
+{
+    const DebugPort *port = ap->port;
+    bool is_there = port->select_is_known && port->select == ap->ap + AP_BD0 && ap->tar_is_known &&
+                    ap->tar == DHCSR;
+    /* The next batch is likely to start with a halt. */
+    bool stays = !next || (next->address - DHCSR < BANK_BYTES && !next->starts_section);
+    return access->address - DHCSR < BANK_BYTES && (is_there || stays);
+}
+
+static void add_word(MemAp *ap, uint32_t address, Transfer transfer, bool is_banked)
 {
     /* A match reads twice, and the second word through DRW could lie past the end of memory. */
     bool might_overrun = transfer.request & TRANSFER_MATCH && (address + 4) % MIN_MEMORY_SIZE == 0;
-    if (might_overrun || address - DHCSR < BANK_BYTES)
+    if (might_overrun || is_banked)
         add_banked(ap, address, transfer);
     else
         add_incrementing(ap, address, transfer);
 }
 
-static void add_access(MemAp *ap, const Access *access)
+static void add_transfers(MemAp *ap, const Access *access, bool is_banked)
 {
     Transfer transfer = { .value = access->value, .mask = access->mask, .into = access->into };
     if (access->kind == ACCESS_WRITE) {
         transfer.request = access->into && ap->bus.traits.clock_hz ? TRANSFER_TIMESTAMP : 0;
-        add_word(ap, access->address, transfer);
+        add_word(ap, access->address, transfer, is_banked);
     } else if (access->kind == ACCESS_MATCH) {
         transfer.request = TRANSFER_READ | TRANSFER_MATCH;
-        add_word(ap, access->address, transfer);
+        add_word(ap, access->address, transfer, is_banked);
     } else {
         transfer.request = TRANSFER_READ;
         for (uint32_t i = 0; i < access->count; i++, transfer.into++)
             if (access->kind == ACCESS_POLL)
                 add_banked(ap, access->address, transfer);
             else
-                add_word(ap, access->address + 4 * i, transfer);
+                add_word(ap, access->address + 4 * i, transfer, is_banked && i == 0);
     }
+}
+
+/* `next` is NULL after the last. */
+static void add_access(MemAp *ap, const Access *access, const Access *next)
+{
+    guint first = ap->transfers->len;
+    /* The section before may end anywhere. */
+    if (access->starts_section)
+        ap->port->select_is_known = ap->tar_is_known = false;
+    add_transfers(ap, access, is_worth_banking(ap, access, next));
+    if (access->starts_section)
+        g_array_index(ap->transfers, Transfer, first).starts_section = true;
     g_array_append_val(ap->ends, ap->transfers->len);
 }
 
@@ -116,7 +139,7 @@ static void begin_batch(MemAp *ap)
 static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome, GError **error)
 {
     static const BusResult results[] = { [ACK_OK] = BUS_DONE,
-                                         [ACK_MISMATCH] = BUS_MISMATCH,
+                                         [ACK_MISMATCH] = BUS_DONE,
                                          [ACK_FAULT] = BUS_ERROR,
                                          [ACK_WAIT] = BUS_LINK_ERROR,
                                          [ACK_NONE] = BUS_LINK_ERROR };
@@ -125,7 +148,7 @@ static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome
         return false;
     begin_batch(ap);
     for (size_t i = 0; i < count; i++)
-        add_access(ap, &batch[i]);
+        add_access(ap, &batch[i], i + 1 < count ? &batch[i + 1] : NULL);
     TransferResult result;
     if (!debug_port_run(ap->port, (Transfer *)ap->transfers->data, ap->transfers->len, &result,
                         error))

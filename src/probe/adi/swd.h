@@ -19,14 +19,15 @@ enum {
 
 typedef struct {
     uint8_t request;
-    uint32_t value; /* to write or to match */
-    uint32_t mask;  /* of a match; bits 31:12 are all set */
-    uint32_t *into; /* for a read or a timestamp */
+    uint32_t value;      /* to write or to match */
+    uint32_t mask;       /* of a match; bits 31:12 are all set */
+    uint32_t *into;      /* for a read or a timestamp; a match that holds sets it to 1 */
+    bool starts_section; /* as in an Access; the section must set SELECT and TAR itself */
 } Transfer;
 
 typedef enum {
     ACK_OK,
-    ACK_MISMATCH,
+    ACK_MISMATCH, /* in the last section; all transfers count as done */
     ACK_FAULT,
     ACK_WAIT, /* still, after the driver's retries */
     ACK_NONE  /* or a parity error, or an invalid reply */
@@ -46,9 +47,10 @@ typedef struct {
     bool (*send_bits)(Swd *swd, const uint8_t *bytes, size_t size, GError **error);
     /* Writes a multidrop debug port's TARGETSEL, which is not acknowledged. */
     bool (*write_targetsel)(Swd *swd, uint32_t value, GError **error);
-    /* Performs `list` in order, and nothing after a transfer that fails. Posted reads are the
-     * driver's business: each read gets its own data. The driver may read DPIDR between transfers,
-     * so a list leaves DPBANKSEL 0. Recovery from an error ends in a list that starts at ABORT. */
+    /* Performs `list` in order, and after a transfer that fails only later sections. Posted reads
+     * are the driver's business: each read gets its own data. The driver may read DPIDR between
+     * transfers, so a list leaves DPBANKSEL 0. Recovery from an error ends in a list that starts at
+     * ABORT. */
     bool (*transfer)(Swd *swd, const Transfer *list, size_t count, TransferResult *result,
                      GError **error);
     /* Called once, when the first port is powered up: fills in `traits` and `details`. */

@@ -167,6 +167,9 @@ static void estimate_costs(const Dap *dap, unsigned khz, BusTraits *traits)
     traits->wait = wait + packet / 2;
     traits->access = 2 * transfer + 6 * byte;
     traits->word = transfer + 4 * byte;
+    traits->section = packet / 2 + 3 * transfer;
+    /* Packets that are already on their way cannot be called back. */
+    traits->skipped_share = dap->depth > 1 ? 4 * byte / traits->word : 0;
 }
 
 static bool measure(Swd *swd, unsigned khz, GError **error)

@@ -2,7 +2,8 @@
  * packets, and yet with nothing done after one that fails.
  *
  * A probe skips only the rest of the packet that failed. So each packet ends by leaving a token in
- * the probe's match mask, and the next begins with a match on DPIDR that only that token passes. */
+ * the probe's match mask, and the next begins with a match on DPIDR that only that token passes.
+ * A section starts a packet of its own, with no such match, and so runs whatever came before. */
 #include <string.h>
 
 #include "probe/cmsis_dap/dap.h"
@@ -99,7 +100,13 @@ typedef struct {
     size_t depth;
     size_t sent; /* packets */
     size_t received;
+    size_t skipped_to; /* the end of the latest section in which a match failed */
 } Run;
+
+static bool is_section_edge(const Run *run, size_t index)
+{
+    return index == 0 || index == run->count || run->list[index].starts_section;
+}
 
 static void fill(const Run *run, Packet *packet, size_t first, size_t spare)
 {
@@ -107,12 +114,12 @@ static void fill(const Run *run, Packet *packet, size_t first, size_t spare)
     packet->count = packet->items = 0;
     packet->size = packet->reply_size = HEADER_BYTES;
     packet->mask_is_known = false;
-    if (run->depth > 1 && first > 0)
+    if (run->depth > 1 && !is_section_edge(run, first))
         put_item(packet, TRANSFER_READ | TRANSFER_MATCH, token(run->dap));
     /* An error may have left a token in the mask, which would admit a later packet. */
     if (first == 0 && run->list[0].request == DP_ABORT && run->dap->swd.traits.matches)
         put_item(packet, TRANSFER_SET_MASK, 0);
-    for (size_t i = first; i < run->count; i++)
+    for (size_t i = first; i == first || !is_section_edge(run, i); i++)
         if (!put_transfer(run->dap, packet, &run->list[i], spare))
             break;
     if (needs_closing_read(run->dap, &run->list[first + packet->count - 1]))
@@ -122,7 +129,7 @@ static void fill(const Run *run, Packet *packet, size_t first, size_t spare)
 static void pack(const Run *run, Packet *packet, size_t first)
 {
     fill(run, packet, first, 0);
-    if (run->depth > 1 && first + packet->count < run->count) {
+    if (run->depth > 1 && !is_section_edge(run, first + packet->count)) {
         fill(run, packet, first, 1);
         run->dap->tokens++;
         put_item(packet, TRANSFER_SET_MASK, token(run->dap));
@@ -164,6 +171,8 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
     size_t offset = HEADER_BYTES;
     for (const Transfer *transfer = run->list + packet->first;
          transfer < run->list + packet->first + done; transfer++) {
+        if (transfer->request & TRANSFER_MATCH)
+            *transfer->into = 1;
         if (!has_reply(transfer->request))
             continue;
         if (offset + sizeof(uint32_t) > size)
@@ -177,7 +186,23 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
     return true;
 }
 
-/* Only the first failure is of interest, but the replies behind it must be taken too. */
+static void skip_section(Run *run, TransferResult *result)
+{
+    run->skipped_to = MIN(result->done + 1, run->count);
+    while (!is_section_edge(run, run->skipped_to))
+        run->skipped_to++;
+    /* However the probe counts, the section's last match did not hold. */
+    size_t last = run->skipped_to - 1;
+    while (!(run->list[last].request & TRANSFER_MATCH) && !is_section_edge(run, last))
+        last--;
+    bool has_match = run->list[last].request & TRANSFER_MATCH;
+    if (has_match)
+        *run->list[last].into = 0;
+    *result = has_match ? (TransferResult){ ACK_OK, run->skipped_to }
+                        : (TransferResult){ ACK_NONE, result->done };
+}
+
+/* Only the first error is of interest, but the replies behind it must be taken too. */
 static bool receive(Run *run, const Packet *packet, TransferResult *result, GError **error)
 {
     Dap *dap = run->dap;
@@ -186,8 +211,18 @@ static bool receive(Run *run, const Packet *packet, TransferResult *result, GErr
     if (!usb_pipe_receive(dap->pipe, &reply, &size, error))
         return false;
     run->received++;
-    if (result->ack != ACK_OK || unpack(run, packet, reply, size, result))
+    if (result->ack != ACK_OK)
         return true;
+    if (packet->first < run->skipped_to) {
+        bool was_skipped = size >= HEADER_BYTES && ack_of(reply[2]) == ACK_MISMATCH;
+        result->ack = was_skipped ? ACK_OK : ACK_NONE;
+        return true;
+    }
+    if (unpack(run, packet, reply, size, result)) {
+        if (result->ack == ACK_MISMATCH)
+            skip_section(run, result);
+        return true;
+    }
     /* Some probes mix up the lengths of replies that they have queued. */
     if (run->sent > run->received && reply[0] == DAP_TRANSFER)
         dap->depth = 1;
@@ -203,7 +238,7 @@ bool dap_transfer(Swd *swd, const Transfer *list, size_t count, TransferResult *
     Run run = { dap, list, count, .depth = swd->traits.matches ? dap->depth : 1 };
     Packet packets[USB_PIPE_MAX_DEPTH];
     *result = (TransferResult){ ACK_OK, 0 };
-    for (size_t packed = 0;;) {
+    for (size_t packed = 0;; packed = MAX(packed, run.skipped_to)) {
         while (packed < count && result->ack == ACK_OK && run.sent - run.received < run.depth) {
             Packet *packet = &packets[run.sent++ % USB_PIPE_MAX_DEPTH];
             pack(&run, packet, packed);
@@ -212,10 +247,13 @@ bool dap_transfer(Swd *swd, const Transfer *list, size_t count, TransferResult *
                 return false;
         }
         if (run.received == run.sent)
-            return true;
+            break;
         if (!receive(&run, &packets[run.received % USB_PIPE_MAX_DEPTH], result, error))
             return false;
     }
+    if (result->ack == ACK_OK && count > 0 && run.skipped_to == count)
+        result->ack = ACK_MISMATCH;
+    return true;
 }
 
 bool dap_can_make_tokens(uint32_t dpidr)

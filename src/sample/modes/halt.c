@@ -44,26 +44,41 @@ static bool find_task(HaltCollector *collector, const Sample *sample, bool is_ha
     return true;
 }
 
+/* Then no halt has to read names, and a new task is read before the core runs on. */
+static bool has_guards(const Target *target)
+{
+    return target->costs.max_guards > 0;
+}
+
+static const Sample *finish_with_task(HaltCollector *collector, const Sample *sample,
+                                      const Task **task, GError **error)
+{
+    if (!sample || !find_task(collector, sample, sample->is_held, task, error))
+        return NULL;
+    bool is_sure = sample->is_held || collector->cautious_samples == 0;
+    if (has_guards(collector->base.setup.target)) {
+        collector->cautious_samples = !is_sure;
+        if (is_sure && *task && (*task)->handle)
+            sampler_add_task(collector->sampler, *task);
+    }
+    return !sample->is_held || sampler_release(collector->sampler, error) ? sample : NULL;
+}
+
 static const Sample *take_with_task(HaltCollector *collector, const Task **task, GError **error)
 {
     const CollectorSetup *setup = &collector->base.setup;
     Sampler *sampler = collector->sampler;
     Span spans[SAMPLER_MAX_EXTRAS] = { { rtos_current_word(setup->rtos, setup->core), 1 } };
-    size_t names = tasks_halt_spans(collector->tasks, spans + 1, G_N_ELEMENTS(spans) - 1);
-    sampler_also_read(sampler, spans, 1 + names);
+    size_t room = has_guards(setup->target) ? 0 : G_N_ELEMENTS(spans) - 1;
+    sampler_also_read(sampler, spans, 1 + tasks_halt_spans(collector->tasks, spans + 1, room));
     if (collector->cautious_samples == 0 && setup->target->caps.live_access) {
-        const Sample *sample = sampler_take(sampler, error);
-        if (!sample || !find_task(collector, sample, false, task, error))
-            return NULL;
+        const Sample *sample =
+            finish_with_task(collector, sampler_take(sampler, error), task, error);
         /* Otherwise the control block may have been reused, so another sample takes its place. */
-        if (collector->cautious_samples == 0)
+        if (!sample || collector->cautious_samples == 0)
             return sample;
     }
-    const Sample *sample = sampler_hold(sampler, error);
-    return sample && find_task(collector, sample, true, task, error) &&
-                   sampler_release(sampler, error)
-               ? sample
-               : NULL;
+    return finish_with_task(collector, sampler_hold(sampler, error), task, error);
 }
 
 static bool add_sample(HaltCollector *collector, const Sample *sample, const Task *task,
@@ -147,6 +162,8 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     if (!setup->rtos)
         return &collector->base;
 
+    if (has_guards(setup->target))
+        sampler_follow_tasks(collector->sampler, rtos_current_word(setup->rtos, setup->core));
     collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
     if (!reads_while_running || tasks_learn_all(collector->tasks, error))
         return &collector->base;

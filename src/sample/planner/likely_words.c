@@ -128,18 +128,6 @@ static double mean_cost(const Candidates *candidates, const Costs *costs, unsign
     return now + (later + costs->wait * (bit_count(missed) + 1)) / (candidates->examples + 1);
 }
 
-static void add_word(Plan *plan, uint32_t address)
-{
-    for (Span *span = plan->spans; span < plan->spans + plan->span_count; span++) {
-        if (address == span->address + 4 * span->count || address + 4 == span->address) {
-            *span = (Span){ MIN(span->address, address), span->count + 1 };
-            return;
-        }
-    }
-    if (plan->span_count < PLAN_MAX_SPANS)
-        plan->spans[plan->span_count++] = (Span){ address, 1 };
-}
-
 /* Adds the best choice, which has every word that `max_needs` examples needed. Returns its cost. */
 static double add_cheapest(const Candidates *candidates, const Costs *costs, unsigned max_needs,
                            Plan *plan)
@@ -155,7 +143,7 @@ static double add_cheapest(const Candidates *candidates, const Costs *costs, uns
     }
     for (size_t i = 0; i < candidates->count; i++)
         if (bit_count(candidates->words[i].needed_by) >= best)
-            add_word(plan, candidates->words[i].address);
+            plan_add_word(plan, candidates->words[i].address);
     return best_cost;
 }
 

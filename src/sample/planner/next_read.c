@@ -1,82 +1,153 @@
 #include "sample/planner/next_read.h"
 
-#include <math.h>
+#include <string.h>
+
+#include "sample/planner/guess_cost.h"
 
 enum { MAX_DENSE_READ = 2048 };
 
 Plan next_read_cautious(const NextRead *next)
 {
-    Span window = stack_map_ahead(next->map, next->stack->missing, next->window);
-    Plan plan = { .span_count = 1, .spans = { window } };
-    for (size_t i = 0; i < next->chain_length && plan.span_count < PLAN_MAX_SPANS; i++) {
-        uint32_t address = next->chain[i].word.address;
-        if (!span_contains(window, address))
-            plan.spans[plan.span_count++] = (Span){ address, 1 };
-    }
+    Plan plan = { 0 };
+    if (next->walk.end == END_NEEDS_WORD)
+        plan.spans[plan.span_count++] =
+            stack_map_ahead(next->map, next->walk.missing, next->window);
+    /* These prove the likeliest task or rule it out, so that no guess is made twice. */
+    for (size_t i = 0; next->proof_count > 0 && i < next->proofs[0].guard_count; i++)
+        plan_add_word(&plan, next->proofs[0].guards[i].address);
+    for (size_t i = 0; next->chain_count > 0 && i < next->chains[0].length; i++)
+        plan_add_word(&plan, next->chains[0].words[i].address);
     return plan;
 }
 
-static double span_cost(const Costs *costs, Span span)
-{
-    return span.count ? costs->span + costs->word * span.count : 0;
-}
+/* The guesses for one task. */
+typedef struct {
+    const NextRead *next;
+    const TaskProof *proof;
+    Plan *plan;
+    double otherwise; /* what it costs if none of them holds */
+    double left;      /* the probability of that */
+    size_t count;
+    struct {
+        const Chain *chain;
+        size_t length;
+    } made[PLAN_MAX_GUESSES];
+} Guesses;
 
-/* Finds the words that are sure to finish a walk that stands as `step` says. */
-static bool find_rest(const StackMap *map, Prediction step, Span *rest)
+/* Finds the words that are sure to finish a walk that stands so. */
+static bool find_rest(const Guesses *guesses, WalkState walk, Span *rest)
 {
     *rest = (Span){ 0 };
-    if (step.end != END_NEEDS_WORD)
-        return step.end != END_NEEDS_REGISTER;
-    *rest = stack_map_to_top(map, step.missing);
-    return !step.may_leave_stack && rest->count > 0 && rest->count <= MAX_DENSE_READ;
+    if (walk.end != END_NEEDS_WORD)
+        return walk.end != END_NEEDS_REGISTER;
+    *rest = stack_map_to_top(guesses->next->map, guesses->proof->stack, walk.missing);
+    return !walk.may_leave_stack && rest->count > 0 && rest->count <= MAX_DENSE_READ;
 }
 
-/* Where the walk stands after the first `count` predictions. */
-static Prediction step_after(const NextRead *next, size_t count)
+/* That the first `length` words of `chain` are right, although no earlier guess was. */
+static double fresh_probability(const Guesses *guesses, const Chain *chain, size_t length)
 {
-    const Stack *stack = next->stack;
-    if (count > 0)
-        return next->chain[count - 1];
-    return (Prediction){ .probability = 1,
-                         .end = stack->end,
-                         .missing = stack->missing,
-                         .may_leave_stack = stack->may_leave_stack };
+    double probability = chain->probability[length - 1];
+    for (size_t i = 0; i < guesses->count; i++) {
+        const Chain *made = guesses->made[i].chain;
+        size_t shared = MIN(length, guesses->made[i].length);
+        if (memcmp(made->words, chain->words, shared * sizeof(WordGuard)) == 0)
+            probability -= made->probability[guesses->made[i].length - 1];
+    }
+    return probability;
 }
 
-static Plan resuming_plan(const NextRead *next, size_t guard_count, Span rest)
+/* The time that a guess would save on average. */
+static double gain_of(const Guesses *guesses, double probability, size_t length, Span rest)
 {
-    Plan plan = {
-        .span_count = rest.count > 0, .spans = { rest }, .resume = true, .guard_count = guard_count
-    };
-    for (size_t i = 0; i < guard_count; i++)
-        plan.guards[i] = next->chain[i].word;
-    return plan;
+    GuessCost cost = guess_cost(guesses->next->costs, guesses->proof->guard_count + length, rest);
+    return probability * (guesses->otherwise - cost.hit) -
+           (guesses->left - probability) * cost.miss;
+}
+
+/* How many words of `chain` are best guarded, with the rest read densely. 0 if none gains. */
+static size_t best_length(const Guesses *guesses, const Chain *chain)
+{
+    size_t room = guesses->next->costs->max_guards - guesses->proof->guard_count;
+    size_t best = 0;
+    double best_gain = 0;
+    for (size_t length = 1; length <= MIN(chain->length, room); length++) {
+        Span rest;
+        if (!find_rest(guesses, chain->after[length - 1], &rest))
+            continue;
+        double gain = gain_of(guesses, fresh_probability(guesses, chain, length), length, rest);
+        if (gain > best_gain) {
+            best_gain = gain;
+            best = length;
+        }
+    }
+    return best;
+}
+
+static Guess *add_guess(const Guesses *guesses, Span rest)
+{
+    Guess *guess = &guesses->plan->guesses[guesses->plan->guess_count++];
+    *guess = (Guess){ .guard_count = guesses->proof->guard_count, .window = rest };
+    memcpy(guess->guards, guesses->proof->guards, guess->guard_count * sizeof(WordGuard));
+    return guess;
+}
+
+static void guess_chain(Guesses *guesses, const Chain *chain)
+{
+    const NextRead *next = guesses->next;
+    size_t length = best_length(guesses, chain);
+    /* The chain is only what earlier samples did. A real walk shows what these words prove. */
+    Span rest;
+    if (length == 0 ||
+        !find_rest(guesses, predictor_try(next->predictor, next->snapshot, chain, length), &rest))
+        return;
+    double probability = fresh_probability(guesses, chain, length);
+    if (gain_of(guesses, probability, length, rest) <= 0)
+        return;
+    Guess *guess = add_guess(guesses, rest);
+    for (size_t i = 0; i < length; i++)
+        guess->guards[guess->guard_count++] = chain->words[i];
+    guesses->left -= probability;
+    guesses->made[guesses->count].chain = chain;
+    guesses->made[guesses->count++].length = length;
+}
+
+/* Those that pay, and last the dense read, if that beats a cautious one. */
+static void add_guesses(const NextRead *next, const TaskProof *proof, double cautious, Plan *plan)
+{
+    Guesses guesses = { next, proof, plan, .left = 1 };
+    Span rest;
+    bool is_dense = find_rest(&guesses, next->walk, &rest);
+    double dense = guess_cost(next->costs, proof->guard_count, rest).hit;
+    is_dense &= dense < cautious;
+    guesses.otherwise = is_dense ? dense : cautious;
+    for (size_t i = 0; i < next->chain_count && plan->guess_count + is_dense < PLAN_MAX_GUESSES;
+         i++)
+        guess_chain(&guesses, &next->chains[i]);
+    if (is_dense)
+        add_guess(&guesses, rest);
 }
 
 Plan next_read_cheapest(const NextRead *next)
 {
     const Costs *costs = next->costs;
-    Plan best = next_read_cautious(next);
+    Plan cautious = next_read_cautious(next);
     /* It takes one more plan to resume, and often another before that. */
-    double best_cost = 1.5 * costs->wait;
-    for (size_t i = 0; i < best.span_count; i++)
-        best_cost += span_cost(costs, best.spans[i]);
+    double cautious_cost = 1.5 * costs->wait;
+    for (size_t i = 0; i < cautious.span_count; i++)
+        cautious_cost += span_cost(costs, cautious.spans[i]);
 
-    double miss_cost = INFINITY;
-    for (size_t count = 0; count <= MIN(next->chain_length, costs->max_guards); count++) {
-        Prediction step = step_after(next, count);
-        Span rest;
-        if (count == 1)
-            miss_cost = costs->wait + best_cost;
-        if (!find_rest(next->map, step, &rest))
-            continue;
-        double cost = costs->guard * (double)count + span_cost(costs, rest);
-        if (count > 0)
-            cost += (1 - step.probability) * miss_cost;
-        if (cost < best_cost) {
-            best_cost = cost;
-            best = resuming_plan(next, count, rest);
-        }
+    Plan plan = { 0 };
+    for (size_t i = 0; i < next->proof_count && plan.guess_count < PLAN_MAX_GUESSES; i++)
+        add_guesses(next, &next->proofs[i], cautious_cost, &plan);
+    if (plan.guess_count == 0)
+        return cautious;
+    Span window = plan.guesses[0].window;
+    if (plan.guesses[0].guard_count == 0)
+        return (Plan){ .span_count = window.count > 0, .spans = { window }, .resume = true };
+    if (plan.guesses[plan.guess_count - 1].guard_count > 0) {
+        plan.fallback_count = cautious.span_count;
+        memcpy(plan.fallback, cautious.spans, sizeof plan.fallback);
     }
-    return best;
+    return plan;
 }

@@ -1,16 +1,22 @@
-/* The later plans of a sample, made while the core stands halted and the walk lacks a word. */
+/* The later plans of a sample, made while the core stands halted and the walk lacks a word, or the
+ * task lacks its proof. */
 #pragma once
 
+#include "sample/planner/known_tasks.h"
 #include "sample/planner/predictor.h"
 #include "sample/planner/stack_map.h"
 
 typedef struct {
     const Costs *costs;
     const StackMap *map;
-    const Stack *stack;      /* ends with END_NEEDS_WORD */
-    const Prediction *chain; /* from predictor_follow() */
-    size_t chain_length;
+    Predictor *predictor; /* may be NULL if there are no chains */
+    Snapshot *snapshot;   /* scratch space, which ends up as it was */
+    WalkState walk;
     uint32_t window; /* words to read ahead */
+    size_t chain_count;
+    Chain chains[MAX_CHAINS];
+    size_t proof_count; /* one of them must hold for the core to resume */
+    TaskProof proofs[PLAN_MAX_GUESSES];
 } NextRead;
 
 /* Reads ahead, and the predicted words beyond that, and leaves the core halted. */

@@ -1,30 +1,37 @@
 #include "sample/planner/predictor.h"
 
 #include "elf/symbols.h"
+#include "sample/planner/word_cache.h"
 
 enum {
-    CACHE_BITS = 13,
     /* Each word learned costs a walk, and shallower samples teach the words further up. */
     MAX_WORDS_LEARNED = 2 * PLAN_MAX_GUARDS,
-    MAX_VOTES = 8
+    MAX_TRACKED_WORDS = 32,
+    MAX_COMMON_WORDS = 10,
+    MAX_NODES = 256
 };
 
-static const float INITIAL_PROBABILITY = 0.9F;
-static const float LEARNING_RATE = 0.125F;
+static const double MIN_PROBABILITY = 0.01;
+static const float MIN_COMMON_SHARE = 0.75F;
+static const float SHARE_RATE = 1.0F / 32;
 
-/* The same address serves many functions in turn, so the key is both. */
 typedef struct {
     uint32_t address;
-    uint32_t function;
-    uint32_t value;
-    unsigned votes; /* by which `value` leads the others; 0 in an empty entry */
-    float probability;
-} CacheEntry;
+    float share; /* of recent walks that needed it */
+} TrackedWord;
+
+/* A step in the tree of the ways in which a walk may go on. */
+typedef struct Node {
+    const struct Node *parent;
+    size_t length; /* of the chain that ends here */
+    WordValue word;
+} Node;
 
 struct Predictor {
     const Image *image;
     const Unwinder *unwinder;
-    CacheEntry cache[1 << CACHE_BITS]; /* direct-mapped */
+    WordCache *cache;
+    TrackedWord tracked[MAX_TRACKED_WORDS];
     Snapshot replay;
     Stack stack;
 };
@@ -34,98 +41,182 @@ Predictor *predictor_new(const Image *image, const Unwinder *unwinder)
     Predictor *predictor = g_new0(Predictor, 1);
     predictor->image = image;
     predictor->unwinder = unwinder;
+    predictor->cache = word_cache_new();
     return predictor;
 }
 
 void predictor_free(Predictor *predictor)
 {
+    if (predictor)
+        g_free(predictor->cache);
     g_free(predictor);
 }
 
-/* An entry with only the key, for the word that `stack` lacks. */
-static CacheEntry missing_word_key(const Predictor *predictor, const Stack *stack)
+static Position position_of(const Predictor *predictor, const Stack *stack)
 {
-    const Symbol *function = NULL;
-    if (predictor->image && stack->depth > 0)
-        function = image_function_at(predictor->image, stack->frames[stack->depth - 1].address);
-    return (CacheEntry){ .address = stack->missing,
-                         .function = function ? function->range.address : 0 };
+    Position position = { .walk = walk_state_of(stack) };
+    if (stack->depth == 0)
+        return position;
+    const StackFrame *frame = &stack->frames[stack->depth - 1];
+    const Symbol *function =
+        predictor->image ? image_function_at(predictor->image, frame->address) : NULL;
+    position.function = function ? function->range.address : 0;
+    position.offset = stack->missing - frame->sp;
+    return position;
 }
 
-static CacheEntry *cache_entry(Predictor *predictor, CacheEntry entry)
+static bool add_word(Snapshot *snapshot, WordGuard word)
 {
-    const uint32_t golden_ratio = 0x9E3779B1;
-    return &predictor->cache[(entry.address * golden_ratio + entry.function) * golden_ratio >>
-                             (32 - CACHE_BITS)];
+    uint32_t *place = snapshot_add(snapshot, (Span){ word.address, 1 });
+    if (place)
+        *place = word.value;
+    return place;
 }
 
-static bool entry_matches(const CacheEntry *entry, CacheEntry key)
+static void track_word(Predictor *predictor, uint32_t address)
 {
-    return entry->votes && entry->address == key.address && entry->function == key.function;
-}
-
-static void vote(Predictor *predictor, CacheEntry key, uint32_t value)
-{
-    CacheEntry *entry = cache_entry(predictor, key);
-    if (!entry_matches(entry, key)) {
-        *entry = (CacheEntry){ key.address, key.function, value, 1, INITIAL_PROBABILITY };
-        return;
+    TrackedWord *rarest = predictor->tracked;
+    for (TrackedWord *word = rarest; word < predictor->tracked + MAX_TRACKED_WORDS; word++) {
+        if (word->address == address) {
+            word->share += SHARE_RATE;
+            return;
+        }
+        rarest = word->share < rarest->share ? word : rarest;
     }
-    bool was_right = entry->value == value;
-    entry->probability += LEARNING_RATE * ((float)was_right - entry->probability);
-    if (was_right)
-        entry->votes = MIN(entry->votes + 1, MAX_VOTES);
-    else if (entry->votes > 1)
-        entry->votes--;
-    else
-        entry->value = value;
-}
-
-static bool add_word(Snapshot *snapshot, uint32_t address, uint32_t value)
-{
-    uint32_t *word = snapshot_add(snapshot, (Span){ address, 1 });
-    if (word)
-        *word = value;
-    return word;
+    *rarest = (TrackedWord){ address, SHARE_RATE };
 }
 
 void predictor_learn(Predictor *predictor, const Snapshot *snapshot)
 {
+    for (size_t i = 0; i < MAX_TRACKED_WORDS; i++)
+        predictor->tracked[i].share *= 1 - SHARE_RATE;
+
     /* Feeding the walk one word at a time shows which ones mattered. */
     Snapshot *replay = &predictor->replay;
     Stack *stack = &predictor->stack;
     snapshot_clear(replay);
     replay->registers = snapshot->registers;
-    for (size_t i = 0; i < MAX_WORDS_LEARNED; i++) {
-        uint32_t value;
-        unwinder_walk(predictor->unwinder, replay, stack);
-        if (stack->end != END_NEEDS_WORD || !snapshot_word(snapshot, stack->missing, &value))
+    unwinder_walk(predictor->unwinder, replay, stack);
+    for (size_t i = 0; i < MAX_WORDS_LEARNED && stack->end == END_NEEDS_WORD; i++) {
+        Position position = position_of(predictor, stack);
+        WordGuard word = { .address = stack->missing };
+        if (!snapshot_word(snapshot, word.address, &word.value))
             return;
-        vote(predictor, missing_word_key(predictor, stack), value);
-        add_word(replay, stack->missing, value);
+        add_word(replay, word);
+        unwinder_walk(predictor->unwinder, replay, stack);
+        word_cache_add(predictor->cache, position, word.value, position_of(predictor, stack));
+        track_word(predictor, word.address);
     }
 }
 
-size_t predictor_follow(Predictor *predictor, Snapshot *snapshot, const Stack *stack,
-                        Prediction *chain)
+void predictor_add_common_words(const Predictor *predictor, Plan *plan)
+{
+    for (size_t i = 0, count = 0; i < MAX_TRACKED_WORDS && count < MAX_COMMON_WORDS; i++) {
+        if (predictor->tracked[i].share >= MIN_COMMON_SHARE) {
+            plan_add_word(plan, predictor->tracked[i].address);
+            count++;
+        }
+    }
+}
+
+/* A best-first search, which goes by the cache alone since a walk at each step would be slow. */
+typedef struct {
+    const Predictor *predictor;
+    const Snapshot *snapshot;
+    size_t node_count;
+    Node nodes[MAX_NODES];
+    size_t open_count;
+    const Node *open[MAX_NODES];
+} Search;
+
+/* Goes on through words that have been read. False if one holds what was never seen there. */
+static bool pass_known_words(const Search *search, Position *position)
+{
+    uint32_t value;
+    for (size_t steps = 0; steps < MAX_WORDS_LEARNED; steps++) {
+        if (position->walk.end != END_NEEDS_WORD ||
+            !snapshot_word(search->snapshot, position->walk.missing, &value))
+            return true;
+        WordValue values[MAX_WORD_VALUES];
+        size_t count = word_cache_values(search->predictor->cache, *position, values);
+        while (count > 0 && values[count - 1].value != value)
+            count--;
+        if (count == 0)
+            return false;
+        *position = values[count - 1].next;
+    }
+    return false;
+}
+
+static bool is_memory(const Predictor *predictor, Position position)
+{
+    return word_cache_has(predictor->cache, position) ||
+           (predictor->image && image_ram_at(predictor->image, position.walk.missing));
+}
+
+/* False if nothing follows `node`. */
+static bool expand(Search *search, const Node *node)
+{
+    Position position = node->word.next;
+    if (position.walk.end != END_NEEDS_WORD || node->length == PLAN_MAX_GUARDS ||
+        !is_memory(search->predictor, position))
+        return false;
+    size_t nodes_before = search->node_count;
+    WordValue values[MAX_WORD_VALUES];
+    size_t count = word_cache_values(search->predictor->cache, position, values);
+    for (WordValue *word = values; word < values + count && search->node_count < MAX_NODES;
+         word++) {
+        word->probability *= node->word.probability;
+        if (word->probability < MIN_PROBABILITY || !pass_known_words(search, &word->next))
+            continue;
+        search->nodes[search->node_count] = (Node){ node, node->length + 1, *word };
+        search->open[search->open_count++] = &search->nodes[search->node_count++];
+    }
+    return search->node_count > nodes_before;
+}
+
+static const Node *take_likeliest(Search *search)
+{
+    const Node **best = search->open;
+    for (const Node **node = best; node < search->open + search->open_count; node++)
+        best = (*node)->word.probability > (*best)->word.probability ? node : best;
+    const Node *node = *best;
+    *best = search->open[--search->open_count];
+    return node;
+}
+
+static void trace_chain(const Node *node, Chain *chain)
+{
+    chain->length = node->length;
+    for (; node->parent; node = node->parent) {
+        size_t i = node->length - 1;
+        chain->words[i] = (WordGuard){ node->parent->word.next.walk.missing, node->word.value };
+        chain->probability[i] = node->word.probability;
+        chain->after[i] = node->word.next.walk;
+    }
+}
+
+size_t predictor_follow(Predictor *predictor, const Snapshot *snapshot, const Stack *stack,
+                        Chain *chains)
+{
+    Search search = { predictor, .snapshot = snapshot };
+    const Node root = { .word = { .probability = 1, .next = position_of(predictor, stack) } };
+    size_t count = 0;
+    expand(&search, &root);
+    while (search.open_count > 0 && count < MAX_CHAINS) {
+        const Node *node = take_likeliest(&search);
+        if (!expand(&search, node))
+            trace_chain(node, &chains[count++]);
+    }
+    return count;
+}
+
+WalkState predictor_try(Predictor *predictor, Snapshot *snapshot, const Chain *chain, size_t count)
 {
     size_t real_spans = snapshot->span_count;
-    size_t length = 0;
-    double probability = 1;
-    while (length < PLAN_MAX_GUARDS && stack->end == END_NEEDS_WORD) {
-        CacheEntry key = missing_word_key(predictor, stack);
-        const CacheEntry *entry = cache_entry(predictor, key);
-        if (!entry_matches(entry, key) || !add_word(snapshot, entry->address, entry->value))
-            break;
-        probability *= entry->probability;
-        unwinder_walk(predictor->unwinder, snapshot, &predictor->stack);
-        stack = &predictor->stack;
-        chain[length++] = (Prediction){ .word = { entry->address, entry->value },
-                                        .probability = probability,
-                                        .end = stack->end,
-                                        .missing = stack->missing,
-                                        .may_leave_stack = stack->may_leave_stack };
-    }
+    for (size_t i = 0; i < count; i++)
+        add_word(snapshot, chain->words[i]);
+    unwinder_walk(predictor->unwinder, snapshot, &predictor->stack);
     snapshot_truncate(snapshot, real_spans);
-    return length;
+    return walk_state_of(&predictor->stack);
 }

@@ -14,11 +14,12 @@ static const Range *known_ram(const StackMap *map, uint32_t address)
     return map->image ? image_ram_at(map->image, address) : NULL;
 }
 
-Span stack_map_to_top(const StackMap *map, uint32_t address)
+Span stack_map_to_top(const StackMap *map, Range task_stack, uint32_t address)
 {
+    uint32_t top = range_contains(task_stack, address) ? range_end(task_stack) : map->main_top;
     const Range *ram = known_ram(map, address);
-    bool reaches = ram && address < map->main_top && range_contains(*ram, map->main_top - 1);
-    return (Span){ address, reaches ? (map->main_top - address) / 4 : 0 };
+    bool reaches = ram && address < top && range_contains(*ram, top - 1);
+    return (Span){ address, reaches ? (top - address) / 4 : 0 };
 }
 
 Span stack_map_ahead(const StackMap *map, uint32_t address, uint32_t limit)

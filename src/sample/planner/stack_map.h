@@ -14,8 +14,9 @@ typedef struct {
 
 StackMap stack_map_new(const Image *image);
 
-/* The words from `address` to the top of the main stack; none unless all are known to be RAM. */
-Span stack_map_to_top(const StackMap *map, uint32_t address);
+/* The words from `address` to the top of `task_stack`, if it lies there, or else of the main stack;
+ * none unless all are known to be RAM. */
+Span stack_map_to_top(const StackMap *map, Range task_stack, uint32_t address);
 
 /* The word at `address`, and as many after it as are known to be RAM, up to `limit` in all. */
 Span stack_map_ahead(const StackMap *map, uint32_t address, uint32_t limit);

@@ -98,8 +98,9 @@ static Costs estimate_costs(const BusTraits *traits)
         .span = traits->access,
         .word = traits->word,
         .guard = traits->access + traits->word,
+        .guess = traits->section,
+        .skipped_share = traits->skipped_share,
         .max_guards = traits->matches ? PLAN_MAX_GUARDS : 0,
-        .sp_guard = traits->matches,
     };
 }
 

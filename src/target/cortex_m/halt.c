@@ -65,9 +65,10 @@ typedef struct {
     PlanBatch batch;
     BusOutcome bus;
     BatchValidity validity;
+    bool resumed; /* for sure */
 } Attempt;
 
-static void note_halting(CortexM *core, const Attempt *attempt, Outcome *outcome)
+static void note_halting(CortexM *core, Attempt *attempt, Outcome *outcome)
 {
     const PlanBatch *batch = &attempt->batch;
     if (batch->halts)
@@ -79,8 +80,10 @@ static void note_halting(CortexM *core, const Attempt *attempt, Outcome *outcome
     }
     if (core->halted_by == HALTED_BY_OTHER)
         outcome->found = CORE_HALTED;
-    if (batch->resumes && attempt->bus.result == BUS_DONE)
-        end_halt(core, batch->resume_timestamp);
+    uint32_t timestamp;
+    attempt->resumed = attempt->bus.result == BUS_DONE && plan_batch_resumed(batch, &timestamp);
+    if (attempt->resumed)
+        end_halt(core, timestamp);
 }
 
 static void note_register_reads(CortexM *core, const Attempt *attempt)
@@ -110,10 +113,10 @@ static bool attempt_plan(CortexM *core, const Plan *plan, Snapshot *snapshot, At
     note_halting(core, attempt, outcome);
     note_register_reads(core, attempt);
     attempt->validity = plan_batch_check(batch, attempt->bus.done, core);
-    bool ran = attempt->bus.result == BUS_DONE || attempt->bus.result == BUS_MISMATCH;
+    bool ran = attempt->bus.result == BUS_DONE;
     outcome->result = ran && attempt->validity == BATCH_VALID ? PLAN_DONE : PLAN_FAILED;
     if (outcome->result == PLAN_DONE)
-        plan_batch_collect(batch, plan, attempt->bus.done, snapshot);
+        plan_batch_collect(batch, snapshot);
     else
         snapshot_truncate(snapshot, spans_before);
     return true;
@@ -124,7 +127,7 @@ static bool is_still_halted(const Attempt *attempt)
 {
     const PlanBatch *batch = &attempt->batch;
     bool has_halted = !batch->halts || attempt->bus.done >= 2;
-    bool may_have_resumed = batch->resumes && attempt->bus.result != BUS_MISMATCH;
+    bool may_have_resumed = attempt->resumed || (batch->resumes && attempt->bus.result != BUS_DONE);
     return has_halted && !may_have_resumed && attempt->validity != BATCH_HALT_LOST;
 }
 

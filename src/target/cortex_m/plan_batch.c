@@ -1,5 +1,7 @@
 #include "target/cortex_m/plan_batch.h"
 
+#include <string.h>
+
 /* After ACCESS_REGISTER has failed this many times in a row, registers are read through DCRSR. */
 enum { MAX_REGISTER_READ_FAILURES = 2 };
 
@@ -40,25 +42,69 @@ static void add_register(PlanBatch *batch, const CortexM *core, CpuRegister numb
 static void add_registers(PlanBatch *batch, const CortexM *core, RegisterSet registers)
 {
     for (unsigned number = 0; number < CPU_REGISTER_COUNT; number++)
-        if (registers & REGISTER_BIT(number) && number != CPU_SP)
+        if (registers & REGISTER_BIT(number) && number != CPU_SP && number != CPU_PC)
             add_register(batch, core, number);
-    /* Last, so that it stays in DCRDR for the guard. */
-    if (registers & REGISTER_BIT(CPU_SP))
+    /* sp is last, so that it stays in DCRDR for the guards. Until a slow core has fetched it they
+     * see pc, which is not on a stack, so a guard that holds needs no check of S_REGRDY. */
+    if (registers & REGISTER_BIT(CPU_PC))
+        add_register(batch, core, CPU_PC);
+    if (batch->defers_sp)
+        add(batch, access_write(DCRSR, CPU_SP));
+    else if (registers & REGISTER_BIT(CPU_SP))
         add_register(batch, core, CPU_SP);
 }
 
-static void add_guarded_resume(PlanBatch *batch, const Plan *plan)
+/* Returns the place of its words in `snapshot`. */
+static uint32_t *add_span(PlanBatch *batch, Span span, Snapshot *snapshot)
 {
-    for (size_t i = 0; i < plan->guard_count; i++)
-        add(batch, access_match(plan->guards[i].address, UINT32_MAX, plan->guards[i].value));
-    /* It follows the guards, which read the stack too, and so is checked only if they hold. */
-    add_check(batch, DHCSR_S_HALT);
-    if (plan->sp_guard.mask)
-        add(batch, access_match(DCRDR, plan->sp_guard.mask, plan->sp_guard.value));
-    add_dhcsr_write(batch, DHCSR_RESUME, &batch->resume_timestamp);
+    uint32_t *words = snapshot_add(snapshot, span);
+    if (span.count > 0)
+        add(batch, access_read(span.address, span.count, words));
+    return words;
 }
 
-/* Where each access is a round trip, the check for a reset can wait until the core runs again. */
+static void add_guess(PlanBatch *batch, const Guess *guess, GuessResult *result, Snapshot *snapshot)
+{
+    *result = (GuessResult){ .sp_held = !guess->sp_guard.mask };
+    if (guess->sp_guard.mask)
+        add(batch,
+            access_match(DCRDR, guess->sp_guard.mask, guess->sp_guard.value, &result->sp_held));
+    for (size_t i = 0; i < guess->guard_count; i++)
+        add(batch, access_match(guess->guards[i].address, UINT32_MAX, guess->guards[i].value,
+                                &result->guards_held[i]));
+    result->window = add_span(batch, guess->window, snapshot);
+    add_dhcsr_write(batch, DHCSR_RESUME, &result->resume_timestamp);
+}
+
+/* Each guess has a section, and so has what follows them. Those behind one that held run too, but
+ * no longer halt the core. */
+static void add_guesses(PlanBatch *batch, Snapshot *snapshot)
+{
+    const Plan *plan = batch->plan;
+    for (size_t i = 0; i < plan->guess_count; i++) {
+        Access *first = &batch->accesses[batch->count];
+        add_guess(batch, &plan->guesses[i], &batch->guesses[i], snapshot);
+        first->starts_section = i > 0;
+    }
+    Access *first = &batch->accesses[batch->count];
+    batch->fallback = snapshot->words + snapshot->word_count;
+    for (size_t i = 0; i < plan->fallback_count; i++)
+        add_span(batch, plan->fallback[i], snapshot);
+    add_check(batch, DHCSR_S_HALT | (batch->defers_sp ? DHCSR_S_REGRDY : 0));
+    if (batch->defers_sp)
+        add(batch, access_read(DCRDR, 1, &batch->registers.value[CPU_SP]));
+    first->starts_section = true;
+}
+
+static bool can_defer_sp(const PlanBatch *batch, const CortexM *core)
+{
+    for (size_t i = 0; i < batch->guess_count; i++)
+        if (!sp_guard_is_exact(batch->plan->guesses[i].sp_guard))
+            return false;
+    return batch->guess_count > 0 && core->padding == 0;
+}
+
+/* The check for a reset can wait until the core runs again. */
 static void add_plain_resume(PlanBatch *batch)
 {
     add_dhcsr_write(batch, DHCSR_RESUME, &batch->resume_timestamp);
@@ -67,13 +113,15 @@ static void add_plain_resume(PlanBatch *batch)
 
 void plan_batch_build(PlanBatch *batch, CortexM *core, const Plan *plan, Snapshot *snapshot)
 {
-    bool has_guards = plan->guard_count > 0 || plan->sp_guard.mask;
+    bool may_resume = core->halted_by != HALTED_BY_OTHER;
+    batch->plan = plan;
     batch->count = batch->check_count = 0;
     batch->check_length = core->padding + 1;
     batch->registers.known = 0;
     batch->halts = core->halted_by == HALTED_BY_NONE;
-    batch->resumes = plan->resume && core->halted_by != HALTED_BY_OTHER &&
-                     (core->bus->traits.matches || !has_guards);
+    batch->guess_count = may_resume ? plan->guess_count : 0;
+    batch->resumes = may_resume && (plan->resume || plan->guess_count > 0);
+    batch->defers_sp = can_defer_sp(batch, core);
 
     if (batch->halts) {
         /* Halting wakes the core and ends a lockup, so DHCSR is read first. */
@@ -82,45 +130,107 @@ void plan_batch_build(PlanBatch *batch, CortexM *core, const Plan *plan, Snapsho
         add_check(batch, DHCSR_S_HALT);
     }
     add_registers(batch, core, plan->registers & core->registers);
-    for (size_t i = 0; i < plan->span_count; i++) {
-        Span span = plan->spans[i];
-        add(batch, access_read(span.address, span.count, snapshot_add(snapshot, span)));
-    }
-    batch->first_guard = batch->count;
-    if (batch->resumes && core->bus->traits.matches)
-        add_guarded_resume(batch, plan);
+    for (size_t i = 0; i < plan->span_count; i++)
+        add_span(batch, plan->spans[i], snapshot);
+    batch->sure_spans = snapshot->span_count;
+    if (batch->guess_count > 0)
+        add_guesses(batch, snapshot);
     else if (batch->resumes)
         add_plain_resume(batch);
     else if (plan->span_count > 0 || batch->check_count == 0)
         add_check(batch, DHCSR_S_HALT);
 }
 
+static size_t guards_held(const PlanBatch *batch, size_t index)
+{
+    size_t count = 0;
+    while (count < batch->plan->guesses[index].guard_count &&
+           batch->guesses[index].guards_held[count])
+        count++;
+    return count;
+}
+
+/* `guess_count` if there is none. */
+static size_t first_guess_held(const PlanBatch *batch)
+{
+    size_t index = 0;
+    while (index < batch->guess_count &&
+           !(batch->guesses[index].sp_held &&
+             guards_held(batch, index) == batch->plan->guesses[index].guard_count))
+        index++;
+    return index;
+}
+
+bool plan_batch_resumed(const PlanBatch *batch, uint32_t *timestamp)
+{
+    size_t held = first_guess_held(batch);
+    if (held == batch->guess_count && (held > 0 || !batch->resumes))
+        return false;
+    *timestamp =
+        held < batch->guess_count ? batch->guesses[held].resume_timestamp : batch->resume_timestamp;
+    return true;
+}
+
 BatchValidity plan_batch_check(const PlanBatch *batch, size_t done, CortexM *core)
 {
     BatchValidity validity = BATCH_VALID;
-    const uint32_t *expected = batch->expected;
+    bool guessed = first_guess_held(batch) < batch->guess_count;
+    size_t check = 0;
     for (const Access *access = batch->accesses; access < batch->accesses + done; access++) {
         if (access->kind != ACCESS_POLL)
             continue;
+        bool follows_resume = guessed && check + 1 == batch->check_count;
+        uint32_t expected = follows_resume ? 0 : batch->expected[check];
+        check++;
         for (size_t i = 0; i < access->count; i++) {
             uint32_t status = access->into[i];
             cortex_m_note_status(core, status);
             /* With C_HALT set, a core that still runs is only slow to stop. */
             if (status & DHCSR_S_RESET_ST ||
-                (*expected && !(status & (DHCSR_S_HALT | DHCSR_C_HALT))))
+                (expected && !(status & (DHCSR_S_HALT | DHCSR_C_HALT))))
                 validity = BATCH_HALT_LOST;
         }
-        if (*expected++ & ~access->into[access->count - 1])
+        if (expected & ~access->into[access->count - 1])
             validity = MAX(validity, BATCH_NOT_READY);
     }
     return validity;
 }
 
-void plan_batch_collect(const PlanBatch *batch, const Plan *plan, size_t done, Snapshot *snapshot)
+/* `words` lie in the snapshot already, at or above their new place. */
+static const uint32_t *keep_span(Snapshot *snapshot, Span span, const uint32_t *words)
+{
+    if (span.count > 0)
+        memmove(snapshot_add(snapshot, span), words, span.count * sizeof *words);
+    return words + span.count;
+}
+
+static void collect_guesses(const PlanBatch *batch, Snapshot *snapshot)
+{
+    const Plan *plan = batch->plan;
+    size_t held = first_guess_held(batch);
+    bool guessed = held < batch->guess_count;
+    snapshot_truncate(snapshot, batch->sure_spans);
+    if (guessed)
+        keep_span(snapshot, plan->guesses[held].window, batch->guesses[held].window);
+    const uint32_t *words = batch->fallback;
+    for (size_t i = 0; !guessed && i < plan->fallback_count; i++)
+        words = keep_span(snapshot, plan->fallback[i], words);
+    for (size_t index = 0; index < held + guessed; index++) {
+        const WordGuard *guards = plan->guesses[index].guards;
+        for (size_t i = 0, count = guards_held(batch, index); i < count; i++)
+            *snapshot_add(snapshot, (Span){ guards[i].address, 1 }) = guards[i].value;
+    }
+    if (batch->defers_sp)
+        registers_set(&snapshot->registers, CPU_SP,
+                      guessed ? plan->guesses[held].sp_guard.value
+                              : batch->registers.value[CPU_SP]);
+}
+
+void plan_batch_collect(const PlanBatch *batch, Snapshot *snapshot)
 {
     for (unsigned number = 0; number < CPU_REGISTER_COUNT; number++)
         if (registers_has(&batch->registers, number))
             registers_set(&snapshot->registers, number, batch->registers.value[number]);
-    for (size_t i = 0; batch->resumes && i < MIN(plan->guard_count, done - batch->first_guard); i++)
-        *snapshot_add(snapshot, (Span){ plan->guards[i].address, 1 }) = plan->guards[i].value;
+    if (batch->guess_count > 0)
+        collect_guesses(batch, snapshot);
 }

@@ -4,18 +4,32 @@
 #include "target/cortex_m/internal.h"
 
 enum {
-    BATCH_MAX_ACCESSES = 3 * CPU_REGISTER_COUNT + PLAN_MAX_SPANS + PLAN_MAX_GUARDS + 6,
+    BATCH_MAX_ACCESSES =
+        3 * CPU_REGISTER_COUNT + 2 * PLAN_MAX_SPANS + PLAN_MAX_GUESSES * (PLAN_MAX_GUARDS + 3) + 6,
     BATCH_MAX_CHECKS = CPU_REGISTER_COUNT + 2
 };
 
+/* What became of a guess. Each match that held has left a 1. */
 typedef struct {
+    uint32_t sp_held;
+    uint32_t guards_held[PLAN_MAX_GUARDS];
+    uint32_t *window;
+    uint32_t resume_timestamp;
+} GuessResult;
+
+typedef struct {
+    const Plan *plan;
     size_t count;
     Access accesses[BATCH_MAX_ACCESSES];
-    size_t first_guard; /* an index into `accesses` */
-    bool halts;         /* the first access reads `status_before`, and the second halts */
-    bool resumes;       /* if the guards hold */
+    bool halts;     /* the first access reads `status_before`, and the second halts */
+    bool resumes;   /* for sure, or if a guess holds */
+    bool defers_sp; /* it is read after the guesses, since one that holds tells its value */
     uint32_t status_before;
     uint32_t resume_timestamp;
+    size_t guess_count;
+    GuessResult guesses[PLAN_MAX_GUESSES];
+    size_t sure_spans; /* of the snapshot's: those that no guess decides on */
+    uint32_t *fallback;
     Registers registers;
 
     /* Reads of DHCSR that show whether the rest is valid: each is repeated `check_length` times,
@@ -26,8 +40,12 @@ typedef struct {
     uint32_t expected[BATCH_MAX_CHECKS];
 } PlanBatch;
 
-/* Reserves the plan's spans in `snapshot`, which must have room. Running the batch fills them. */
+/* `plan` must outlive the batch. Reserves its spans in `snapshot`, which must have room. Running
+ * the batch fills them. */
 void plan_batch_build(PlanBatch *batch, CortexM *core, const Plan *plan, Snapshot *snapshot);
+
+/* After a run with no error: whether the core was resumed, and if so when on the probe's clock. */
+bool plan_batch_resumed(const PlanBatch *batch, uint32_t *timestamp);
 
 typedef enum {
     BATCH_VALID,
@@ -38,5 +56,6 @@ typedef enum {
 /* After a run in which `done` accesses took place. */
 BatchValidity plan_batch_check(const PlanBatch *batch, size_t done, CortexM *core);
 
-/* After a valid run that reached the guards: adds the registers and guarded words. */
-void plan_batch_collect(const PlanBatch *batch, const Plan *plan, size_t done, Snapshot *snapshot);
+/* After a valid run with no error: adds the registers and guarded words, and takes out the spans
+ * that were skipped or were read after the resume. */
+void plan_batch_collect(const PlanBatch *batch, Snapshot *snapshot);
