@@ -78,6 +78,30 @@ def test_more_calls_are_told_from_costlier_calls(record):
     assert compare(new, base, 0)[1]["checksum"]["cause"] == "called less often"
 
 
+SHARED = """
+#include "cortex_m.h"
+static inline void burn(unsigned turns)
+{
+    __asm__ volatile("1: subs %0, #1\\n bne 1b" : "+l"(turns)::"cc");
+}
+NOINLINE void toggle(void) { burn(200); }
+NOINLINE void crc(void) { burn(CRC); }
+int main(void)
+{
+    for (volatile unsigned i = 0; i < 200; i++) continue;
+    toggle(), toggle(), crc();
+    semihosting_exit(0);
+}
+"""
+
+
+def test_inlined_code_has_the_calls_of_its_hosts_and_the_one_that_rose_is_named(record):
+    base, new = (record(source_file(SHARED), [f"CRC={turns}"]) for turns in (100, 200))
+    result, own = compare(base, new, 1)
+    assert (own["burn"]["new_calls"], own["burn"]["instruction_change"]) == (3, 200)
+    assert result["headline"].endswith("burn, inlined in crc, costs more per call.")
+
+
 def test_a_loop_that_never_idles_is_judged_by_the_turn(record):
     fast, slow = (loop(record, turns, 2, ["--duration", "50ms"]) for turns in (100, 150))
     assert compare(slow, fast, 0)[0]["total"]["verdict"] == "faster"

@@ -18,6 +18,18 @@ static bool are_counted(const GPtrArray *runs)
     return true;
 }
 
+static void add_host(CountedSide *side, const char *name, const char *host, double weight)
+{
+    GHashTable *hosts = g_hash_table_lookup(side->hosts, name);
+    if (!hosts) {
+        hosts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+        g_hash_table_insert(side->hosts, (void *)(uintptr_t)name, hosts);
+    }
+    if (!g_hash_table_contains(hosts, host))
+        g_hash_table_insert(hosts, (void *)(uintptr_t)host, g_new0(double, 1));
+    *(double *)g_hash_table_lookup(hosts, host) += weight;
+}
+
 static void find_hosts(CountedSide *side, const Profile *view)
 {
     for (StackId id = 0; id < profile_stack_count(view); id++) {
@@ -25,11 +37,8 @@ static void find_hosts(CountedSide *side, const Profile *view)
         const char *host = NULL;
         for (size_t i = 0; i < stack->depth; i++) {
             const ProfileFrame *frame = profile_frame(view, stack->frames[i]);
-            if (!frame->inlined)
-                host = frame->name;
-            else if (host && !g_hash_table_contains(side->hosts, frame->name))
-                g_hash_table_insert(side->hosts, (void *)(uintptr_t)frame->name,
-                                    (void *)(uintptr_t)host);
+            host = frame->inlined && host ? host : frame->name;
+            add_host(side, frame->name, host, stack->weight);
         }
     }
 }
@@ -39,7 +48,8 @@ static CountedSide side_new(const GPtrArray *runs, Detail detail)
     CountedSide side = { .is_saturated = true,
                          .views = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free),
                          .costs = call_costs_new(),
-                         .hosts = g_hash_table_new(g_str_hash, g_str_equal) };
+                         .hosts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
+                                                        (GDestroyNotify)g_hash_table_unref) };
     detail.inline_marks = true;
     for (guint i = 0; i < runs->len; i++) {
         const Run *run = run_at(runs, i);
@@ -105,11 +115,43 @@ void counts_free(Counts *counts)
     g_free(counts);
 }
 
+/* A new, sorted list of names. */
+static GList *hosts_of(const CountedSide *side, const char *name)
+{
+    GHashTable *hosts = g_hash_table_lookup(side->hosts, name);
+    return hosts ? g_list_sort(g_hash_table_get_keys(hosts), (GCompareFunc)strcmp) : NULL;
+}
+
 static double calls_of(const CountedSide *side, const char *name)
 {
-    double calls = call_costs_of(side->costs, name).calls;
-    const char *host = g_hash_table_lookup(side->hosts, name);
-    return calls == 0 && host ? call_costs_of(side->costs, host).calls : calls;
+    double calls = 0;
+    g_autoptr(GList) hosts = hosts_of(side, name);
+    for (const GList *host = hosts; host; host = host->next)
+        calls += call_costs_of(side->costs, host->data).calls;
+    return calls;
+}
+
+static double cost_in(const CountedSide *side, const char *name, const char *host)
+{
+    GHashTable *hosts = g_hash_table_lookup(side->hosts, name);
+    const double *weight = hosts ? g_hash_table_lookup(hosts, host) : NULL;
+    return weight ? *weight / side->units : 0;
+}
+
+const char *counts_worst_host(const Counts *counts, const char *name)
+{
+    const char *worst = name;
+    double worst_rise = 0;
+    g_autoptr(GList) hosts = hosts_of(&counts->after, name);
+    for (const GList *host = hosts; host; host = host->next) {
+        double rise =
+            cost_in(&counts->after, name, host->data) - cost_in(&counts->before, name, host->data);
+        if (rise > worst_rise) {
+            worst = host->data;
+            worst_rise = rise;
+        }
+    }
+    return worst;
 }
 
 static bool moves_with(Amounts factor, double rise, double resolution)

@@ -11,7 +11,7 @@ typedef struct {
     bool is_saturated; /* ran out of time and never idled, so its total says nothing of speed */
     GPtrArray *views;
     CallCosts *costs;
-    GHashTable *hosts; /* the name of inlined code to that of a function that holds it */
+    GHashTable *hosts; /* a name to the functions that hold its code, each to that code's cost */
 } CountedSide;
 
 typedef struct {
@@ -24,12 +24,15 @@ typedef struct {
 Counts *counts_new(const GPtrArray *before, const GPtrArray *after, Detail detail);
 void counts_free(Counts *counts);
 
+/* The function in which the code of `name` rose most: itself, unless it is inlined. */
+const char *counts_worst_host(const Counts *counts, const char *name);
+
 typedef struct {
     double before, after;
 } Amounts;
 
 /* A function's cost for each unit is its calls times its cost per call, which is NAN without a
- * call. Inlined code has the calls of its host. */
+ * call. Inlined code has the calls of its hosts. */
 typedef struct {
     Amounts cost, calls, per_call;
     const char

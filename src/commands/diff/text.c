@@ -38,9 +38,13 @@ static void append_cause(GString *text, const Comparison *comparison)
     const FunctionChange *worst = &g_array_index(comparison->functions, FunctionChange, 0);
     const char *cause = comparison_call_change(comparison, worst).cause;
     g_autofree char *name = brief_name(worst->name);
-    if (cause)
-        g_string_append_printf(text, " %s %s%s.", name,
-                               g_str_has_prefix(cause, "costs") ? "" : "is ", cause);
+    g_autofree char *host = brief_name(counts_worst_host(comparison->counts, worst->name));
+    if (!cause)
+        return;
+    g_string_append_printf(text, " %s", name);
+    if (!g_str_equal(host, name))
+        g_string_append_printf(text, ", inlined in %s,", host);
+    g_string_append_printf(text, " %s%s.", g_str_has_prefix(cause, "costs") ? "" : "is ", cause);
 }
 
 static char *describe_regression(const Comparison *comparison)
