@@ -4,8 +4,10 @@ import json
 from collections import Counter
 
 import pytest
+from harness import stub
 from harness.board import sample, true_stacks
-from harness.firmware import build, build_for_qemu
+from harness.firmware import build, build_for_qemu, source_file
+from harness.paths import STUB
 from harness.run import fpprof, parse_folded, share
 
 TASK_OF = {
@@ -20,15 +22,15 @@ SPINS = '-DWAIT="sev; wfe"'
 
 
 def embassy(*flags, **options):
-    return build("rtos/embassy.cc", flags=["-std=c++17", "-DTICK_CYCLES=9001", *flags], **options)
+    return build("rtos/embassy.cc", flags=["-DTICK_CYCLES=9001", *flags], **options)
 
 
 def roots_of_leaves(stacks):
     return {(stack[-1], stack[0]) for stack in stacks if stack[-1] in {*TASK_OF, "debounce"}}
 
 
-def expected_roots(**changes):
-    tasks = {(leaf, f"[task {task}]") for leaf, task in {**TASK_OF, **changes}.items()}
+def expected_roots():
+    tasks = {(leaf, f"[task {task}]") for leaf, task in TASK_OF.items()}
     return tasks | {("debounce", "[interrupt]")}
 
 
@@ -58,6 +60,16 @@ def test_a_task_that_interrupts_is_a_root_even_with_nested_interrupts():
     assert {stack[0] for stack in stacks if stack[-1] == "debounce"} == {"[task idle]"}
 
 
+def test_the_stub_gives_the_same_roots():
+    vector = source_file('#include "fpprof.h"\nFPPROF_SAMPLER_VECTOR(IRQ7_Handler)\n')
+    sources = ["rtos/embassy.cc", vector, STUB / "fpprof_sampler.c"]
+    elf = build(sources, flags=["-DTICK_CYCLES=9001"])
+    stacks = sample(elf, 80, "--mode", "stub", board=stub.chip("m4f")).stacks
+    found = roots_of_leaves(stacks)
+    assert {("fir", "[task dsp]"), ("green", "[task blink#1]")} <= found <= expected_roots()
+    assert share(stacks, "[task idle]") > 0
+
+
 def test_a_pc_names_the_task_of_a_function_that_only_one_task_can_call():
     result = sample(embassy(SPINS), 2000, "--mode", "pc", board=["--gap", 1009])
     roots = roots_of_leaves(result.stacks)
@@ -69,7 +81,7 @@ def test_a_pc_names_the_task_of_a_function_that_only_one_task_can_call():
 
 def test_on_qemu_a_pass_costs_its_work_and_not_its_period(tmp_path):
     def record(name, turns):
-        flags = ["-std=c++17", "-DTICK_CYCLES=40001", f"-DDSP_TURNS={turns}"]
+        flags = ["-DTICK_CYCLES=40001", f"-DDSP_TURNS={turns}"]
         elf = build_for_qemu("rtos/embassy.cc", "mps2-an386", flags=flags)
         passes = ["--from", "fir", "--until", "fir", "--passes", 20, "--rate", 10000]
         files = ["--save", tmp_path / name, "--stats", tmp_path / "stats"]
