@@ -150,14 +150,18 @@ __attribute__((used)) NOINLINE void osRtxThreadDispatch(void)
 {
     if (osRtxInfo.kernel.state != RUNNING)
         return;
-    if (CURRENT && *(uint32_t *)CURRENT->stack_mem != STACK_MAGIC)
-        semihosting_exit(1);
     if (CURRENT && CURRENT->state == RUNNING)
         make_ready(CURRENT);
     osRtxThread_t *next = osRtxInfo.thread.ready.thread_list;
     leave_lists(next);
     next->state = RUNNING;
     osRtxInfo.thread.run.next = next;
+}
+
+__attribute__((used)) NOINLINE void osRtxThreadStackCheck(const osRtxThread_t *thread)
+{
+    if (*(uint32_t *)thread->stack_mem != STACK_MAGIC)
+        semihosting_exit(1);
 }
 
 __attribute__((used)) NOINLINE void osRtxTick_Handler(void)

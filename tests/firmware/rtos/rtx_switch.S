@@ -37,6 +37,13 @@ SVC_Context:
     str r2, [r3]
     cmp r1, #0
     beq SVC_ContextRestore
+    push {r1-r3, lr}
+    mov r0, r1
+    bl osRtxThreadStackCheck
+    ldr r0, [sp, #12]
+    mov lr, r0
+    pop {r1-r3}
+    add sp, #4
     mrs r0, psp
     subs r0, #32
     mov r3, r0
