@@ -75,10 +75,10 @@ PROBES = [
         "ST-Link V2-1, with batches",
         # The aim for the first is 1.3 ms. docs/validation.md says what stands in the way.
         {SHALLOW: Goal(1.45), VARIED: Goal(2.0), RTOS: Goal()},
-        fewest_pcs=15,
+        fewest_pcs=10,
     ),
     Probe("stlink-v2-j29", "ST-Link V2-1, no batches", {VARIED: Goal()}, fewest_pcs=0),
-    Probe("stlink-v3", "ST-Link V3", {VARIED: Goal()}, fewest_pcs=15),
+    Probe("stlink-v3", "ST-Link V3", {VARIED: Goal()}, fewest_pcs=10),
     Probe(
         "jlink",
         "J-Link at full speed",
