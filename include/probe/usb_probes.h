@@ -34,6 +34,7 @@ typedef struct {
     unsigned khz;         /* 0 for the fastest of the default clocks that reads back cleanly */
     /* The multidrop ports to look for, ending with 0. Each is silent until TARGETSEL selects it. */
     const uint32_t *targetsels;
+    bool may_reset; /* the chip, if it lets no debugger in otherwise */
 } UsbLinkOptions;
 
 Link *usb_link_open(const UsbLinkOptions *options, GError **error);

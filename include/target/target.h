@@ -174,7 +174,8 @@ struct Target {
     /* NULL, or why the firmware will run no further, such as a successful exit that its server
      * saw. A plan that cannot be served after that is PLAN_FAILED. A failing exit is an error. */
     const char *ended;
-    bool exited; /* it has been running since its reset, and now has made its exit */
+    bool has_set_sleep_bits; /* in the chip, to keep it reachable in sleep */
+    bool exited;             /* it has been running since its reset, and now has made its exit */
 };
 
 /* Takes what the firmware prints through a server that serves its semihosting calls. */

@@ -2,9 +2,11 @@
 
 #include <math.h>
 
+#include "arm/exception.h"
 #include "cli/command.h"
 #include "cli/stack_listing.h"
 #include "cli/values.h"
+#include "elf/code.h"
 
 struct CrashWatch {
     const Cores *cores;
@@ -35,6 +37,19 @@ CrashWatch *crash_watch_start(Cores *cores, const Image *image, Expectation expe
     return watch;
 }
 
+static bool faulted_after_sleep(const Image *image, const Backtrace *backtrace)
+{
+    enum { NEAR_BYTES = 32 };
+    bool is_fault =
+        backtrace->broken_by == BREAK_LOCKUP ||
+        exception_is_fault(backtrace->dump->registers.value[CPU_XPSR] & XPSR_EXCEPTION_MASK);
+    for (size_t i = 0; is_fault && i < backtrace->stack.depth; i++)
+        for (uint32_t back = 0; back < NEAR_BYTES; back += 2)
+            if (sleep_ends_at(image, backtrace->stack.frames[i].address - back))
+                return true;
+    return false;
+}
+
 /* Puts the backtrace between the cause and its hint. */
 static void add_backtrace(const CrashWatch *watch, size_t index, GError *error)
 {
@@ -47,6 +62,11 @@ static void add_backtrace(const CrashWatch *watch, size_t index, GError *error)
     const char *hint = strstr(error->message, "\nhint: ");
     GString *message = g_string_new(error->message);
     g_string_insert(message, hint ? hint - error->message : -1, text);
+    if (watch->cores->core[index].target->has_set_sleep_bits &&
+        faulted_after_sleep(watch->image, backtrace))
+        g_string_append(message, "\nhint: the fault came just after a WFI, and the DBGMCU bits "
+                                 "that fpprof sets to debug in sleep may be the cause; "
+                                 "see if it faults with no debugger, or put an ISB after the WFI");
     g_free(error->message);
     error->message = g_string_free(message, FALSE);
 }

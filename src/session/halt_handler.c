@@ -3,6 +3,7 @@
 #include "arm/thumb.h"
 #include "base/clock.h"
 #include "elf/symbols.h"
+#include "session/m7_erratum.h"
 #include "session/semihosting.h"
 #include "target/memory.h"
 
@@ -137,7 +138,10 @@ static bool serve_halt(HaltHandler *handler, GError **error)
     if (code == THUMB_SEMIHOSTING_BKPT)
         return serve_semihosting(handler, error);
     bool at_breakpoint = code >> 8 == THUMB_BKPT_HIGH_BYTE;
-    if (outcome.found == CORE_RUNNING && !at_breakpoint)
+    bool is_spurious = outcome.found == CORE_RUNNING && !at_breakpoint;
+    if (!is_spurious && !at_breakpoint && !m7_halted_in_handler(target, &is_spurious, error))
+        return false;
+    if (is_spurious)
         return target->ops->resume(target, error);
     return serve_unexpected_halt(handler, at_breakpoint, error);
 }

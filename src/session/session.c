@@ -1,6 +1,7 @@
 #include "session/session.h"
 
 #include "probe/usb_probes.h"
+#include "session/sleep_use.h"
 #include "session/verify.h"
 #include "target/cortex_m/chips.h"
 #include "target/cortex_m/cortex_m.h"
@@ -20,8 +21,10 @@ static bool fail_no_core(int wanted, int found, GError **error)
                 wanted, found, found > 1 ? "s" : "", found > 1 ? "" : "s");
 }
 
-static bool open_cores(Link *link, int wanted, Cores *cores, GError **error)
+static bool open_cores(Link *link, const SessionConfig *config, Cores *cores, GError **error)
 {
+    SleepDepth sleep = deepest_sleep(config->image);
+    int wanted = config->core;
     int last = wanted == ALL_CORES ? CORES_MAX - 1 : wanted;
     for (int number = 0; number <= last; number++) {
         Bus *bus;
@@ -30,7 +33,7 @@ static bool open_cores(Link *link, int wanted, Cores *cores, GError **error)
         if (!bus)
             return cores->count > 0 || fail_no_core(wanted, number, error);
         if ((wanted == ALL_CORES || wanted == number) &&
-            !cores_add(cores, number, cortex_m_open(bus, error)))
+            !cores_add(cores, number, cortex_m_open(bus, sleep, error)))
             return false;
     }
     return true;
@@ -50,10 +53,10 @@ static bool open_backend(Session *session, GError **error)
         GdbOptions gdb = { config->gdb, config->core, config->halts.console };
         return cores_add(&session->cores, config->core, gdb_target_open(&gdb, error));
     }
-    UsbLinkOptions usb = { config->probe, config->openocd.khz, CHIP_TARGETSELS };
+    UsbLinkOptions usb = { config->probe, config->openocd.khz, CHIP_TARGETSELS, config->reset };
     session->link = config->backend == BACKEND_OPENOCD ? openocd_link_open(&config->openocd, error)
                                                        : usb_link_open(&usb, error);
-    return session->link && open_cores(session->link, config->core, &session->cores, error);
+    return session->link && open_cores(session->link, config, &session->cores, error);
 }
 
 static bool check_may_run(const SessionConfig *config, const Core *core, GError **error)

@@ -5,9 +5,10 @@ import random
 import statistics
 
 import pytest
-from harness.board import Board, assert_unharmed, on_board, sample, true_stacks, untrue
+from harness import stacks, stub
+from harness.board import Board, assert_unharmed, fold, on_board, sample, true_stacks, untrue
 from harness.chips import CHIPS, build_for_chip
-from harness.firmware import build
+from harness.firmware import Layout, build
 
 MODELS = ["jlink", "jlink-v11", "jlink-v8", "jlink-clone"]
 JLINK = ["--probe", "jlink"]
@@ -113,6 +114,42 @@ def test_pc_mode_reads_many_samples_a_command():
     )
     assert many.stacks.total() == 3000 and not many.report["halts"]
     assert many.report["waits"] - few.report["waits"] < 2000 / 25
+
+
+def test_the_stub_is_read_for_samples_and_for_a_trace():
+    elf = stub.build("stub/split.c", "sampler", "SAMPLER_VECTOR=IRQ7_Handler")
+    result = sample(elf, 5, "--mode", "stub", board=[*JLINK, "--follow-exception", stub.IRQ7])
+    assert set(result.stacks) == {fold(entry["stack"][1:]) for entry in result.report["entries"]}
+    burn = stub.trace(stub.build("stub/split.c", "trace"), "--events", 500, board=JLINK).functions
+    assert burn["burn"]["greatest"] - burn["burn"]["least"] == 2000
+
+
+def test_passes_are_counted_after_a_reset():
+    passes = ["--from", "frame", "--until", "idle", "--passes", 3, "--reset"]
+    result = sample(build("passes.c"), 1000, *passes, board=JLINK)
+    cost = result.stats["pass_cost_sum"] / result.stats["costed_passes"]
+    assert cost == pytest.approx(20000, rel=0.01) and result.report["resets"] == 1
+    assert_unharmed(result.report)
+
+
+def test_paint_stays_on_the_stack_although_writes_wait_and_fail():
+    area = (0x20020000 - 4096, 4096)
+    elf = build("stack_use.c", flags=["-DCANARY_WORDS=0"], layout=Layout(stack_size=area[1]))
+    errors = ["wait@2+90", "wait=900@2+150", "parity@3+100", "fault@3+200", "lost-ack@3+300"]
+    board = [*JLINK, *stacks.watch(area), *(word for e in errors for word in ("--fault", e))]
+    result = stacks.on_board(elf, board=board)
+    assert result.report["faults_injected"] == len(errors)
+    true_use = result.report["watched"][0]["used"]
+    assert result.stacks["main"]["used"] == pytest.approx(true_use, abs=8)
+    writes = stacks.memory_writes(result.report)
+    assert writes and all(area[0] <= write["address"] < write["msp"] for write in writes)
+
+
+def test_selftest_passes_and_reports_the_firmware(tmp_path):
+    report = tmp_path / "report.md"
+    on_board(build_for_chip("shallow.c", "nrf52"), "selftest", "--report", report,
+             board=[*JLINK, "--chip", "nrf52"])
+    assert "J-Link OB-nRF5340" in report.read_text()
 
 
 def test_list_shows_each_probe_as_probe_selects_it():

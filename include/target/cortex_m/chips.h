@@ -11,14 +11,24 @@ typedef struct {
     uint32_t bits;
 } RegisterBits;
 
+typedef enum { SLEEP_NEVER, SLEEP_LIGHT, SLEEP_DEEP } SleepDepth;
+
+/* Those for sleep are known to make some firmware fault, so they are set only if needed. */
+typedef struct {
+    uint32_t address;
+    uint32_t always;
+    uint32_t for_sleep;
+    uint32_t for_deep_sleep;
+} DebugBits;
+
 enum { CHIP_MAX_PARTS = 12, CHIP_MAX_DEBUG_BITS = 5 };
 
 typedef struct {
     const char *name;
-    uint16_t designer;              /* JEP106: continuation count in 10:7, code in 6:0 */
-    uint16_t parts[CHIP_MAX_PARTS]; /* end with 0; none stands for all */
-    RegisterBits debug_bits[CHIP_MAX_DEBUG_BITS]; /* in order; end with no bits */
-    bool resets_cores_apart;                      /* SYSRESETREQ resets only the core that asks */
+    uint16_t designer;                         /* JEP106: continuation count in 10:7, code in 6:0 */
+    uint16_t parts[CHIP_MAX_PARTS];            /* end with 0; none stands for all */
+    DebugBits debug_bits[CHIP_MAX_DEBUG_BITS]; /* in order; end with no address */
+    bool resets_cores_apart;                   /* SYSRESETREQ resets only the core that asks */
     bool has_rom; /* at address 0, with functions that firmware calls */
 } Chip;
 

@@ -1,5 +1,6 @@
 /* Connects to a chip over SWD: the search for a clock, for debug ports, and for access ports. */
 #include "probe/adi/access_port.h"
+#include "probe/adi/vendor_ports.h"
 
 enum { MAX_PORTS = 8, DEFAULT_KHZ = 10000, MIN_KHZ = 100, TRIES_PER_CLOCK = 2 };
 
@@ -10,7 +11,8 @@ typedef struct {
     const uint32_t *targetsels; /* those that have not been tried yet */
     size_t port_count;
     DebugPort ports[MAX_PORTS];
-    ApScan scan; /* of the last port */
+    uint32_t power_bits; /* set in a vendor's access port, behind the first debug port */
+    ApScan scan;         /* of the last port */
 } SwdLink;
 
 static bool add_port(SwdLink *chip, uint32_t targetsel, bool *answers, GError **error)
@@ -94,6 +96,7 @@ static bool next_bus(Link *link, Bus **bus, GError **error)
 static void close_link(Link *link)
 {
     SwdLink *chip = (SwdLink *)link;
+    vendor_ports_close(&chip->ports[0], chip->power_bits);
     for (size_t i = 0; i < chip->port_count; i++)
         if (!debug_port_disconnect(&chip->ports[i], link->holds_halted_core, NULL))
             break;
@@ -111,7 +114,8 @@ Link *swd_link_open(Swd *swd, const UsbLinkOptions *options, GError **error)
     chip->link.ops = &ops;
     chip->link.buses = g_ptr_array_new_with_free_func((GDestroyNotify)mem_ap_free);
     chip->wire.swd = swd;
-    if (!connect_to_chip(chip, options, error)) {
+    if (!connect_to_chip(chip, options, error) ||
+        !vendor_ports_open(&chip->ports[0], options->may_reset, &chip->power_bits, error)) {
         close_link(&chip->link);
         return NULL;
     }

@@ -164,7 +164,7 @@ uint32_t ap_choose_csw(uint32_t found, uint32_t idr)
 {
     uint32_t csw = found & ~(CSW_TRANSFER_FIELDS | CSW_ERROR_MODES | CSW_NON_SECURE);
     bool is_ahb5 = (idr & 0xF) != 1;
-    if (is_ahb5 && !(found & CSW_SECURE_ALLOWED))
+    if (!(found & CSW_SECURE_ALLOWED))
         csw |= CSW_NON_SECURE;
     return csw | CSW_SIZE_32 | CSW_INCREMENT | CSW_PRIVILEGED_DATA | CSW_CACHEABLE |
            (is_ahb5 ? 0 : CSW_DEBUGGER_IS_MASTER);

@@ -6,7 +6,9 @@ enum { ST = 0x020, NORDIC = 0x144, RASPBERRY_PI = 0x493 };
 
 /* An STM32's DBGMCU keeps the debug bus alive in sleep, where reads would stall or give zeros, and
  * stops both watchdogs while the core is halted. On some parts its clock must be started first. */
-enum { IN_SLEEP_STOP_STANDBY = 0x7, IN_STOP_STANDBY = 0x6, WATCHDOGS = 0x1800 };
+#define IN_STOP_STANDBY .for_deep_sleep = 0x6
+#define IN_SLEEP_STOP_STANDBY .for_sleep = 0x1, IN_STOP_STANDBY
+#define WATCHDOGS .always = 0x1800
 
 /* clang-format off */
 static const Chip CHIPS[] = {
@@ -14,17 +16,17 @@ static const Chip CHIPS[] = {
     { "RP2350", RASPBERRY_PI, { 0x0040, 0x0004 }, .resets_cores_apart = true, .has_rom = true },
     { "nRF", NORDIC, { 0 }, .debug_bits = { { 0 } } },
     { "STM32F0", ST, { 0x440, 0x442, 0x444, 0x445, 0x448 },
-      .debug_bits = { { 0x40021018, 1 << 22 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
+      .debug_bits = { { 0x40021018, .always = 1 << 22 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
     { "STM32C0", ST, { 0x443, 0x44C, 0x44D, 0x453, 0x493 },
-      .debug_bits = { { 0x4002103C, 1 << 27 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
+      .debug_bits = { { 0x4002103C, .always = 1 << 27 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
     { "STM32G0", ST, { 0x456, 0x460, 0x466, 0x467 },
-      .debug_bits = { { 0x4002103C, 1 << 27 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
+      .debug_bits = { { 0x4002103C, .always = 1 << 27 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
     { "STM32U0", ST, { 0x459, 0x489 },
-      .debug_bits = { { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
+      .debug_bits = { { 0x40021050, .always = 1 << 0 }, { 0x40015804, IN_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
     { "STM32L0", ST, { 0x417, 0x425, 0x447, 0x457 },
-      .debug_bits = { { 0x40021034, 1 << 22 }, { 0x40015804, IN_SLEEP_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
+      .debug_bits = { { 0x40021034, .always = 1 << 22 }, { 0x40015804, IN_SLEEP_STOP_STANDBY }, { 0x40015808, WATCHDOGS } } },
     { "STM32F1", ST, { 0x410, 0x412, 0x414, 0x418, 0x420, 0x428, 0x430 },
-      .debug_bits = { { 0xE0042004, IN_SLEEP_STOP_STANDBY | 0x300 } } },
+      .debug_bits = { { 0xE0042004, IN_SLEEP_STOP_STANDBY, .always = 0x300 } } },
     { "STM32F2/F4", ST, { 0x411, 0x413, 0x419, 0x421, 0x423, 0x431, 0x433, 0x434, 0x441, 0x458, 0x463 },
       .debug_bits = { { 0xE0042004, IN_SLEEP_STOP_STANDBY }, { 0xE0042008, WATCHDOGS } } },
     { "STM32F3", ST, { 0x422, 0x432, 0x438, 0x439, 0x446 },
@@ -48,17 +50,17 @@ static const Chip CHIPS[] = {
     { "STM32WBA", ST, { 0x492, 0x4B0 },
       .debug_bits = { { 0xE0044004, IN_STOP_STANDBY }, { 0xE0044008, WATCHDOGS } } },
     { "STM32WBA", ST, { 0x4B2 },
-      .debug_bits = { { 0xE0044004, IN_SLEEP_STOP_STANDBY }, { 0xE0044008, 1 << 12 } } },
+      .debug_bits = { { 0xE0044004, IN_SLEEP_STOP_STANDBY }, { 0xE0044008, .always = 1 << 12 } } },
     { "STM32H5", ST, { 0x474, 0x478, 0x484 },
       .debug_bits = { { 0x44024004, IN_STOP_STANDBY }, { 0x44024008, WATCHDOGS } } },
     { "STM32H7R/S", ST, { 0x485 }, .debug_bits = { { 0x5C001004, IN_SLEEP_STOP_STANDBY } } },
     /* Bits 21 and 22 are the debug clocks of two power domains. */
     { "STM32H7", ST, { 0x480, 0x483 },
-      .debug_bits = { { 0x5C001004, IN_SLEEP_STOP_STANDBY | 3 << 21 }, { 0x5C001034, 1 << 6 }, { 0x5C001054, 3 << 18 } } },
+      .debug_bits = { { 0x5C001004, IN_SLEEP_STOP_STANDBY, .always = 3 << 21 }, { 0x5C001034, .always = 1 << 6 }, { 0x5C001054, .always = 3 << 18 } } },
     /* This one can have an M4, with bits 5:3 for its sleep and freeze registers of its own. */
     { "STM32H7", ST, { 0x450 },
-      .debug_bits = { { 0x5C001004, IN_SLEEP_STOP_STANDBY | 7 << 3 | 3 << 21 }, { 0x5C001034, 1 << 6 }, { 0x5C001054, 3 << 18 },
-                  { 0x5C001040, 1 << 11 }, { 0x5C001058, 3 << 18 } } },
+      .debug_bits = { { 0x5C001004, .always = 3 << 21, .for_sleep = 0x09, .for_deep_sleep = 0x36 }, { 0x5C001034, .always = 1 << 6 }, { 0x5C001054, .always = 3 << 18 },
+                  { 0x5C001040, .always = 1 << 11 }, { 0x5C001058, .always = 3 << 18 } } },
     /* By its TARGETID. Its ROM table claims to be an H7's, whose DBGMCU would be another device. */
     { "STM32MP1", ST, { 0x5000 }, .debug_bits = { { 0 } } },
 };

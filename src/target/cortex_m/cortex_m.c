@@ -153,15 +153,44 @@ static bool identify_chip(CortexM *core, const Chip **chip, GError **error)
     return true;
 }
 
-static bool attach(CortexM *core, GError **error)
+static bool set_sleep_bits(CortexM *core, DebugBits field, SleepDepth sleep, GError **error)
+{
+    uint32_t bits = (sleep >= SLEEP_LIGHT ? field.for_sleep : 0) |
+                    (sleep >= SLEEP_DEEP ? field.for_deep_sleep : 0);
+    if (!bits)
+        return true;
+    bool set = cortex_m_set_bits(core, (RegisterBits){ field.address, bits }, error);
+    core->target.has_set_sleep_bits |= core->overrides[core->override_count - 1].changed != 0;
+    return set;
+}
+
+static bool set_debug_bits(CortexM *core, const Chip *chip, SleepDepth sleep, GError **error)
+{
+    enum { SCR_SLEEPDEEP = 1 << 2 };
+    uint32_t scr = 0;
+    bool readable = true;
+    if (chip->debug_bits[0].address &&
+        !read_memory(&core->target, (Span){ SCR, 1 }, &scr, &readable, error))
+        return false;
+    /* Code that is in no ELF, such as a bootloader, may have chosen how to sleep. */
+    sleep = !readable || scr & (SCR_SLEEPDEEP | SCR_SLEEPONEXIT) ? SLEEP_DEEP : sleep;
+    for (size_t i = 0; i < CHIP_MAX_DEBUG_BITS && chip->debug_bits[i].address; i++) {
+        DebugBits field = chip->debug_bits[i];
+        if ((field.always &&
+             !cortex_m_set_bits(core, (RegisterBits){ field.address, field.always }, error)) ||
+            !set_sleep_bits(core, field, sleep, error))
+            return false;
+    }
+    return true;
+}
+
+static bool attach(CortexM *core, SleepDepth sleep, GError **error)
 {
     const Chip *chip;
     const char *name;
-    if (!cortex_m_name(core, &name, error) || !identify_chip(core, &chip, error))
+    if (!cortex_m_name(core, &name, error) || !identify_chip(core, &chip, error) ||
+        (chip && !set_debug_bits(core, chip, sleep, error)))
         return false;
-    for (size_t i = 0; chip && i < CHIP_MAX_DEBUG_BITS && chip->debug_bits[i].bits; i++)
-        if (!cortex_m_set_bits(core, chip->debug_bits[i], error))
-            return false;
     core->resets_alone = chip && chip->resets_cores_apart;
     core->target.caps.may_have_rom = chip && chip->has_rom;
 
@@ -180,11 +209,11 @@ static bool attach(CortexM *core, GError **error)
     return true;
 }
 
-Target *cortex_m_open(Bus *bus, GError **error)
+Target *cortex_m_open(Bus *bus, SleepDepth sleep, GError **error)
 {
     CortexM *core = g_new(CortexM, 1);
     *core = cortex_m_on(bus);
-    if (attach(core, error))
+    if (attach(core, sleep, error))
         return &core->target;
     close_target(&core->target, NULL);
     return NULL;

@@ -1,6 +1,7 @@
 #include "chip/access_port.h"
 
 #include "chip/bus.h"
+#include "chip/vendor_port.h"
 
 enum { CSW = 0x00, TAR = 0x04, DRW = 0x0C, BD0 = 0x10, BD3 = 0x1C, BASE = 0xF8, IDR = 0xFC };
 
@@ -18,6 +19,8 @@ enum {
     CSW_AT_POWER_ON = 0x03000000,
 };
 
+#define SCB_SCR 0xE000ED10u
+
 enum { BASE_PRESENT = 3, BASE_ABSENT = 2 };
 
 static Core *core_of(const AccessPort *port)
@@ -33,7 +36,7 @@ static bool has_security(const AccessPort *port)
 AccessPort access_port_at_power_on(Chip *chip, const PortModel *model)
 {
     /* TAR has no reset value. */
-    AccessPort port = { model, chip, CSW_AT_POWER_ON, 0xDEADBEEC };
+    AccessPort port = { model, chip, CSW_AT_POWER_ON, 0xDEADBEEC, MAILBOX_IDLE };
     port.csw |= has_security(&port) ? CSW_NON_SECURE : 0;
     return port;
 }
@@ -95,7 +98,7 @@ static uint32_t read_register(const AccessPort *port, uint32_t offset)
     switch (offset) {
     case CSW:
         return port->csw | (is_core && port->chip->options.locked ? 0 : CSW_DEVICE_ENABLED) |
-               (has_security(port) ? CSW_SECURE_ALLOWED : 0);
+               (has_security(port) && !port->chip->options.secure_locked ? CSW_SECURE_ALLOWED : 0);
     case TAR:
         return port->tar;
     case BASE:
@@ -105,11 +108,26 @@ static uint32_t read_register(const AccessPort *port, uint32_t offset)
     }
 }
 
+static bool is_powered_off(const AccessPort *port)
+{
+    enum { SLEEPDEEP = 1 << 2 };
+    const Core *core = core_of(port);
+    return port->model->kind == PORT_CORE && core->seen == CPU_SLEEPING &&
+           cpu_peek_private(core->cpu, SCB_SCR) & SLEEPDEEP &&
+           !chip_has_bits(port->chip, port->chip->model->debug_in_deep_sleep, true);
+}
+
 bool access_port_read(AccessPort *port, uint32_t offset, uint32_t *value)
 {
     *value = offset == IDR ? port->model->idr : 0;
-    if (offset == IDR || port->model->kind == PORT_CONTROL)
+    if (is_powered_off(port))
+        return false;
+    if (offset == IDR)
         return true;
+    if (port->model->kind >= PORT_CONTROL) {
+        *value = vendor_port_read(port, offset);
+        return true;
+    }
     if (!is_data_register(offset)) {
         *value = read_register(port, offset);
         return true;
@@ -129,8 +147,10 @@ static void write_csw(AccessPort *port, uint32_t value)
 bool access_port_write(AccessPort *port, uint32_t offset, uint32_t value)
 {
     BusAccess access;
-    if (port->model->kind == PORT_CONTROL)
-        record_violation(port->chip->record, "a write to the port that resets or erases the chip");
+    if (is_powered_off(port))
+        return false;
+    if (port->model->kind >= PORT_CONTROL)
+        vendor_port_write(port, offset, value);
     else if (is_data_register(offset))
         return begin_access(port, offset, &access) && bus_write(core_of(port), access, value);
     else if (offset == CSW)

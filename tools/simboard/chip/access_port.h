@@ -3,10 +3,13 @@
 
 #include "chip/chip.h"
 
+typedef enum { MAILBOX_IDLE, MAILBOX_BOOTING, MAILBOX_LISTENING, MAILBOX_ANSWERED } MailboxState;
+
 typedef struct {
     const PortModel *model;
     Chip *chip;
     uint32_t csw, tar;
+    MailboxState mailbox;
 } AccessPort;
 
 AccessPort access_port_at_power_on(Chip *chip, const PortModel *model);

@@ -23,12 +23,15 @@ static uint32_t merge(uint32_t old, uint32_t value, uint32_t lanes)
     return (old & ~lanes) | (value & lanes);
 }
 
-/* All of an Armv8-M chip's memory is Secure here. */
+/* All of an Armv8-M chip's memory is Secure here, or all Non-secure. */
 static bool is_permitted(const Core *core, BusAccess access)
 {
+    bool secure_locked = core->chip->options.secure_locked;
+    if (secure_locked && access.secure)
+        return false;
     if (is_private(access.address))
         return access.privileged;
-    return access.secure || core->model.architecture < 8;
+    return access.secure || secure_locked || core->model.architecture < 8;
 }
 
 static bool may_be_unclocked(const Core *core, uint32_t address)
@@ -57,7 +60,8 @@ static uint32_t read_rom_table(const Core *core, uint32_t offset)
     static const uint32_t units[] = { 0xE000E000, 0xE0001000, 0xE0002000 };
     if (offset / 4 < G_N_ELEMENTS(units))
         return coresight_entry(units[offset / 4] - model->rom_table);
-    return coresight_id((Component){ CLASS_ROM_TABLE, model->designer, model->part, 0 }, offset);
+    unsigned part = core->chip->options.part ? core->chip->options.part : model->part;
+    return coresight_id((Component){ CLASS_ROM_TABLE, model->designer, part, 0 }, offset);
 }
 
 bool bus_read(Core *core, BusAccess access, uint32_t *value)

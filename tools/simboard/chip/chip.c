@@ -15,6 +15,7 @@ static CpuModel choose_core(const ChipOptions *options, unsigned index)
     model.lacks_pcsr |= options->lacks_pcsr;
     model.lacks_cyccnt |= options->lacks_cyccnt;
     model.cyccnt_stops_in_sleep |= options->cyccnt_stops_in_sleep;
+    model.breaks_in_handlers = options->breaks_in_handlers;
     return model;
 }
 

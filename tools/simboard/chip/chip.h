@@ -8,6 +8,7 @@ typedef struct {
     const ChipModel *model;
     const char *core;          /* NULL, or a CpuModel's name in place of the chip's own. */
     const char *rom;           /* NULL, or an image in place of our own boot ROM. */
+    unsigned part;             /* 0 for the model's own, in the ROM table. */
     unsigned tar_wrap;         /* 0 for the core's own. */
     unsigned register_delay;   /* As for cpu_delay_register_transfers. */
     unsigned watchdog;         /* Transfers spent halted before it resets the chip; 0 is off. */
@@ -16,7 +17,9 @@ typedef struct {
     gboolean holes_read_zero;
     /* As on an STM32 without its debug bit, but here no bit helps. */
     gboolean sleep_reads_zero, sleep_stalls;
-    gboolean locked; /* Read-out protection: the cores' access ports are disabled. */
+    gboolean secure_locked;      /* SPIDEN is low, and the memory is Non-secure. */
+    gboolean breaks_in_handlers; /* As for CpuModel. */
+    gboolean locked;             /* Read-out protection: the cores' access ports are disabled. */
 } ChipOptions;
 
 typedef struct Chip Chip;

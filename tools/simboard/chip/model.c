@@ -5,7 +5,7 @@
 #define ALL UINT32_MAX
 #define USUAL_ROM_TABLE 0xE00FF000
 
-enum { ARM = 0x23B, NORDIC = 0x144, ST = 0x020 };
+enum { ARM = 0x23B, NORDIC = 0x144, ST = 0x020, TI = 0x017 };
 
 enum {
     AHB_AP_M0PLUS = 0x04770031,
@@ -16,8 +16,24 @@ enum {
     APB_AP_V6 = 0x24770006,
     NRF52_CTRL_AP = 0x02880000,
     NRF53_CTRL_AP = 0x12880000,
+    TI_AP = 0x002E0000,
+    NXP_MAILBOX_AP = 0x002A0000,
 };
 #define AHB_AP_M7 0x84770001
+
+/* An STM32 that differs from others only in its core and in where DBGMCU's registers are. */
+#define STM32(chip, core, id, port, idr, control, freeze, clock_register, clock_bit)            \
+    {                                                                                           \
+        .name = chip, .cores = { core }, .dpidr = 0x2BA01477,                                   \
+        .ports = { { PORT_CORE, port, idr, 0 } }, .rom_table = USUAL_ROM_TABLE, .designer = ST, \
+        .part = id,                                                                             \
+        .registers = { { control, 0, 0x7 }, { freeze, 0, ALL }, { clock_register, 0, ALL } },   \
+        .debug_in_deep_sleep = { control, 2 }, .watchdog_freeze = { { freeze, 1 << 12 } },      \
+        .debug_clock = {                                                                        \
+            clock_register,                                                                     \
+            clock_bit                                                                           \
+        }                                                                                       \
+    }
 
 static const ChipModel models[] = {
     {
@@ -90,6 +106,7 @@ static const ChipModel models[] = {
                        { 0xE0042008, 0, 0x06E01DFF },
                        { 0xE004200C, 0, 0x00070003 } },
         .debug_in_sleep = { { 0xE0042004, 1 } },
+        .debug_in_deep_sleep = { 0xE0042004, 2 },
         .watchdog_freeze = { { 0xE0042008, 1 << 12 } },
     },
     {
@@ -144,6 +161,13 @@ static const ChipModel models[] = {
         .debug_in_sleep = { { 0x5C001004, 1 }, { 0x5C001004, 1 << 3 } },
         .watchdog_freeze = { { 0x5C001054, 1 << 18 }, { 0x5C001058, 1 << 19 } },
     },
+    STM32("stm32c0", "m0plus", 0x443, 0, AHB_AP_M0PLUS, 0x40015804, 0x40015808, 0x4002103C,
+          1 << 27),
+    STM32("stm32u0", "m0plus", 0x459, 0, AHB_AP_M0PLUS, 0x40015804, 0x40015808, 0x40021050, 1),
+    STM32("stm32u3", "m33", 0x454, 0, AHB5_AP_M33, 0xE0044004, 0xE0044008, 0, 0),
+    STM32("stm32wb", "m4f", 0x495, 0, AHB_AP_M4, 0xE0042004, 0xE004203C, 0, 0),
+    STM32("stm32wba", "m33", 0x492, 1, AHB5_AP_M33, 0xE0044004, 0xE0044008, 0, 0),
+    STM32("stm32h7rs", "m7", 0x485, 1, AHB_AP_M7, 0x5C001004, 0x5C001054, 0, 0),
     {
         /* Its ROM table has the H7's part number, by an erratum. */
         .name = "stm32mp1",
@@ -176,6 +200,36 @@ static const ChipModel models[] = {
         .rom_table = 0xE00FE000,
         .designer = NORDIC,
         .part = 0x007,
+    },
+    {
+        .name = "mspm0",
+        .cores = { "m0plus" },
+        .dpidr = 0x6BA02477,
+        .ports = { { PORT_CORE, 0, AHB_AP_M7, 0 },
+                   { PORT_CONTROL, 1, TI_AP + 1, 0 },
+                   { PORT_CONTROL, 2, TI_AP, 0 },
+                   { PORT_CONTROL, 3, TI_AP + 3, 0 },
+                   { PORT_POWER, 4, TI_AP + 2, 0 } },
+        .rom_table = 0xF0000000,
+        .designer = TI,
+        .registers = { { POWER_REGISTER, 0x00A00003, 1 << 20 | 1 << 3 } },
+        .debug_in_deep_sleep = { POWER_REGISTER, 1 << 20 | 1 << 3 },
+    },
+    {
+        .name = "mcxa",
+        .cores = { "m33" },
+        .dpidr = 0x6BA02477,
+        .ports = { { PORT_CORE, 0, AHB_AP_M7, 0 }, { PORT_MAILBOX, 1, NXP_MAILBOX_AP, 0 } },
+        .rom_table = USUAL_ROM_TABLE,
+        .designer = ARM,
+    },
+    {
+        .name = "mcxn",
+        .cores = { "m33" },
+        .dpidr = 0x6BA02477,
+        .ports = { { PORT_CORE, 0, AHB_AP_M7, 0 }, { PORT_MAILBOX, 2, NXP_MAILBOX_AP, 0 } },
+        .rom_table = USUAL_ROM_TABLE,
+        .designer = ARM,
     },
 };
 

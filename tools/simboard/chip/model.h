@@ -3,13 +3,17 @@
 
 #include "record.h"
 
+#define POWER_REGISTER 0xDF000000u
+
 enum { MAX_ACCESS_PORTS = 5, MAX_VENDOR_REGISTERS = 8 };
 
 typedef enum {
     PORT_ABSENT,
-    PORT_CORE,   /* A MEM-AP onto a core's bus. */
-    PORT_SYSTEM, /* A MEM-AP with no core behind it. */
-    PORT_CONTROL /* A vendor's own, which can reset or erase the chip. */
+    PORT_CORE,    /* A MEM-AP onto a core's bus. */
+    PORT_SYSTEM,  /* A MEM-AP with no core behind it. */
+    PORT_CONTROL, /* A vendor's own, which can reset or erase the chip. */
+    PORT_POWER,   /* TI's. Its first register is the vendor register at POWER_REGISTER. */
+    PORT_MAILBOX  /* NXP's, through which the boot ROM enables a locked chip's port. */
 } PortKind;
 
 typedef struct {
@@ -46,7 +50,8 @@ typedef struct {
     } debug_window;
 
     VendorRegister registers[MAX_VENDOR_REGISTERS];
-    RegisterBits debug_in_sleep[MAX_CORES];  /* While clear, a sleeping core's bus reads as zero. */
+    RegisterBits debug_in_sleep[MAX_CORES]; /* While clear, a sleeping core's bus reads as zero. */
+    RegisterBits debug_in_deep_sleep;       /* While clear, SLEEPDEEP takes the core's port down. */
     RegisterBits watchdog_freeze[MAX_CORES]; /* While clear, the watchdog counts during halts. */
     RegisterBits debug_clock; /* While clear, the registers of those ignore writes. */
 } ChipModel;

@@ -67,6 +67,7 @@ typedef struct {
 
     bool fpb_enabled;
     uint32_t breakpoints[BREAKPOINT_COUNT];
+    unsigned breakpoints_hit;
 } DebugUnit;
 
 /* An instruction that the engine has begun, and whose effect on the true stack is still open. */

@@ -23,6 +23,8 @@ typedef struct {
     unsigned fpb_revision; /* 1 or 2 */
     bool lacks_pcsr, lacks_cyccnt;
     bool cyccnt_stops_in_sleep;
+    bool
+        breaks_in_handlers; /* M7 erratum 3092511: SysTick coincides with every other breakpoint. */
 } CpuModel;
 
 typedef enum { CPU_RUNNING, CPU_SLEEPING, CPU_HALTED, CPU_LOCKED_UP } CpuState;

@@ -43,9 +43,19 @@ bool debug_masks_interrupts(const Cpu *cpu)
     return cpu->debug.control & C_MASKINTS;
 }
 
+static void coincide_with_systick(Cpu *cpu)
+{
+    if (debug_masks_interrupts(cpu) || cpu->debug.breakpoints_hit++ % 2)
+        return;
+    cpu->system.pending |= EXCEPTION_BIT(EXCEPTION_SYSTICK);
+    exception_take_pending(cpu);
+}
+
 void debug_breakpoint(Cpu *cpu)
 {
     if (cpu->debug.control & C_DEBUGEN) {
+        if (cpu->model.breaks_in_handlers)
+            coincide_with_systick(cpu);
         halt(cpu, DFSR_BKPT);
         return;
     }
