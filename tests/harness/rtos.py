@@ -9,6 +9,7 @@ KERNELS = {
     "freertos": ["rtos/kernel.c", "rtos/port.c", "rtos/heap.c"],
     "threadx": ["rtos/threadx.c", "rtos/threadx_switch.S", "rtos/heap.c"],
     "rtx": ["rtos/rtx.c", "rtos/rtx_switch.S", "rtos/heap.c"],
+    "zephyr": ["rtos/zephyr.c", "rtos/heap.c"],
 }
 
 
