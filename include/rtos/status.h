@@ -49,9 +49,10 @@ struct TaskContext {
     /* Of its thread: sp, lr, pc, xPSR and what was saved of r0 to r12. A walk can start from them.
      * None is known if the context is damaged, or laid out as no known port does. */
     Registers registers;
-    /* The lowest address in use, under what the switch pushed. During a system call, it and sp
-     * can be on another stack than the task's. */
+    /* The lowest address in use on the task's stack, under what the switch pushed. */
     uint32_t stack_in_use;
+    /* If sp is on a stack for system calls, the registers that it left its own stack with. */
+    Registers at_system_call;
 };
 
 /* For a task that is not TASK_INVALID. The core may be running: what is read after the status is

@@ -46,6 +46,7 @@ typedef struct {
     ListLayout list;
     QueueLayout queue;
     Field event_group_waiters;
+    Field system_call_frame;
     Range pending_ready_list;
     Range lists[LIST_COUNT];
     uint32_t idle_handle;
@@ -422,6 +423,24 @@ static const MpuLayout MPU_LAYOUTS[] = {
 
 enum { MAX_MPU_WORDS = 25 };
 
+/* The SVC that began a system call has left its frame on the task's stack. */
+static bool read_system_call(const Rtos *rtos, Target *target, const Task *task,
+                             uint32_t exc_return, TaskContext *context, GError **error)
+{
+    Field field = ((const FreeRtos *)rtos)->system_call_frame;
+    TaskContext caller = { 0 };
+    uint32_t frame = 0;
+    if (field.size && !rtos_read_word(target, task->handle + field.offset, &frame, error))
+        return false;
+    if (!task_stack_contains(task, frame))
+        return true;
+    if (!context_read_frame(rtos, target, NULL, frame, exc_return, &caller, error))
+        return false;
+    context->stack_in_use = frame;
+    context->at_system_call = caller.registers;
+    return true;
+}
+
 static bool read_mpu_context(const Rtos *rtos, Target *target, const Task *task,
                              TaskContext *context, GError **error)
 {
@@ -434,10 +453,13 @@ static bool read_mpu_context(const Rtos *rtos, Target *target, const Task *task,
         uint32_t exc_return = *(end - layout.exc_return), psp = *(end - layout.psp);
         /* System calls run on a stack in the control block. */
         bool is_own = task_stack_contains(task, psp) || psp - task->handle < rtos->task_bytes;
-        if (is_exc_return(exc_return) && psp % 4 == 0 && is_own &&
-            context_set_registers(rtos, end - layout.callee, end - layout.frame, psp, exc_return,
-                                  context))
-            context->stack_in_use = psp;
+        if (!is_exc_return(exc_return) || psp % 4 || !is_own ||
+            !context_set_registers(rtos, end - layout.callee, end - layout.frame, psp, exc_return,
+                                   context))
+            continue;
+        context->stack_in_use = psp;
+        if (!task_stack_contains(task, psp))
+            return read_system_call(rtos, target, task, exc_return, context, error);
     }
     return true;
 }
@@ -491,5 +513,6 @@ Rtos *freertos_detect(const Image *image, char **warning)
     find_lists(kernel);
     find_heap(kernel);
     find_waits(kernel, tcb);
+    kernel->system_call_frame = field_find(tcb, "xMPUSettings.xSystemCallStackInfo.pulTaskStack");
     return &kernel->base;
 }

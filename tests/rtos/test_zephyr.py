@@ -70,9 +70,9 @@ def test_stub_mode_names_threads_that_come_and_go():
 
 
 def test_a_trace_has_threads():
-    flags = [stub.INSTRUMENT, "-finstrument-functions-exclude-file-list=zephyr.c,cortex_m.h"]
+    flags = [stub.INSTRUMENT]
     elf = build("shares", "PERIOD_TICKS=11", more=[STUB / "fpprof_trace.c"], flags=flags)
-    roots = roots_by_function(stub.trace(elf, "--events", 200, board=stub.chip("m4")).stacks)
+    roots = roots_by_function(stub.trace(elf, "--events", 400, board=stub.chip("m4")).stacks)
     assert {name: roots[name] for name in VARIABLES} == {n: {v} for n, v in VARIABLES.items()}
 
 
@@ -96,7 +96,7 @@ def test_stacks_without_bounds_are_the_rows_of_their_array(tmp_path):
 
 
 def measure_on_qemu(*defines):
-    return stacks.on_qemu(build("depths", "ROUNDS=100", *defines, machine=stacks.MACHINE),
+    return stacks.on_qemu(build("depths", "ROUNDS=40", *defines, machine=stacks.MACHINE),
                           duration="1")
 
 

@@ -139,7 +139,7 @@ static bool find_for_task(HaltedCores *halted, StackUsage *usage, OwnSp *sp, GEr
     else
         *sp = choose_for_task(halted, usage, &task, is_current,
                               is_idle_in_handler(halted, current[0]));
-    sp->context = context.registers;
+    sp->context = context.at_system_call.known ? context.at_system_call : context.registers;
     return true;
 }
 
