@@ -110,7 +110,7 @@ bool cli_session_require_probe(const CliSession *session, const char *purpose, G
     return (!session->target.gdb && !session->target.qemu) ||
            fail(error, FAILURE_INPUT,
                 "%s is for a probe, and %s has none to test\n"
-                "hint: use a CMSIS-DAP probe, --openocd or --openocd-config",
+                "hint: use a USB probe, --openocd or --openocd-config",
                 purpose, session->target.chosen);
 }
 

@@ -228,7 +228,7 @@ Collector *stub_collector_new(const CollectorSetup *setup, GError **error)
     if (!setup->target->caps.live_access) {
         error_set(error, FAILURE_INPUT,
                   "--mode stub needs a probe: %s cannot be reached while it runs\n"
-                  "hint: use --mode halt, a CMSIS-DAP probe or --openocd",
+                  "hint: use --mode halt, or reach a board by its USB probe or with --openocd",
                   setup->target->description);
         return NULL;
     }
