@@ -51,6 +51,7 @@ class Probe(NamedTuple):
     description: str
     goals: dict[Workload, Goal]
     fewest_pcs: int = 60  # In a round trip of --mode pc.
+    alone: bool = False  # OpenOCD takes too long through it.
 
 
 PROBES = [
@@ -77,7 +78,7 @@ PROBES = [
         {SHALLOW: Goal(1.45), VARIED: Goal(2.0), RTOS: Goal()},
         fewest_pcs=10,
     ),
-    Probe("stlink-v2-j29", "ST-Link V2-1, no batches", {VARIED: Goal()}, fewest_pcs=0),
+    Probe("stlink-v2-j29", "ST-Link V2-1, no batches", {VARIED: Goal()}, fewest_pcs=0, alone=True),
     Probe("stlink-v3", "ST-Link V3", {VARIED: Goal()}, fewest_pcs=10),
     Probe(
         "jlink",
@@ -252,7 +253,6 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    methods = [FPPROF_ALONE] if arguments.alone else METHODS
     elf: Optional[Path] = arguments.elf
     own = [cached_workload(elf.name, elf.absolute, board=("--cpu", arguments.cpu))] if elf else []
 
@@ -261,6 +261,7 @@ def main() -> int:
 
     misses = []
     for probe in PROBES:
+        methods = [FPPROF_ALONE] if arguments.alone or probe.alone else METHODS
         for workload in own or probe.goals:
             if is_chosen(probe, workload.name):
                 misses += compare(probe, workload, methods)

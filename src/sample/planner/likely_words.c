@@ -185,6 +185,8 @@ void likely_words_improve(const LikelyWords *likely, const Snapshot *snapshot, c
 {
     const Costs *costs = &likely->costs;
     Candidates candidates = { 0 };
+    if (stack->end != END_NEEDS_WORD)
+        return;
     find_examples(likely, next_step(likely, stack), &candidates);
     drop_known_words(&candidates, snapshot);
     if (candidates.count == 0)

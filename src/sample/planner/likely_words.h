@@ -19,7 +19,7 @@ void likely_words_learn(LikelyWords *likely, const Snapshot *snapshot);
 /* Adds to a first plan, as far as it has room. */
 void likely_words_add_first(const LikelyWords *likely, Plan *plan);
 
-/* `stack` needs a word, and `plan` reads it. Replaces that plan if earlier samples which came this
+/* If `stack` needs a word, `plan` reads it. Replaces that plan if earlier samples which came this
  * way suggest a cheaper one. */
 void likely_words_improve(const LikelyWords *likely, const Snapshot *snapshot, const Stack *stack,
                           Plan *plan);
