@@ -14,6 +14,8 @@ typedef struct {
     UnwindOptions unwind;
     const Rtos *rtos;        /* may be NULL */
     const Entries *pass_end; /* --until: a core halted at one of these has ended its pass */
+    bool has_passes;
+    bool wall; /* halt mode: also the tasks that are not running; needs `rtos` */
 
     /* Set by collectors_start(). */
     const Cores *cores;
@@ -50,7 +52,8 @@ RawSample collector_sample_of(const Collector *collector, const Stack *stack,
                               const Registers *registers);
 
 /* Fills in the core and a weight of 1, and gives the sample to the cores' sinks and then to the
- * symbolizer. Call it only while the core runs. */
+ * symbolizer. A task that is not running is on no core, and counts as no sample. Call it only while
+ * the core runs. */
 bool collector_emit(Collector *collector, RawSample sample, double time, GError **error);
 
 typedef Collector *CollectorFactory(const CollectorSetup *setup, GError **error);

@@ -41,6 +41,7 @@ typedef struct {
     char *mode;
     char *unwind;
     char *interrupts;
+    gboolean wall;
     PassArguments passes;
     IdleOption idle;
 } Arguments;
@@ -86,6 +87,8 @@ Sampling *sampling_new(Options *options, double default_duration)
           "auto (the default), fp or dwarf", "METHOD" },
         { "interrupts", 0, 0, G_OPTION_ARG_STRING, &arguments->interrupts,
           "root (the default), or nested: on top of the code they interrupt", "PLACE" },
+        { "wall", 0, 0, G_OPTION_ARG_NONE, &arguments->wall,
+          "Every task in each sample, so that waiting shows too", NULL },
         { 0 },
     };
     options_add(options, SECTION_SAMPLING, entries);
@@ -130,7 +133,9 @@ static bool parse_method(Sampling *sampling, GError **error)
         return false;
     sampling->mode = &MODES[mode];
     sampling->unwind = (UnwindOptions){ method, nested };
-    return true;
+    return !arguments->wall || sampling->mode->mode == MODE_HALT ||
+           fail(error, FAILURE_INPUT, "--wall does not go with --mode %s\nhint: leave out --mode",
+                arguments->mode);
 }
 
 static bool parse_limits(Sampling *sampling, GError **error)
@@ -193,6 +198,14 @@ static bool check_count_options(const Sampling *sampling, GError **error)
                            unused);
 }
 
+static bool check_wall(Sampling *sampling, GError **error)
+{
+    return cli_session_require_image(sampling->session, "--wall", error) &&
+           (sampling->rtos || fail(error, FAILURE_INPUT,
+                                   "--wall found no kernel that it can read in the firmware\n"
+                                   "hint: leave it out, or compile the kernel with -g"));
+}
+
 /* Does the slow work on the ELF, and touches no target. */
 static bool prepare(Sampling *sampling, GError **error)
 {
@@ -207,6 +220,8 @@ static bool prepare(Sampling *sampling, GError **error)
         counter_may_see_exit(cli_session_image(sampling->session)))
         sampling->limits.duration = fmax(sampling->limits.duration, DEFAULT_COUNT_DURATION);
     sampling->rtos = cli_session_rtos(sampling->session);
+    if (sampling->arguments.wall && !check_wall(sampling, error))
+        return false;
     if (sampling->mode->mode == MODE_PC)
         return true;
     if (sampling->mode->mode == MODE_STUB &&
@@ -226,6 +241,7 @@ static void describe_run(const Sampling *sampling, Run *run)
     run->unit = target->caps.is_simulator ? UNIT_INSTRUCTIONS : UNIT_CYCLES;
     run->rate = sampling->limits.rate;
     run->sleep_visible = target->caps.sees_sleep;
+    run->wall = sampling->arguments.wall;
     run->from = g_strdup(sampling->arguments.passes.from);
     run->until = g_strdup(sampling->arguments.passes.until);
     run->unwind = sampling->unwinder ? g_strdup(UNWIND_NAMES[sampling->unwind.method]) : NULL;
@@ -241,6 +257,8 @@ static bool start_collectors(Sampling *sampling, GError **error)
                              .unwinder = sampling->unwinder,
                              .unwind = sampling->unwind,
                              .rtos = sampling->rtos,
+                             .has_passes = sampling->arguments.passes.from,
+                             .wall = sampling->arguments.wall,
                              .pass_end = &sampling->pass_options.until };
     return collectors_start(&sampling->collectors, cores, setup, sampling->profile,
                             sampling->mode->new_collector, error);

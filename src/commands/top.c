@@ -166,6 +166,7 @@ static bool sample_without_table(Sampling *sampling, GError **error)
 static bool sample_live(Sampling *sampling, const Profile *profile, TableStyle style,
                         GError **error)
 {
+    style.by_total |= profile_run(profile)->wall;
     LiveTable *live = live_table_new(profile, style);
     bool sampled = sampling_run(sampling, (Poller){ update_table, live }, error);
     console_settle();

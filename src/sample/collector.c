@@ -24,8 +24,9 @@ bool collector_emit(Collector *collector, RawSample sample, double time, GError 
     sample.time = time;
     sample.weight = 1;
     sample.core = collector->setup.core;
-    sample.is_multicore = cores->count > 1;
-    collector->samples++;
+    bool is_on_core = sample.state == STATE_RUNNING || sample.state == STATE_ASLEEP;
+    sample.is_multicore = is_on_core && cores->count > 1;
+    collector->samples += is_on_core;
     /* First, so that a recording that is cut off has the fingerprints of its addresses. */
     bool read = !collector->code_reader || code_reader_read(collector->code_reader, &sample, error);
     for (size_t i = 0; i < cores->sink_count; i++)

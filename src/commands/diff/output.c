@@ -161,6 +161,9 @@ static void add_caveats(Table *table, const Comparison *comparison)
     if (comparison->total_kind == TOTAL_NONE)
         table_note(table, "The totals are taken as equal, so a speed-up in one function raises "
                           "the shares of the others.");
+    if (run_group_run(comparison->before)->wall || run_group_run(comparison->after)->wall)
+        table_note(table, "Tasks that were ready or waiting are left out: only time on a core "
+                          "is compared.");
     if (comparison->unordered)
         table_note(table, "A folded file has no order, so its samples are taken as independent.");
     double before = truncated_percent(comparison->before),

@@ -4,6 +4,7 @@
 #include "sample/outside_reader.h"
 #include "sample/planner/sampler.h"
 #include "sample/tasks.h"
+#include "sample/waits/wall.h"
 
 /* After a task whose name was not sure, this many samples read their task during the halt. */
 enum { CAUTIOUS_SAMPLES = 32 };
@@ -14,6 +15,8 @@ typedef struct {
     Handlers *handlers;
     Tasks *tasks;              /* NULL without an RTOS */
     unsigned cautious_samples; /* how many of those are left */
+    Wall *wall;                /* with --wall, on the first core */
+    bool wall_needs_halt;
 } HaltCollector;
 
 /* An interrupt may wake the core between the read of its state and the halt. The stack is then the
@@ -50,10 +53,22 @@ static bool has_guards(const Target *target)
     return target->costs.max_guards > 0;
 }
 
+static Running running_of(const CollectorSetup *setup, const Sample *sample, const Task *task)
+{
+    Running running = { task, .in_handler = sample->stack.end == END_INTERRUPT ||
+                                            registers_in_handler(&sample->snapshot.registers) };
+    snapshot_word(&sample->snapshot, rtos_current_word(setup->rtos, setup->core), &running.current);
+    return running;
+}
+
 static const Sample *finish_with_task(HaltCollector *collector, const Sample *sample,
                                       const Task **task, GError **error)
 {
     if (!sample || !find_task(collector, sample, sample->is_held, task, error))
+        return NULL;
+    if (collector->wall_needs_halt && sample_is_usable(sample) &&
+        !wall_read_during_halt(collector->wall, running_of(&collector->base.setup, sample, *task),
+                               error))
         return NULL;
     bool is_sure = sample->is_held || collector->cautious_samples == 0;
     if (has_guards(collector->base.setup.target)) {
@@ -71,7 +86,11 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
     Span spans[SAMPLER_MAX_EXTRAS] = { { rtos_current_word(setup->rtos, setup->core), 1 } };
     size_t room = has_guards(setup->target) ? 0 : G_N_ELEMENTS(spans) - 1;
     sampler_also_read(sampler, spans, 1 + tasks_halt_spans(collector->tasks, spans + 1, room));
-    if (collector->cautious_samples == 0 && setup->target->caps.live_access) {
+    if (collector->wall &&
+        !wall_read_before_halt(collector->wall, &collector->wall_needs_halt, error))
+        return NULL;
+    if (collector->cautious_samples == 0 && setup->target->caps.live_access &&
+        !collector->wall_needs_halt) {
         const Sample *sample =
             finish_with_task(collector, sampler_take(sampler, error), task, error);
         /* Otherwise the control block may have been reused, so another sample takes its place. */
@@ -104,7 +123,9 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
         sample_set_task(&raw, task);
     }
     raw.state = sample->found == CORE_SLEEPING ? STATE_ASLEEP : STATE_RUNNING;
-    return collector_emit(&collector->base, raw, time, error);
+    return collector_emit(&collector->base, raw, time, error) &&
+           (!collector->wall ||
+            wall_emit(collector->wall, running_of(setup, sample, task), time, error));
 }
 
 /* A core can stop by itself between our read of its state and our halt, and then seems to have been
@@ -142,6 +163,7 @@ static bool close_collector(Collector *collector, GError **error G_GNUC_UNUSED)
     sampler_free(((HaltCollector *)collector)->sampler);
     handlers_free(((HaltCollector *)collector)->handlers);
     tasks_free(((HaltCollector *)collector)->tasks);
+    wall_free(((HaltCollector *)collector)->wall);
     g_free(collector);
     return true;
 }
@@ -165,7 +187,11 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     if (has_guards(setup->target))
         sampler_follow_tasks(collector->sampler, rtos_current_word(setup->rtos, setup->core));
     collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
-    if (!reads_while_running || tasks_learn_all(collector->tasks, error))
+    bool has_wall = setup->wall && setup->target == setup->cores->core[0].target;
+    if (has_wall)
+        collector->wall = wall_new(&collector->base, error);
+    if ((!has_wall || collector->wall) &&
+        (!reads_while_running || tasks_learn_all(collector->tasks, error)))
         return &collector->base;
     close_collector(&collector->base, NULL);
     return NULL;

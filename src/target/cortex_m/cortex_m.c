@@ -17,10 +17,16 @@ static bool read_memory(Target *target, Span span, uint32_t *words, bool *readab
 static bool read_spans(Target *target, const Span *spans, size_t count, uint32_t *words,
                        bool *readable, GError **error)
 {
+    CortexM *core = (CortexM *)target;
     g_autofree Access *batch = g_new(Access, count);
     for (size_t i = 0; i < count; words += spans[i++].count)
         batch[i] = access_read(spans[i].address, spans[i].count, words);
-    return cortex_m_run_with_retry((CortexM *)target, batch, count, readable, error);
+    if (!cortex_m_run_with_retry(core, batch, count, readable, error))
+        return false;
+    for (size_t i = 0; *readable && i < count; i++)
+        if (spans[i].address == DHCSR)
+            cortex_m_note_status(core, *batch[i].into);
+    return true;
 }
 
 static bool write_memory(Target *target, Span span, const uint32_t *words, GError **error)

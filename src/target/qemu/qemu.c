@@ -244,6 +244,7 @@ static bool qemu_record_again(Target *target, GError **error)
         return false;
     qemu->recording.patch = (QemuPatch){ qemu->writes, qemu->count, registers.value[CPU_PC] };
     qemu->recording.end = RECORDING_CUT;
+    qemu->recording.has_slept &= qemu->count > 0;
     return record_more(qemu, error);
 }
 
