@@ -33,6 +33,10 @@ typedef struct {
     Field head, holder, senders, receivers, item_size;
 } QueueLayout;
 
+typedef struct {
+    Field sp, lr;
+} SystemCallLayout;
+
 /* A task that an interrupt has readied is on xPendingReadyList and still on one of these. */
 static const char *const LIST_NAMES[] = { "xTasksWaitingTermination", "pxReadyTasksLists",
                                           "xDelayedTaskList1", "xDelayedTaskList2",
@@ -46,7 +50,7 @@ typedef struct {
     ListLayout list;
     QueueLayout queue;
     Field event_group_waiters;
-    Field system_call_frame;
+    SystemCallLayout system_call;
     Range pending_ready_list;
     Range lists[LIST_COUNT];
     uint32_t idle_handle;
@@ -423,21 +427,22 @@ static const MpuLayout MPU_LAYOUTS[] = {
 
 enum { MAX_MPU_WORDS = 25 };
 
-/* The SVC that began a system call has left its frame on the task's stack. */
-static bool read_system_call(const Rtos *rtos, Target *target, const Task *task,
-                             uint32_t exc_return, TaskContext *context, GError **error)
+/* The wrapper that began a system call has no frame, so the kernel's copies of sp and lr are its
+ * caller's sp and pc. */
+static bool read_system_call(const FreeRtos *kernel, Target *target, const Task *task,
+                             TaskContext *context, GError **error)
 {
-    Field field = ((const FreeRtos *)rtos)->system_call_frame;
-    TaskContext caller = { 0 };
-    uint32_t frame = 0;
-    if (field.size && !rtos_read_word(target, task->handle + field.offset, &frame, error))
+    const SystemCallLayout *layout = &kernel->system_call;
+    g_auto(Structure) tcb = { 0 };
+    if (!structure_read(target, task->handle, FIELDS_EXTENT(*layout), &tcb, error))
         return false;
-    if (!task_stack_contains(task, frame))
-        return true;
-    if (!context_read_frame(rtos, target, NULL, frame, exc_return, &caller, error))
-        return false;
-    context->stack_in_use = frame;
-    context->at_system_call = caller.registers;
+    uint32_t sp = structure_get(&tcb, layout->sp);
+    if (task_stack_contains(task, sp)) {
+        context->stack_in_use = sp;
+        registers_set(&context->at_system_call, CPU_SP, sp);
+        registers_set(&context->at_system_call, CPU_PC, structure_get(&tcb, layout->lr) & ~1u);
+        registers_set(&context->at_system_call, CPU_XPSR, XPSR_THUMB_STATE);
+    }
     return true;
 }
 
@@ -459,7 +464,7 @@ static bool read_mpu_context(const Rtos *rtos, Target *target, const Task *task,
             continue;
         context->stack_in_use = psp;
         if (!task_stack_contains(task, psp))
-            return read_system_call(rtos, target, task, exc_return, context, error);
+            return read_system_call((const FreeRtos *)rtos, target, task, context, error);
     }
     return true;
 }
@@ -513,6 +518,9 @@ Rtos *freertos_detect(const Image *image, char **warning)
     find_lists(kernel);
     find_heap(kernel);
     find_waits(kernel, tcb);
-    kernel->system_call_frame = field_find(tcb, "xMPUSettings.xSystemCallStackInfo.pulTaskStack");
+    kernel->system_call = (SystemCallLayout){
+        field_find(tcb, "xMPUSettings.xSystemCallStackInfo.pulTaskStack"),
+        field_find(tcb, "xMPUSettings.xSystemCallStackInfo.ulLinkRegisterAtSystemCallEntry"),
+    };
     return &kernel->base;
 }

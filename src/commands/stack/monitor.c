@@ -418,7 +418,10 @@ void stack_monitor_add_sample(void *data, const ProfileSample *named)
     StackMonitor *monitor = data;
     const RawSample *sample = named->raw;
     const Task *task = sample->task && sample->task->state != TASK_INVALID ? sample->task : NULL;
-    if (sample->depth == 0)
+    /* A system call may run on a stack inside the control block. */
+    if (sample->depth == 0 ||
+        (task && !task_stack_contains(task, sample->frames[0].sp) &&
+         sample->frames[0].sp - task->handle < monitor->setup.rtos->task_bytes))
         return;
     const StackFrame *process = stack_interrupted_process(sample->frames, sample->depth);
     size_t depth = process ? (size_t)(process - sample->frames) : sample->depth;

@@ -178,9 +178,10 @@ void task_stacks_check_overlap(const TaskStacks *task_stacks, StackUsage *usage)
         const Task *task = &other->task;
         if (other == usage || other->has_ended)
             continue;
+        /* An MPU port's saved sp is in the control block. */
+        bool is_in_use = stack_usage_holds(usage, task->saved_sp) || known_top(task) == usage->high;
         bool is_its_stack = usage->kind == STACK_REGION && task->stack_low <= usage->low &&
-                            stack_usage_holds(usage, task->saved_sp) &&
-                            !lies_in(usage, task->handle);
+                            is_in_use && !lies_in(usage, task->handle);
         bool starts_inside = other->high && usage->low > other->low && usage->low < other->high;
         if (is_its_stack) {
             usage->task = *task;
