@@ -130,3 +130,12 @@ def test_each_thread_has_its_state_and_the_stack_that_it_was_switched_out_with(k
     for name, task in tasks.items():
         found = [frame["address"] for frame in task["frames"] if not frame["inlined"]]
         assert found == truth[f"{name}_task"], name
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_wall_shows_where_a_thread_waits(kernel):
+    found = board.sample(build(kernel, "waits", "TICK_CYCLES=20011"), 80, "--wall").stacks
+    assert_right_tasks(found)
+    for function, true in ("work_until", 0.2), ("use_bus", 0.5), ("wait_until", 0.3):
+        seen = sum(n for stack, n in found.items() if {"worker_task", function} <= set(stack))
+        board.assert_share(seen / 80, true, 80)
