@@ -1,6 +1,7 @@
 /* What every mode emits, and the sinks that take it. A raw sample holds addresses and no names. */
 #pragma once
 
+#include "elf/source.h"
 #include "rtos/rtos.h"
 #include "unwind/unwind.h"
 
@@ -43,6 +44,10 @@ typedef struct RawSample {
     size_t depth;             /* may be 0 for a core that sleeps, or a truncated stack */
     const StackFrame *frames; /* innermost first; a recording keeps their kinds and addresses */
     const TracedCall *calls;  /* in a trace, one for each frame; otherwise NULL */
+
+    /* An async task that is not being polled has these, innermost first, and no frames. */
+    size_t await_count;
+    const SourceFrame *awaits;
 } RawSample;
 
 /* It is called while the core runs, so it may be slow. */

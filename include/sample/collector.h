@@ -15,7 +15,7 @@ typedef struct {
     const Rtos *rtos;        /* may be NULL */
     const Entries *pass_end; /* --until: a core halted at one of these has ended its pass */
     bool has_passes;
-    bool wall; /* halt mode: also the tasks that are not running; needs `rtos` */
+    bool wall; /* halt mode: also the tasks that are not running; needs `rtos` or async tasks */
 
     /* Set by collectors_start(). */
     const Cores *cores;

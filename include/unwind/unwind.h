@@ -100,9 +100,6 @@ void unwinder_rebuild(Unwinder *unwinder);
  * the function still has that. */
 void unwinder_watch_argument(Unwinder *unwinder, uint32_t entry);
 
-/* A walk never asks for these, and without them the argument is more often unknown. */
-RegisterSet unwinder_argument_registers(const Unwinder *unwinder);
-
 /* NULL without an image. With UNWIND_DWARF it has only direct calls, and no frame sizes. */
 const CallGraph *unwinder_call_graph(const Unwinder *unwinder);
 

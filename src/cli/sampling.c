@@ -11,6 +11,7 @@
 #include "cli/values.h"
 #include "sample/count/counter.h"
 #include "sample/loop.h"
+#include "sample/waits/async_wall.h"
 #include "session/rtt.h"
 #include "unwind/analysis/audit.h"
 
@@ -200,10 +201,13 @@ static bool check_count_options(const Sampling *sampling, GError **error)
 
 static bool check_wall(Sampling *sampling, GError **error)
 {
+    /* A preempted async task shows only further down the core's own stack. */
+    sampling->unwind.through_interrupts |= !sampling->rtos;
     return cli_session_require_image(sampling->session, "--wall", error) &&
-           (sampling->rtos || fail(error, FAILURE_INPUT,
-                                   "--wall found no kernel that it can read in the firmware\n"
-                                   "hint: leave it out, or compile the kernel with -g"));
+           (sampling->rtos || async_wall_is_possible(cli_session_image(sampling->session)) ||
+            fail(error, FAILURE_INPUT,
+                 "--wall found no kernel that it can read in the firmware\n"
+                 "hint: leave it out, or compile the kernel with -g"));
 }
 
 /* Does the slow work on the ELF, and touches no target. */

@@ -11,6 +11,17 @@ static const char CALL_LETTERS[] = "tn";
 static const char *const STATE_NAMES[] = { "running", "asleep", "ready", "waiting", NULL };
 static const char *const EXTENT_NAMES[] = { "whole", "truncated", "leaf", NULL };
 
+static json_t *awaits_to_json(const RawSample *sample)
+{
+    json_t *awaits = json_array();
+    for (size_t i = 0; i < sample->await_count; i++) {
+        const SourceFrame *await = &sample->awaits[i];
+        json_array_append_new(awaits, json_pack("{ss ss* sI}", "name", await->function, "file",
+                                                await->file, "line", (json_int_t)await->line));
+    }
+    return awaits;
+}
+
 static json_t *context_to_json(const RawSample *sample)
 {
     json_t *object = json_object();
@@ -25,6 +36,8 @@ static json_t *context_to_json(const RawSample *sample)
                                       (json_int_t)task->handle, "idle", task->is_idle));
     if (sample->argument)
         json_object_set_new(object, "argument", json_integer(sample->argument));
+    if (sample->await_count)
+        json_object_set_new(object, "awaits", awaits_to_json(sample));
     if (sample->state)
         json_object_set_new(object, "state", json_string(STATE_NAMES[sample->state]));
     if (sample->exception)
@@ -82,9 +95,22 @@ static bool take_frame(const char **text, StackFrame *frame, TracedCall *call)
     return true;
 }
 
-static bool parse_context(const char *text, RawSample *sample, Task *task)
+static bool parse_awaits(const json_t *array, SourceFrame *awaits)
 {
-    json_auto_t *object = json_loads(text, 0, NULL);
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *name, *file = NULL;
+        json_int_t line;
+        if (json_unpack(json_array_get(array, i), "{ss s?s sI}", "name", &name, "file", &file,
+                        "line", &line) != 0)
+            return false;
+        awaits[i] =
+            (SourceFrame){ g_intern_string(name), g_intern_string(file), (uint32_t)line, NULL };
+    }
+    return true;
+}
+
+static bool parse_context(json_t *object, RawSample *sample, Task *task)
+{
     int core = 0, multicore = false, exception = 0, handler_root = false, idle = false;
     const char *state = NULL, *extent = NULL, *name = NULL;
     json_int_t handle = 0;
@@ -113,23 +139,33 @@ RawSample *raw_record_parse(const char *text)
     typedef struct {
         RawSample sample;
         Task task;
-        StackFrame frames[]; /* and then the calls */
+        SourceFrame awaits[]; /* and then the frames, and the calls */
     } Block;
 
     size_t depth = 0;
     for (const char *rest = text; *rest && rest[1] != '{'; rest++)
         depth += *rest == ' ';
-    if (depth > STACK_MAX_FRAMES)
+    const char *brace = strchr(text, '{');
+    json_auto_t *context = brace ? json_loads(brace, 0, NULL) : NULL;
+    const json_t *awaits = json_object_get(context, "awaits");
+    size_t await_count = json_array_size(awaits);
+    if (depth > STACK_MAX_FRAMES || await_count > STACK_MAX_FRAMES)
         return NULL;
-    g_autofree Block *block =
-        g_malloc0(sizeof *block + depth * (sizeof(StackFrame) + sizeof(TracedCall)));
+    g_autofree Block *block = g_malloc0(sizeof *block + await_count * sizeof(SourceFrame) +
+                                        depth * (sizeof(StackFrame) + sizeof(TracedCall)));
+    StackFrame *frames = (StackFrame *)&block->awaits[await_count];
     bool is_trace = depth > 0 && strchr(CALL_LETTERS, text[1]);
-    TracedCall *calls = is_trace ? (TracedCall *)&block->frames[depth] : NULL;
-    block->sample = (RawSample){ .depth = depth, .frames = block->frames, .calls = calls };
+    TracedCall *calls = is_trace ? (TracedCall *)&frames[depth] : NULL;
+    block->sample = (RawSample){ .depth = depth,
+                                 .frames = frames,
+                                 .calls = calls,
+                                 .await_count = await_count,
+                                 .awaits = block->awaits };
     for (size_t i = 0; i < depth; i++)
-        if (*text++ != ' ' || !take_frame(&text, &block->frames[i], calls ? &calls[i] : NULL))
+        if (*text++ != ' ' || !take_frame(&text, &frames[i], calls ? &calls[i] : NULL))
             return NULL;
-    if (*text && !parse_context(text, &block->sample, &block->task))
+    if (*text && (text + strspn(text, " ") != brace || !parse_awaits(awaits, block->awaits) ||
+                  !parse_context(context, &block->sample, &block->task)))
         return NULL;
     return (RawSample *)g_steal_pointer(&block);
 }

@@ -181,6 +181,11 @@ static StackId name_stack(Symbolizer *symbolizer, const RawSample *sample)
         if (frame->kind == FRAME_INTERRUPTED && i > 0)
             add_marker(symbolizer, ROLE_INTERRUPT);
     }
+    for (size_t i = sample->await_count; i-- > 0;) {
+        const SourceFrame *await = &sample->awaits[i];
+        ProfileFrame frame = { .name = await->function, .file = await->file, .line = await->line };
+        append(frames, profile_intern_frame(symbolizer->profile, frame));
+    }
     if (is_asleep || frames->len == 0)
         add_marker(symbolizer, is_asleep ? ROLE_SLEEP : ROLE_UNKNOWN);
     if (sample->state == STATE_READY || sample->state == STATE_WAITING)

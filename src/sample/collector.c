@@ -29,7 +29,8 @@ bool collector_emit(Collector *collector, RawSample sample, double time, GError 
     collector->samples += is_on_core;
     /* First, so that a recording that is cut off has the fingerprints of its addresses. */
     bool read = !collector->code_reader || code_reader_read(collector->code_reader, &sample, error);
-    for (size_t i = 0; i < cores->sink_count; i++)
+    /* The crash monitor would take a waiting task's stack for the core's. */
+    for (size_t i = 0; i < cores->sink_count && is_on_core; i++)
         cores->sinks[i].add(cores->sinks[i].data, &sample);
     symbolizer_add_sample(collector->setup.symbolizer, &sample);
     return read;

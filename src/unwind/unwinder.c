@@ -131,11 +131,6 @@ void unwinder_watch_argument(Unwinder *unwinder, uint32_t entry)
     find_registers(unwinder);
 }
 
-RegisterSet unwinder_argument_registers(const Unwinder *unwinder)
-{
-    return unwinder->arguments ? arguments_registers(unwinder->arguments) : 0;
-}
-
 const CallGraph *unwinder_call_graph(const Unwinder *unwinder)
 {
     return unwinder->calls;

@@ -1,13 +1,14 @@
 """Real futures, on an executor of our own that has the shape of embassy's."""
 
 import json
+from collections import Counter
 
 import pytest
 from harness import rust
 from harness.board import assert_share, on_board, sample
 from harness.firmware import symbols
 from harness.paths import FIRMWARE
-from harness.run import fpprof, share
+from harness.run import fpprof, parse_folded, share
 
 CRATES = ["embassy_executor", "embassy_sync"]
 BUILDS = {
@@ -79,3 +80,17 @@ def test_tasks_whose_poll_functions_the_compiler_has_merged_keep_their_names(mon
     stacks = sample(elf, 150, board=["--gap", 3001]).stacks
     assert_share(share(stacks, "[task tick]"), 0.2, 150)
     assert_share(share(stacks, "[task tock]"), 0.75, 150)
+
+
+def test_wall_has_each_spawned_task_once_in_every_sample(tmp_path):
+    elf, board = build("m0-small")
+    saving = ["--save", tmp_path / "run"]
+    stacks = sample(elf, 100, "--wall", *saving, board=[*board, "--gap", 20011]).stacks
+    totals = Counter(stack[0] for stack in stacks.elements())
+    assert [totals[f"[task {name}]"] for name in ("dsp", "left", "right")] == [100, 100, 100]
+    lock = "embassy_sync::mutex::lock::{{closure}}"
+    assert stacks["[task left]", "tasks::left", "tasks::take_both", lock, "[waiting]"] >= 98
+    ready = sum(n for stack, n in stacks.items() if stack[0] + stack[-1] == "[task dsp][ready]")
+    assert_share(ready / 100, 0.6, 100)
+    renamed = fpprof("report", tmp_path / "run", "--elf", elf, "--no-inline").stdout
+    assert parse_folded(renamed) == stacks

@@ -4,6 +4,7 @@
 #include "sample/outside_reader.h"
 #include "sample/planner/sampler.h"
 #include "sample/tasks.h"
+#include "sample/waits/async_wall.h"
 #include "sample/waits/wall.h"
 
 /* After a task whose name was not sure, this many samples read their task during the halt. */
@@ -17,6 +18,7 @@ typedef struct {
     unsigned cautious_samples; /* how many of those are left */
     Wall *wall;                /* with --wall, on the first core */
     bool wall_needs_halt;
+    AsyncWall *async_wall; /* in place of `wall`, without an RTOS */
 } HaltCollector;
 
 /* An interrupt may wake the core between the read of its state and the halt. The stack is then the
@@ -100,6 +102,17 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
     return finish_with_task(collector, sampler_hold(sampler, error), task, error);
 }
 
+static const Sample *take_without_kernel(HaltCollector *collector, GError **error)
+{
+    if (!collector->async_wall)
+        return sampler_take(collector->sampler, error);
+    const Sample *sample = sampler_hold(collector->sampler, error);
+    if (!sample || (sample_is_usable(sample) &&
+                    !async_wall_read(collector->async_wall, &sample->stack, error)))
+        return NULL;
+    return sampler_release(collector->sampler, error) ? sample : NULL;
+}
+
 static bool add_sample(HaltCollector *collector, const Sample *sample, const Task *task,
                        double time, GError **error)
 {
@@ -125,7 +138,8 @@ static bool add_sample(HaltCollector *collector, const Sample *sample, const Tas
     raw.state = sample->found == CORE_SLEEPING ? STATE_ASLEEP : STATE_RUNNING;
     return collector_emit(&collector->base, raw, time, error) &&
            (!collector->wall ||
-            wall_emit(collector->wall, running_of(setup, sample, task), time, error));
+            wall_emit(collector->wall, running_of(setup, sample, task), time, error)) &&
+           (!collector->async_wall || async_wall_emit(collector->async_wall, time, error));
 }
 
 /* A core can stop by itself between our read of its state and our halt, and then seems to have been
@@ -146,7 +160,7 @@ static bool collect(Collector *base, double time, size_t count G_GNUC_UNUSED, Co
     if (handlers_need_xpsr(collector->handlers))
         sampler_also_read_registers(collector->sampler, REGISTER_BIT(CPU_XPSR));
     const Sample *sample = collector->tasks ? take_with_task(collector, &task, error)
-                                            : sampler_take(collector->sampler, error);
+                                            : take_without_kernel(collector, error);
     if (!sample)
         return false;
     *found = sample->failed ? CORE_RUNNING : sample->found;
@@ -163,6 +177,7 @@ static bool close_collector(Collector *collector, GError **error G_GNUC_UNUSED)
     sampler_free(((HaltCollector *)collector)->sampler);
     handlers_free(((HaltCollector *)collector)->handlers);
     tasks_free(((HaltCollector *)collector)->tasks);
+    async_wall_free(((HaltCollector *)collector)->async_wall);
     wall_free(((HaltCollector *)collector)->wall);
     g_free(collector);
     return true;
@@ -174,20 +189,23 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     HaltCollector *collector = g_new0(HaltCollector, 1);
     collector->base = (Collector){ &ops, *setup, .burst = 1 };
     collector->sampler = sampler_new(setup->target, setup->image, setup->unwinder, setup->unwind);
-    sampler_also_read_registers(collector->sampler, unwinder_argument_registers(setup->unwinder));
     collector->handlers = handlers_new(setup->image, setup->unwinder, setup->target);
     bool reads_while_running = setup->target->caps.live_access;
     if (reads_while_running && !handlers_refresh(collector->handlers, error)) {
         close_collector(&collector->base, NULL);
         return NULL;
     }
-    if (!setup->rtos)
-        return &collector->base;
+    bool has_wall = setup->wall && setup->target == setup->cores->core[0].target;
+    if (!setup->rtos) {
+        if (!has_wall || (collector->async_wall = async_wall_new(&collector->base, error)))
+            return &collector->base;
+        close_collector(&collector->base, NULL);
+        return NULL;
+    }
 
     if (has_guards(setup->target))
         sampler_follow_tasks(collector->sampler, rtos_current_word(setup->rtos, setup->core));
     collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
-    bool has_wall = setup->wall && setup->target == setup->cores->core[0].target;
     if (has_wall)
         collector->wall = wall_new(&collector->base, error);
     if ((!has_wall || collector->wall) &&
