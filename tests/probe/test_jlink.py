@@ -69,9 +69,10 @@ def faults_at(kinds_and_positions):
     return [*options, "--gap", 2000], len(options) + 10
 
 
-@pytest.mark.parametrize("kind", LINK_ERRORS)
+# A single WAIT is the worst: the transfers behind it would find the port ready.
+@pytest.mark.parametrize("kind", ["wait=1", *LINK_ERRORS])
 def test_no_write_goes_astray_after_an_error_anywhere_in_a_sample(kind):
-    positions = range(0, 45, 1 if kind in ("wait", "fault") else 4)
+    positions = range(0, 45, 1 if kind in ("wait=1", "fault") else 4)
     board, samples = faults_at((kind, position) for position in positions)
     result = sample(build("shallow.c"), samples, board=[*JLINK, *board])
     assert result.report["faults_injected"] == len(positions)
