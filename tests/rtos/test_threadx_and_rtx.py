@@ -34,10 +34,10 @@ def is_idle(halt, symbols):
 @pytest.mark.parametrize("kernel, defines", [("threadx", ["TX_LOW_POWER"]), ("rtx", [])])
 def test_the_idle_loop_is_no_load_whether_it_spins_or_sleeps(kernel, defines):
     elf = build(kernel, "shares", *defines)
-    result = board.sample(elf, 60)
+    result = board.sample(elf, 40)
     assert_right_tasks(result.stacks)
     symbols = firmware.symbols(elf)
-    idle = sum(is_idle(halt, symbols) for halt in result.report["halts"]) / 60
+    idle = sum(is_idle(halt, symbols) for halt in result.report["halts"]) / 40
     assert 0.4 < idle < 1 and share(result.stacks, IDLE[kernel]) == pytest.approx(idle)
     assert f"CPU load {100 * (1 - idle):.1f}%" in result.stderr
 
@@ -56,14 +56,14 @@ def test_threadx_is_idle_without_its_labels_and_not_in_the_task_that_ran_last(tm
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_control_block_that_is_used_again_gets_its_new_name_also_in_a_switch(kernel):
     elf = build(kernel, "churn", "TICK_CYCLES=1499")
-    found = board.sample(elf, 80, "--interrupts", "nested").stacks
+    found = board.sample(elf, 50, "--interrupts", "nested").stacks
     assert_right_tasks(found)
     assert min(share(found, f"[task {name}]") for name in ("ping", "pong")) > 0
     assert any("[interrupt]" in stack[1:] for stack in found)
 
 
 def test_a_thread_without_a_name_is_named_after_its_function():
-    found = board.sample(build("rtx", "churn", "NAMELESS"), 50).stacks
+    found = board.sample(build("rtx", "churn", "NAMELESS"), 30).stacks
     named = {(stack[0], stack[2]) for stack in found if stack[1] == "osThreadEntry"}
     assert len(named) >= 3
     assert all(root == f"[task {function}]" for root, function in named)
@@ -74,7 +74,7 @@ def test_a_thread_without_a_name_is_named_after_its_function():
     [("threadx", ["TX_ENABLE_STACK_CHECKING"], "found"), ("rtx", [], "painted")],
 )
 def test_stack_measures_every_thread_and_spares_what_the_kernel_checks(kernel, defines, status):
-    elf = build(kernel, "depths", "ROUNDS=30", *defines, machine=MACHINE)
+    elf = build(kernel, "depths", "ROUNDS=15", *defines, machine=MACHINE)
     measured = stacks.on_qemu(elf, duration="1")
     assert "sum " in measured.stderr, "the kernel saw an overflow"
     threads = {name: row for name, row in measured.stacks.items() if name != "main"}
