@@ -127,6 +127,8 @@ static void find_stack(const Zephyr *kernel, const Structure *thread, Task *task
         const Instance *variable = instance_at(static_stacks(kernel), task->saved_sp);
         stack = variable ? variable->range : (Range){ 0 };
     }
+    watch_add(&task->identity, thread, kernel->task.stack_start);
+    watch_add(&task->identity, thread, kernel->task.stack_size);
     task->has_stack_size = is_valid_pointer(stack.address) && stack.size > 0 &&
                            stack.size <= MAX_STACK_BYTES && range_end(stack) <= UINT32_MAX;
     if (task->has_stack_size) {

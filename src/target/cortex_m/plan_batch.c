@@ -54,13 +54,21 @@ static void add_registers(PlanBatch *batch, const CortexM *core, RegisterSet reg
         add_register(batch, core, CPU_SP);
 }
 
-/* Returns the place of its words in `snapshot`. */
-static uint32_t *add_span(PlanBatch *batch, Span span, Snapshot *snapshot)
+static bool is_guarded(const Guess *guess, Span span)
 {
-    uint32_t *words = snapshot_add(snapshot, span);
-    if (span.count > 0)
-        add(batch, access_read(span.address, span.count, words));
-    return words;
+    for (size_t i = 0; guess && span.count == 1 && i < guess->guard_count; i++)
+        if (guess->guards[i].address == span.address)
+            return true;
+    return false;
+}
+
+/* Leaves out those that a guard of `guess`, which may be NULL, has covered. */
+static void add_spans(PlanBatch *batch, const Span *spans, size_t count, const Guess *guess,
+                      Snapshot *snapshot)
+{
+    for (const Span *span = spans; span < spans + count; span++)
+        if (span->count > 0 && !is_guarded(guess, *span))
+            add(batch, access_read(span->address, span->count, snapshot_add(snapshot, *span)));
 }
 
 static void add_guess(PlanBatch *batch, const Guess *guess, GuessResult *result, Snapshot *snapshot)
@@ -72,12 +80,14 @@ static void add_guess(PlanBatch *batch, const Guess *guess, GuessResult *result,
     for (size_t i = 0; i < guess->guard_count; i++)
         add(batch, access_match(guess->guards[i].address, UINT32_MAX, guess->guards[i].value,
                                 &result->guards_held[i]));
-    result->window = add_span(batch, guess->window, snapshot);
+    result->words = snapshot->words + snapshot->word_count;
+    add_spans(batch, &guess->window, 1, NULL, snapshot);
+    add_spans(batch, batch->plan->spans, batch->plan->span_count, guess, snapshot);
     add_dhcsr_write(batch, DHCSR_RESUME, &result->resume_timestamp);
 }
 
 /* Each guess has a section, and so has what follows them. Those behind one that held run too, but
- * no longer halt the core. */
+ * cost no halt. Each reads the plan's spans itself, so that the first guard is next to DCRSR. */
 static void add_guesses(PlanBatch *batch, Snapshot *snapshot)
 {
     const Plan *plan = batch->plan;
@@ -88,8 +98,8 @@ static void add_guesses(PlanBatch *batch, Snapshot *snapshot)
     }
     Access *first = &batch->accesses[batch->count];
     batch->fallback = snapshot->words + snapshot->word_count;
-    for (size_t i = 0; i < plan->fallback_count; i++)
-        add_span(batch, plan->fallback[i], snapshot);
+    add_spans(batch, plan->spans, plan->span_count, NULL, snapshot);
+    add_spans(batch, plan->fallback, plan->fallback_count, NULL, snapshot);
     add_check(batch, DHCSR_S_HALT | (batch->defers_sp ? DHCSR_S_REGRDY : 0));
     if (batch->defers_sp)
         add(batch, access_read(DCRDR, 1, &batch->registers.value[CPU_SP]));
@@ -130,12 +140,13 @@ void plan_batch_build(PlanBatch *batch, CortexM *core, const Plan *plan, Snapsho
         add_check(batch, DHCSR_S_HALT);
     }
     add_registers(batch, core, plan->registers & core->registers);
-    for (size_t i = 0; i < plan->span_count; i++)
-        add_span(batch, plan->spans[i], snapshot);
-    batch->sure_spans = snapshot->span_count;
-    if (batch->guess_count > 0)
+    batch->spans_before = snapshot->span_count;
+    if (batch->guess_count > 0) {
         add_guesses(batch, snapshot);
-    else if (batch->resumes)
+        return;
+    }
+    add_spans(batch, plan->spans, plan->span_count, NULL, snapshot);
+    if (batch->resumes)
         add_plain_resume(batch);
     else if (plan->span_count > 0 || batch->check_count == 0)
         add_check(batch, DHCSR_S_HALT);
@@ -196,12 +207,18 @@ BatchValidity plan_batch_check(const PlanBatch *batch, size_t done, CortexM *cor
     return validity;
 }
 
-/* `words` lie in the snapshot already, at or above their new place. */
-static const uint32_t *keep_span(Snapshot *snapshot, Span span, const uint32_t *words)
+/* Takes what add_spans() read to `words`, which lie in the snapshot already, at or above their new
+ * place. Returns their end. */
+static const uint32_t *keep_spans(const Span *spans, size_t count, const Guess *guess,
+                                  const uint32_t *words, Snapshot *snapshot)
 {
-    if (span.count > 0)
-        memmove(snapshot_add(snapshot, span), words, span.count * sizeof *words);
-    return words + span.count;
+    for (const Span *span = spans; span < spans + count; span++) {
+        if (span->count > 0 && !is_guarded(guess, *span)) {
+            memmove(snapshot_add(snapshot, *span), words, span->count * sizeof *words);
+            words += span->count;
+        }
+    }
+    return words;
 }
 
 static void collect_guesses(const PlanBatch *batch, Snapshot *snapshot)
@@ -209,12 +226,14 @@ static void collect_guesses(const PlanBatch *batch, Snapshot *snapshot)
     const Plan *plan = batch->plan;
     size_t held = first_guess_held(batch);
     bool guessed = held < batch->guess_count;
-    snapshot_truncate(snapshot, batch->sure_spans);
-    if (guessed)
-        keep_span(snapshot, plan->guesses[held].window, batch->guesses[held].window);
+    const Guess *guess = guessed ? &plan->guesses[held] : NULL;
     const uint32_t *words = batch->fallback;
-    for (size_t i = 0; !guessed && i < plan->fallback_count; i++)
-        words = keep_span(snapshot, plan->fallback[i], words);
+    snapshot_truncate(snapshot, batch->spans_before);
+    if (guess)
+        words = keep_spans(&guess->window, 1, NULL, batch->guesses[held].words, snapshot);
+    words = keep_spans(plan->spans, plan->span_count, guess, words, snapshot);
+    if (!guess)
+        keep_spans(plan->fallback, plan->fallback_count, NULL, words, snapshot);
     for (size_t index = 0; index < held + guessed; index++) {
         const WordGuard *guards = plan->guesses[index].guards;
         for (size_t i = 0, count = guards_held(batch, index); i < count; i++)
@@ -222,7 +241,7 @@ static void collect_guesses(const PlanBatch *batch, Snapshot *snapshot)
     }
     if (batch->defers_sp)
         registers_set(&snapshot->registers, CPU_SP,
-                      guessed ? plan->guesses[held].sp_guard.value
+                      guess ? guess->sp_guard.value
                               : batch->registers.value[CPU_SP]);
 }
 

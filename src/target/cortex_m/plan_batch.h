@@ -5,7 +5,7 @@
 
 enum {
     BATCH_MAX_ACCESSES =
-        3 * CPU_REGISTER_COUNT + 2 * PLAN_MAX_SPANS + PLAN_MAX_GUESSES * (PLAN_MAX_GUARDS + 3) + 6,
+        3 * CPU_REGISTER_COUNT + 2 * PLAN_MAX_SPANS + PLAN_MAX_GUESSES * (PLAN_MAX_GUARDS + PLAN_MAX_SPANS + 3) + 6,
     BATCH_MAX_CHECKS = CPU_REGISTER_COUNT + 2
 };
 
@@ -13,7 +13,7 @@ enum {
 typedef struct {
     uint32_t sp_held;
     uint32_t guards_held[PLAN_MAX_GUARDS];
-    uint32_t *window;
+    uint32_t *words; /* of its window, and then of the plan's spans */
     uint32_t resume_timestamp;
 } GuessResult;
 
@@ -28,8 +28,8 @@ typedef struct {
     uint32_t resume_timestamp;
     size_t guess_count;
     GuessResult guesses[PLAN_MAX_GUESSES];
-    size_t sure_spans; /* of the snapshot's: those that no guess decides on */
-    uint32_t *fallback;
+    size_t spans_before; /* in the snapshot */
+    uint32_t *fallback;  /* the words of the plan's spans, and then of its fallback */
     Registers registers;
 
     /* Reads of DHCSR that show whether the rest is valid: each is repeated `check_length` times,
