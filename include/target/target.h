@@ -24,12 +24,13 @@ static inline bool sp_guard_is_exact(SpGuard guard)
     return guard.mask >= ~3u;
 }
 
-/* If every guard holds: read `window`, and resume. */
+/* If every guard holds: read `window` and `name`, and resume. */
 typedef struct {
     SpGuard sp_guard; /* needs CPU_SP and CPU_PC in the plan's `registers` */
     size_t guard_count;
     WordGuard guards[PLAN_MAX_GUARDS]; /* the words of those that held join the snapshot */
-    Span window;                       /* may be empty */
+    Span window;                       /* of the stack; may be empty */
+    Span name;                         /* of the task; likewise */
 } Guess;
 
 /* Halt, unless we already have; read; and resume, if `resume` is set or a guess holds. */

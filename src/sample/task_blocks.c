@@ -219,7 +219,7 @@ static const Task *owner_in_snapshot(const TaskBlocks *blocks, const Block *bloc
 {
     for (guint i = block->owners->len; blocks->snapshot && i-- > 0;) {
         const Task *task = &g_array_index(block->owners, Task, i);
-        if (snapshot_names(blocks, task) &&
+        if (snapshot_names(blocks, task) && !snapshot_denies(blocks, task) &&
             (!sp || !task->stack_low || task_stack_contains(task, sp)))
             return task;
     }

@@ -74,6 +74,10 @@ static const Sample *finish_with_task(HaltCollector *collector, const Sample *sa
         return NULL;
     bool is_sure = sample->is_held || collector->cautious_samples == 0;
     if (has_guards(collector->base.setup.target)) {
+        /* A task that was never seen before may be gone already. */
+        const Task *named = is_sure ? NULL : sampler_name_task(collector->sampler);
+        *task = named ? named : *task;
+        is_sure |= named != NULL;
         collector->cautious_samples = !is_sure;
         if (is_sure && *task && (*task)->handle)
             sampler_add_task(collector->sampler, *task);
@@ -204,7 +208,8 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
     }
 
     if (has_guards(setup->target))
-        sampler_follow_tasks(collector->sampler, rtos_current_word(setup->rtos, setup->core));
+        sampler_follow_tasks(collector->sampler, rtos_current_word(setup->rtos, setup->core),
+                             setup->rtos->name_is_pointer ? (Range){ 0 } : setup->rtos->task_name);
     collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
     if (has_wall)
         collector->wall = wall_new(&collector->base, error);

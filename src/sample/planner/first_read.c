@@ -1,7 +1,5 @@
 #include "sample/planner/first_read.h"
 
-#include <string.h>
-
 #include "sample/planner/guess_cost.h"
 
 /* The guard is a mask, so it admits an aligned block whose size is a power of two. */
@@ -69,14 +67,14 @@ static double cost_of_second_plan(const Uncaught *uncaught, PastSample sample)
     const Costs *costs = uncaught->costs;
     TaskProof proof = proof_for(uncaught->tasks, sample);
     Span rest = stack_map_to_top(uncaught->map, proof.stack, sample.sp);
-    return costs->wait + costs->guess + costs->guard * (double)proof.guard_count +
+    return costs->wait + guess_cost(costs, &proof, 0, (Span){ 0 }).hit +
            MIN(span_cost(costs, rest), FEW_WORDS * costs->guard);
 }
 
 static double gain_of(const Uncaught *uncaught, const Choice *choice, bool is_first)
 {
     const Costs *costs = uncaught->costs;
-    GuessCost cost = guess_cost(costs, 1 + choice->proof.guard_count, choice->window);
+    GuessCost cost = guess_cost(costs, &choice->proof, 1, choice->window);
     /* The first guess shares a section with the halt, but a miss then needs one for its check. */
     cost.hit -= is_first ? costs->guess : 0;
     double gain = sp_guard_is_exact(choice->guard) ? 0 : -uncaught->sp_cost;
@@ -131,8 +129,8 @@ static void remove_caught(Uncaught *uncaught, const Choice *choice)
 static void add_guess(Plan *plan, const Choice *choice)
 {
     Guess *guess = &plan->guesses[plan->guess_count++];
-    *guess = (Guess){ choice->guard, choice->proof.guard_count, .window = choice->window };
-    memcpy(guess->guards, choice->proof.guards, guess->guard_count * sizeof(WordGuard));
+    *guess = task_proof_guess(&choice->proof, choice->window);
+    guess->sp_guard = choice->guard;
 }
 
 void first_read_add_guesses(const History *history, const Costs *costs, const StackMap *map,

@@ -1,7 +1,7 @@
 /* What a guess costs in microseconds of halt, if it holds and if it does not. */
 #pragma once
 
-#include "target/target.h"
+#include "sample/planner/known_tasks.h"
 
 static inline double span_cost(const Costs *costs, Span span)
 {
@@ -13,8 +13,11 @@ typedef struct {
     double miss;
 } GuessCost;
 
-static inline GuessCost guess_cost(const Costs *costs, size_t guard_count, Span window)
+/* `guard_count` leaves out those of the proof. */
+static inline GuessCost guess_cost(const Costs *costs, const TaskProof *proof, size_t guard_count,
+                                   Span window)
 {
-    double work = costs->guard * (double)guard_count + span_cost(costs, window);
+    double work = costs->guard * (double)(proof->guard_count + guard_count) +
+                  span_cost(costs, proof->name) + span_cost(costs, window);
     return (GuessCost){ costs->guess + work, costs->guess + costs->skipped_share * work };
 }

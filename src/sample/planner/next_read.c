@@ -6,17 +6,35 @@
 
 enum { MAX_DENSE_READ = 2048 };
 
+/* They prove the task or rule it out, so that no guess is made twice. */
+static void add_proof_words(Plan *plan, const TaskProof *proof)
+{
+    if (proof->name.count > 0)
+        plan->spans[plan->span_count++] = proof->name;
+    for (size_t i = 0; i < proof->guard_count; i++)
+        plan_add_word(plan, proof->guards[i].address);
+}
+
+/* Or else the likeliest of any, or NULL. */
+static const Chain *likeliest_whole_chain(const NextRead *next)
+{
+    for (const Chain *chain = next->chains; chain < next->chains + next->chain_count; chain++)
+        if (chain->after[chain->length - 1].end != END_NEEDS_WORD)
+            return chain;
+    return next->chain_count > 0 ? next->chains : NULL;
+}
+
 Plan next_read_cautious(const NextRead *next)
 {
     Plan plan = { 0 };
     if (next->walk.end == END_NEEDS_WORD)
         plan.spans[plan.span_count++] =
             stack_map_ahead(next->map, next->walk.missing, next->window);
-    /* These prove the likeliest task or rule it out, so that no guess is made twice. */
-    for (size_t i = 0; next->proof_count > 0 && i < next->proofs[0].guard_count; i++)
-        plan_add_word(&plan, next->proofs[0].guards[i].address);
-    for (size_t i = 0; next->chain_count > 0 && i < next->chains[0].length; i++)
-        plan_add_word(&plan, next->chains[0].words[i].address);
+    if (next->proof_count > 0)
+        add_proof_words(&plan, &next->proofs[0]);
+    const Chain *chain = likeliest_whole_chain(next);
+    for (size_t i = 0; chain && i < chain->length; i++)
+        plan_add_word(&plan, chain->words[i].address);
     return plan;
 }
 
@@ -60,7 +78,7 @@ static double fresh_probability(const Guesses *guesses, const Chain *chain, size
 /* The time that a guess would save on average. */
 static double gain_of(const Guesses *guesses, double probability, size_t length, Span rest)
 {
-    GuessCost cost = guess_cost(guesses->next->costs, guesses->proof->guard_count + length, rest);
+    GuessCost cost = guess_cost(guesses->next->costs, guesses->proof, length, rest);
     return probability * (guesses->otherwise - cost.hit) -
            (guesses->left - probability) * cost.miss;
 }
@@ -87,8 +105,7 @@ static size_t best_length(const Guesses *guesses, const Chain *chain)
 static Guess *add_guess(const Guesses *guesses, Span rest)
 {
     Guess *guess = &guesses->plan->guesses[guesses->plan->guess_count++];
-    *guess = (Guess){ .guard_count = guesses->proof->guard_count, .window = rest };
-    memcpy(guess->guards, guesses->proof->guards, guess->guard_count * sizeof(WordGuard));
+    *guess = task_proof_guess(guesses->proof, rest);
     return guess;
 }
 
@@ -118,7 +135,7 @@ static void add_guesses(const NextRead *next, const TaskProof *proof, double cau
     Guesses guesses = { next, proof, plan, .left = 1 };
     Span rest;
     bool is_dense = find_rest(&guesses, next->walk, &rest);
-    double dense = guess_cost(next->costs, proof->guard_count, rest).hit;
+    double dense = guess_cost(next->costs, proof, 0, rest).hit;
     is_dense &= dense < cautious;
     guesses.otherwise = is_dense ? dense : cautious;
     for (size_t i = 0; i < next->chain_count && plan->guess_count + is_dense < PLAN_MAX_GUESSES;
@@ -128,12 +145,22 @@ static void add_guesses(const NextRead *next, const TaskProof *proof, double cau
         add_guess(&guesses, rest);
 }
 
+static Plan unguarded_plan(const Guess *guess)
+{
+    Plan plan = { .span_count = guess->window.count > 0,
+                  .spans = { guess->window },
+                  .resume = true };
+    if (guess->name.count > 0)
+        plan.spans[plan.span_count++] = guess->name;
+    return plan;
+}
+
 Plan next_read_cheapest(const NextRead *next)
 {
     const Costs *costs = next->costs;
     Plan cautious = next_read_cautious(next);
-    /* It takes one more plan to resume, and often another before that. */
-    double cautious_cost = 1.5 * costs->wait;
+    /* It takes one more plan to resume, and sometimes another before that. */
+    double cautious_cost = 1.25 * costs->wait;
     for (size_t i = 0; i < cautious.span_count; i++)
         cautious_cost += span_cost(costs, cautious.spans[i]);
 
@@ -142,9 +169,8 @@ Plan next_read_cheapest(const NextRead *next)
         add_guesses(next, &next->proofs[i], cautious_cost, &plan);
     if (plan.guess_count == 0)
         return cautious;
-    Span window = plan.guesses[0].window;
     if (plan.guesses[0].guard_count == 0)
-        return (Plan){ .span_count = window.count > 0, .spans = { window }, .resume = true };
+        return unguarded_plan(&plan.guesses[0]);
     if (plan.guesses[plan.guess_count - 1].guard_count > 0) {
         plan.fallback_count = cautious.span_count;
         memcpy(plan.fallback, cautious.spans, sizeof plan.fallback);

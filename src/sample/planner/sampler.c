@@ -71,9 +71,20 @@ void sampler_also_read_registers(Sampler *sampler, RegisterSet registers)
     sampler->extras.registers |= registers;
 }
 
-void sampler_follow_tasks(Sampler *sampler, uint32_t current)
+void sampler_follow_tasks(Sampler *sampler, uint32_t current, Range name)
 {
     sampler->tasks.current = current;
+    sampler->tasks.name = name;
+}
+
+const Task *sampler_name_task(Sampler *sampler)
+{
+    const Snapshot *snapshot = &sampler->sample.snapshot;
+    KnownTask *entry = sampler->halt.task;
+    return entry && task_stack_contains(&entry->task, snapshot->registers.value[CPU_SP]) &&
+                   known_tasks_rename(&sampler->tasks, entry, snapshot)
+               ? &entry->task
+               : NULL;
 }
 
 void sampler_add_task(Sampler *sampler, const Task *task)
@@ -130,7 +141,7 @@ static size_t find_proofs(Sampler *sampler, TaskProof *proofs)
     if (!may_have_task(sampler))
         return 1;
     size_t count = known_tasks_candidates(&sampler->tasks, &sampler->sample.snapshot, proofs);
-    if (count > 0 && proofs[0].guard_count == 0)
+    if (count > 0 && task_proof_is_done(&proofs[0]))
         sampler->halt.task = proofs[0].task;
     return count;
 }
@@ -183,8 +194,8 @@ static bool snapshot_has_room(const Snapshot *snapshot, const Plan *plan)
     size_t words =
         words_in(plan->spans, plan->span_count) + words_in(plan->fallback, plan->fallback_count);
     for (const Guess *guess = plan->guesses; guess < plan->guesses + plan->guess_count; guess++) {
-        spans += guess->guard_count + 1;
-        words += guess->guard_count + guess->window.count;
+        spans += guess->guard_count + 2;
+        words += guess->guard_count + guess->window.count + guess->name.count;
     }
     return snapshot->span_count + spans <= SNAPSHOT_MAX_SPANS &&
            snapshot->word_count + words <= SNAPSHOT_MAX_WORDS;
@@ -194,8 +205,8 @@ static bool snapshot_has_room(const Snapshot *snapshot, const Plan *plan)
 static bool awaits_proof(Sampler *sampler, const Halt *halt)
 {
     TaskProof proofs[PLAN_MAX_GUESSES];
-    return find_proofs(sampler, proofs) > 0 && proofs[0].guard_count > 0 && halt->may_resume &&
-           halt->window > 1 && halt->outcome.result == PLAN_DONE;
+    return find_proofs(sampler, proofs) > 0 && !task_proof_is_done(&proofs[0]) &&
+           halt->may_resume && halt->window > 1 && halt->outcome.result == PLAN_DONE;
 }
 
 /* Replaces the plan that has just run. False if the walk is over, or can get no further. */

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { CACHE_BITS = 12, ENTRY_VALUES = MAX_WORD_VALUES / 2 };
+enum { CACHE_BITS = 14, ENTRY_VALUES = MAX_WORD_VALUES / 2 };
 
 /* What is left of a sighting's weight after each later one. */
 static const float DECAY = 0.9F;

@@ -81,7 +81,7 @@ static void add_guess(PlanBatch *batch, const Guess *guess, GuessResult *result,
         add(batch, access_match(guess->guards[i].address, UINT32_MAX, guess->guards[i].value,
                                 &result->guards_held[i]));
     result->words = snapshot->words + snapshot->word_count;
-    add_spans(batch, &guess->window, 1, NULL, snapshot);
+    add_spans(batch, (Span[]){ guess->window, guess->name }, 2, NULL, snapshot);
     add_spans(batch, batch->plan->spans, batch->plan->span_count, guess, snapshot);
     add_dhcsr_write(batch, DHCSR_RESUME, &result->resume_timestamp);
 }
@@ -230,7 +230,8 @@ static void collect_guesses(const PlanBatch *batch, Snapshot *snapshot)
     const uint32_t *words = batch->fallback;
     snapshot_truncate(snapshot, batch->spans_before);
     if (guess)
-        words = keep_spans(&guess->window, 1, NULL, batch->guesses[held].words, snapshot);
+        words = keep_spans((Span[]){ guess->window, guess->name }, 2, NULL,
+                           batch->guesses[held].words, snapshot);
     words = keep_spans(plan->spans, plan->span_count, guess, words, snapshot);
     if (!guess)
         keep_spans(plan->fallback, plan->fallback_count, NULL, words, snapshot);
@@ -241,8 +242,7 @@ static void collect_guesses(const PlanBatch *batch, Snapshot *snapshot)
     }
     if (batch->defers_sp)
         registers_set(&snapshot->registers, CPU_SP,
-                      guess ? guess->sp_guard.value
-                              : batch->registers.value[CPU_SP]);
+                      guess ? guess->sp_guard.value : batch->registers.value[CPU_SP]);
 }
 
 void plan_batch_collect(const PlanBatch *batch, Snapshot *snapshot)

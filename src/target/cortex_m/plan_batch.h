@@ -4,8 +4,8 @@
 #include "target/cortex_m/internal.h"
 
 enum {
-    BATCH_MAX_ACCESSES =
-        3 * CPU_REGISTER_COUNT + 2 * PLAN_MAX_SPANS + PLAN_MAX_GUESSES * (PLAN_MAX_GUARDS + PLAN_MAX_SPANS + 3) + 6,
+    BATCH_MAX_ACCESSES = 3 * CPU_REGISTER_COUNT + 2 * PLAN_MAX_SPANS +
+                         PLAN_MAX_GUESSES * (PLAN_MAX_GUARDS + PLAN_MAX_SPANS + 4) + 6,
     BATCH_MAX_CHECKS = CPU_REGISTER_COUNT + 2
 };
 
@@ -13,7 +13,7 @@ enum {
 typedef struct {
     uint32_t sp_held;
     uint32_t guards_held[PLAN_MAX_GUARDS];
-    uint32_t *words; /* of its window, and then of the plan's spans */
+    uint32_t *words; /* of its window, its name and the plan's spans */
     uint32_t resume_timestamp;
 } GuessResult;
 
