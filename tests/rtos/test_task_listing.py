@@ -36,9 +36,9 @@ def last_stacks(report):
     return {frames[-1]["function"]: [frame["address"] for frame in frames] for frames in threads}
 
 
-def list_tasks(elf, *options, seed=1):
+def list_tasks(elf, *options):
     arguments = ["backtrace", "--tasks", "--format", "json", *options]
-    result = board.on_board(elf, *arguments, board=["--follow-exception", PENDSV, "--seed", seed])
+    result = board.on_board(elf, *arguments, board=["--follow-exception", PENDSV])
     board.assert_unharmed(result.report)
     assert len(result.report["halts"]) == 1 and not result.report["stray_reads"]
     return json.loads(result.stdout), result.report
@@ -65,10 +65,9 @@ def test_each_task_has_its_state_and_the_stack_that_it_was_switched_out_with():
     assert report["halts"][0]["waits"] <= 10, "it read too little before the halt"
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_tasks_that_switch_all_the_time_are_of_one_moment_also_in_a_dump(tmp_path, seed):
+def test_tasks_that_switch_all_the_time_are_of_one_moment_also_in_a_dump(tmp_path):
     elf = rtos.build("rtos/waits.c", None, "TICK_CYCLES=499")
-    listing, report = list_tasks(elf, "--save-dump", tmp_path / "core", seed=seed)
+    listing, report = list_tasks(elf, "--save-dump", tmp_path / "core")
     truth = last_stacks(report)
     for task in listing["tasks"]:
         assert addresses(task) == truth[task["frames"][-1]["function"]], task

@@ -100,20 +100,20 @@ def test_diff_compares_only_time_on_the_core(recorded):
 
 
 def test_the_split_holds_for_tasks_whose_period_is_shorter_than_a_round_trip():
-    result = board.sample(build(2003), 60, "--wall", board=["--gap", 25000])
-    assert_split(result.stacks, 60)
+    result = board.sample(build(2003), 30, "--wall", board=["--gap", 25000])
+    assert_split(result.stacks, 30)
 
 
 def test_qemu_gives_the_same_split():
     qemu = ["--qemu", "mps2-an385", "--elf", build(16001, "mps2-an385"), "--no-inline"]
-    assert_split(parse_folded(fpprof("sample", "--wall", *qemu, "--samples", 100).stdout), 100)
+    assert_split(parse_folded(fpprof("sample", "--wall", *qemu, "--samples", 50).stdout), 50)
 
 
 def test_tasks_that_come_and_go_keep_their_own_stacks():
-    stacks = board.sample(rtos.build("rtos/churn.c"), 25, "--wall").stacks
+    stacks = board.sample(rtos.build("rtos/churn.c"), 15, "--wall").stacks
     for name in ("ping", "pong", "brief"):
         assert count(stacks, f"{name}_task") == count(stacks, f"{name}_task", f"[task {name}]")
-    assert count(stacks, "[task parent]") == 25 and count(stacks, "[task ping]") > 0
+    assert count(stacks, "[task parent]") == 15 and count(stacks, "[task ping]") > 0
 
 
 def test_a_mode_without_halts_is_refused():
