@@ -12,8 +12,9 @@ from harness.remote import MACHINE, qemu_firmware
 from harness.run import run
 
 GOAL_RATE = 50e6
-SHORT, LONG = "6s", "60s"
+SHORT, LONG = "3s", "30s"
 MAX_GROWTH = 1.1
+BUSY_TASKS = ("PERIOD_TICKS=5", "TICK_CYCLES=25000")
 
 
 def measure(elf: Path, duration: str) -> tuple[float, float, float]:
@@ -34,7 +35,7 @@ def main() -> int:
     workloads = {
         "Tight loops, with SysTick": qemu_firmware("passes.c", "TICK_CYCLES=25000"),
         "newlib, recursion and callbacks": qemu_firmware("varied.c"),
-        "Four tasks": rtos.build("rtos/shares.c", MACHINE, "PERIOD_TICKS=1"),
+        "Five tasks, and a 1 kHz tick": rtos.build("rtos/shares.c", MACHINE, *BUSY_TASKS),
     }
     print("| Workload | Million a second | A processor second | MB | A tenth as long |")
     print("|---|--:|--:|--:|--:|")

@@ -1,5 +1,6 @@
 /* Runs inside QEMU, and logs every instruction for fpprof. See plugin_protocol.h. */
 
+#include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
 #include <sys/mman.h>
@@ -15,6 +16,7 @@ int qemu_plugin_version;
 
 static PluginMemory *shared;
 static unsigned counted_core;
+static int main_thread_status;
 static bool must_pause, has_jumped, has_slept;
 
 /* QEMU 8 takes no version above 1, and QEMU 9 none below 2. */
@@ -50,6 +52,21 @@ static void prepare_semihosting(void)
         usleep(STOP_POLL_MICROSECONDS);
 }
 
+static bool is_main_thread_running(void)
+{
+    char text[64] = "";
+    return pread(main_thread_status, text, sizeof text - 1, 0) > 0 && strstr(text, ") R ");
+}
+
+/* QEMU marks the core asleep before it adds the latest instructions to its clock. A main loop that
+ * ran in between would skip too far towards the next timer, so let it finish its turn first. */
+static void prepare_sleep(void)
+{
+    while (is_main_thread_running())
+        usleep(STOP_POLL_MICROSECONDS);
+    has_slept = true;
+}
+
 static void apply_effects(uint32_t token)
 {
     if (token & TOKEN_SWITCHES)
@@ -59,7 +76,8 @@ static void apply_effects(uint32_t token)
         plugin_forget_resumptions(shared);
     must_pause |= (token & TOKEN_PAUSES) != 0;
     has_jumped |= token & TOKEN_JUMPS && shared->is_switching;
-    has_slept |= (token & TOKEN_SLEEPS) != 0;
+    if (token & TOKEN_SLEEPS)
+        prepare_sleep();
     if (token & TOKEN_SEMIHOSTS)
         prepare_semihosting();
 }
@@ -75,7 +93,8 @@ static void log_token(uint32_t token, bool begins)
 static bool log_resumption(uint32_t token)
 {
     const Resumption *known = plugin_resumption(shared);
-    if (token & TOKEN_ENTERS || !known->sp || known->restored_from != shared->restored_from)
+    if ((token & TOKEN_ENTERS && token != known->token) || !known->sp ||
+        known->restored_from != shared->restored_from)
         return false;
     shared->log[shared->log_length++] = TOKEN_RESUMPTION;
     shared->log[shared->log_length++] = known->sp;
@@ -129,6 +148,9 @@ static void on_translation(PluginId id, QemuBlock *block)
         shared->block[i] = (uint32_t)qemu_plugin_insn_vaddr(qemu_plugin_tb_get_insn(block, i));
     pause_for(PAUSE_TRANSLATE);
     for (size_t i = 0; i < length; i++) {
+        if (i > 0 && i + 1 < length && shared->block[i] & TOKEN_IS_QUIET &&
+            !(shared->block[i + 1] & TOKEN_BEGINS))
+            continue;
         QemuInstruction *instruction = qemu_plugin_tb_get_insn(block, i);
         qemu_plugin_register_vcpu_insn_exec_cb(
             instruction, i ? on_later_instruction : on_first_instruction,
@@ -147,6 +169,7 @@ int qemu_plugin_install(PluginId id, const void *info, int argc, char **argv)
     if (shared == MAP_FAILED)
         return 1;
     counted_core = shared->core;
+    main_thread_status = open("/proc/self/stat", O_RDONLY | O_CLOEXEC);
     qemu_plugin_register_vcpu_tb_trans_cb(id, on_translation);
     return 0;
 }

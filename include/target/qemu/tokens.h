@@ -13,8 +13,9 @@ enum {
     TOKEN_SEMIHOSTS = 1 << 5,
     TOKEN_RESTORES = 1 << 6, /* it loads a thread's registers, so its address tells the thread */
     TOKEN_IN_THREAD = 1 << 7,
-    TOKEN_ENTERS = 1 << 8, /* its block starts a function */
-    TOKEN_NUMBER_SHIFT = 9
+    TOKEN_ENTERS = 1 << 8,   /* its block starts a function */
+    TOKEN_IS_QUIET = 1 << 9, /* it cannot fault or jump, so the next one is sure to run */
+    TOKEN_NUMBER_SHIFT = 10
 };
 
 /* In the log, in place of a pause: a thread resumes with the next token but one. In between is an

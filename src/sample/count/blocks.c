@@ -94,6 +94,15 @@ static bool sets_psp(const Image *image, const Symbol *function)
     return false;
 }
 
+/* Shifts, arithmetic, moves and comparisons, and of the wide instructions the commonest. */
+static bool is_arithmetic(const uint16_t code[2])
+{
+    enum { FIRST_NARROW_OTHER = 0x4700 };
+    bool has_immediate = (code[0] & 0xF800) == 0xF000 && !(code[1] & 0x8000);
+    bool has_shifted_register = (code[0] & 0xFE00) == 0xEA00;
+    return code[0] < FIRST_NARROW_OTHER || has_immediate || has_shifted_register;
+}
+
 /* Fills in what the last instruction of `block` decides, and returns its token's flags. */
 static uint32_t end_block(const Image *image, Block *block, const uint16_t code[2],
                           uint16_t *on_stack)
@@ -108,9 +117,11 @@ static uint32_t end_block(const Image *image, Block *block, const uint16_t code[
     block->switches_stack |= switches;
     bool restores = block->in_handler && block->function && loads_saved_registers(&instruction) &&
                     sets_psp(image, block->function);
-    return (block->in_handler ? 0 : TOKEN_IN_THREAD) | (block->is_entry ? TOKEN_ENTERS : 0) |
-           (restores ? TOKEN_RESTORES : 0) | (switches ? TOKEN_SWITCHES : 0) |
-           (block->selects_stack ? TOKEN_PAUSES : 0) |
+    bool is_quiet =
+        is_arithmetic(code) && block->length > 1 && !(instruction.writes & (SP_BIT | PC_BIT));
+    return (is_quiet ? TOKEN_IS_QUIET : 0) | (block->in_handler ? 0 : TOKEN_IN_THREAD) |
+           (block->is_entry ? TOKEN_ENTERS : 0) | (restores ? TOKEN_RESTORES : 0) |
+           (switches ? TOKEN_SWITCHES : 0) | (block->selects_stack ? TOKEN_PAUSES : 0) |
            (block_is_indirect(block) ? TOKEN_JUMPS : 0) | (is_wfi(code) ? TOKEN_SLEEPS : 0) |
            (code[0] == THUMB_SEMIHOSTING_BKPT ? TOKEN_SEMIHOSTS : 0);
 }

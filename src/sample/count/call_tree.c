@@ -22,13 +22,20 @@ typedef struct Count {
     uint64_t calls;
 } Count;
 
+enum { RECENT_ENTRIES = 1 << 14 };
+
 typedef struct {
-    GHashTable *all;
+    GHashTable *entries;
+    Key *recent[RECENT_ENTRIES]; /* by hash; most look-ups end here, far more quickly */
+} KeyTable;
+
+typedef struct {
+    KeyTable *all;
     GPtrArray *pending; /* those that are not zero */
 } Counts;
 
 struct CallTree {
-    GHashTable *paths;
+    KeyTable *paths;
     GHashTable *tasks; /* a name, with whether it is idle, to a Task */
     Counts blocks, instructions;
     StackFrame frames[STACK_MAX_FRAMES];
@@ -47,21 +54,32 @@ static gboolean keys_equal(gconstpointer left, gconstpointer right)
     return a->path == b->path && a->item == b->item;
 }
 
-static GHashTable *table_new(void)
+static KeyTable *table_new(void)
 {
-    return g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+    KeyTable *table = g_new0(KeyTable, 1);
+    table->entries = g_hash_table_new_full(hash_key, keys_equal, g_free, NULL);
+    return table;
+}
+
+static void table_free(KeyTable *table)
+{
+    g_hash_table_unref(table->entries);
+    g_free(table);
 }
 
 /* An entry that is new is zero but for its key. */
-static void *intern(GHashTable *table, Key key, size_t size)
+static void *intern(KeyTable *table, Key key, size_t size)
 {
-    Key *entry = g_hash_table_lookup(table, &key);
+    Key **recent = &table->recent[hash_key(&key) % RECENT_ENTRIES];
+    if (*recent && keys_equal(*recent, &key))
+        return *recent;
+    Key *entry = g_hash_table_lookup(table->entries, &key);
     if (!entry) {
         entry = g_malloc0(size);
         *entry = key;
-        g_hash_table_add(table, entry);
+        g_hash_table_add(table->entries, entry);
     }
-    return entry;
+    return *recent = entry;
 }
 
 CallTree *call_tree_new(void)
@@ -76,11 +94,11 @@ CallTree *call_tree_new(void)
 
 void call_tree_free(CallTree *tree)
 {
-    g_hash_table_unref(tree->paths);
+    table_free(tree->paths);
     g_hash_table_unref(tree->tasks);
-    g_hash_table_unref(tree->blocks.all);
+    table_free(tree->blocks.all);
     g_ptr_array_unref(tree->blocks.pending);
-    g_hash_table_unref(tree->instructions.all);
+    table_free(tree->instructions.all);
     g_ptr_array_unref(tree->instructions.pending);
     g_free(tree);
 }
@@ -145,11 +163,11 @@ static void add(Counts *counts, Count *count, uint64_t runs, uint64_t calls)
     count->calls += calls;
 }
 
-void call_tree_count(CallTree *tree, CallPath *path, Block *block, bool is_call)
+void call_tree_count(CallTree *tree, CallPath *path, Block *block, uint64_t runs, bool is_call)
 {
     if (!block->latest || block->latest->key.path != path)
         block->latest = intern(tree->blocks.all, (Key){ path, (uintptr_t)block }, sizeof(Count));
-    add(&tree->blocks, block->latest, 1, is_call);
+    add(&tree->blocks, block->latest, runs, is_call);
 }
 
 RawSample call_tree_sample(CallTree *tree, const CallPath *path, uint32_t pc)

@@ -22,8 +22,8 @@ CallPath *call_tree_handler(CallTree *tree, CallPath *below, uint32_t pc, unsign
 
 CallPath *call_tree_call(CallTree *tree, CallPath *caller, uint32_t return_address);
 
-/* Counts one run of `block`, which may begin a call. */
-void call_tree_count(CallTree *tree, CallPath *path, Block *block, bool is_call);
+/* Counts runs of `block`, of which one may begin a call. */
+void call_tree_count(CallTree *tree, CallPath *path, Block *block, uint64_t runs, bool is_call);
 
 /* A sample at `pc`, whose frames last until the next call of this or of call_tree_flush(). */
 RawSample call_tree_sample(CallTree *tree, const CallPath *path, uint32_t pc);

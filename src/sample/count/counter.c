@@ -9,7 +9,7 @@
 
 /* Outside passes, samples come about this often, but so that naming them takes little time. */
 static const double FLUSH_SECONDS = 0.1;
-enum { MIN_INSTRUCTIONS_PER_SAMPLE = 200 };
+enum { MIN_INSTRUCTIONS_PER_SAMPLE = 2000 };
 
 static const double POLL_SECONDS = 0.05;
 
@@ -143,6 +143,16 @@ static bool is_flush_due(const InstructionCounter *counter, const Context *conte
     return counter->executed >= counter->next_flush && context->last->exit == EXIT_BRANCH;
 }
 
+/* Nearly every block only goes on within a function, which changes no stack. */
+static bool goes_on(const Context *context, const Block *block)
+{
+    const Block *last = context ? context->last : NULL;
+    return last && last->exit < EXIT_CALL && !block->is_entry &&
+           block->function == last->function &&
+           (block->start == last->target || block->start == last->next) &&
+           block->in_handler == last->in_handler;
+}
+
 static void run_block(InstructionCounter *counter, Block *block)
 {
     Context *context = shadow_running(counter->shadow);
@@ -151,14 +161,14 @@ static void run_block(InstructionCounter *counter, Block *block)
             return;
         block = blocks_skip_first(&counter->blocks, block);
     }
-    if (!counter->has_arrived)
+    if (!counter->has_arrived && !goes_on(context, block))
         context = shadow_enter(counter->shadow, block);
     if (counter->is_over)
         return;
     if (block->length > counter->limit - counter->executed)
         block -= block->length - (counter->limit - counter->executed);
     if (counter->is_counting)
-        call_tree_count(counter->contexts.tree, context_top(context)->path, block,
+        call_tree_count(counter->contexts.tree, context_top(context)->path, block, 1,
                         counter->is_call);
     context->last = block;
     context->is_switching |= block->switches_stack;
@@ -171,6 +181,25 @@ static void run_block(InstructionCounter *counter, Block *block)
         counter->core->target->ended = QEMU_TIME_IS_UP;
     if (counter->executed == counter->limit || counter->calls >= counter->setup.max_calls)
         end_count(counter);
+}
+
+/* Takes at once the further turns of a loop that is one block, which `tokens` starts with and which
+ * has just run. Returns how many. */
+static size_t run_turns(InstructionCounter *counter, Block *block, const uint32_t *tokens,
+                        size_t count)
+{
+    Context *context = shadow_running(counter->shadow);
+    uint64_t end = MIN(counter->limit, counter->next_flush);
+    if (block->exit != EXIT_BRANCH || block->target != block->start || end <= counter->executed)
+        return 0;
+    size_t turns = 0, most = MIN(count - 1, (end - counter->executed - 1) / block->length);
+    while (turns < most && tokens[turns + 1] == tokens[0])
+        turns++;
+    if (counter->is_counting)
+        call_tree_count(counter->contexts.tree, context_top(context)->path, block, turns, false);
+    context->executed += turns * block->length;
+    counter->executed += turns * block->length;
+    return turns;
 }
 
 static uint64_t execute(void *data, const uint32_t *tokens, size_t count)
@@ -191,6 +220,11 @@ static uint64_t execute(void *data, const uint32_t *tokens, size_t count)
         instructions += block->length;
         if (!counter->is_over)
             run_block(counter, block);
+        if (i + 1 < count && tokens[i + 1] == tokens[i] && !counter->is_over) {
+            size_t turns = run_turns(counter, block, &tokens[i], count - i);
+            instructions += turns * block->length;
+            i += turns;
+        }
     }
     return instructions;
 }

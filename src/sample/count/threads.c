@@ -133,15 +133,16 @@ static bool may_enter(const Threads *threads, const Context *thread, const Block
             (context_expects(thread, block->start) && !block_calls(last)));
 }
 
+/* `handle` is the kernel's current task, or NULL if no thread can be starting. */
 static Context *owner_of_sp(const Threads *threads, const Block *block, uint32_t sp,
-                            uint32_t handle)
+                            const uint32_t *handle)
 {
     const ThreadStack *nearest = NULL;
     for (guint i = 0; i < threads->stacks->len; i++) {
         const ThreadStack *stack = stack_at(threads, i);
         if (stack->top >= sp && (!nearest || stack->top < nearest->top) &&
             may_resume(stack->thread, block) &&
-            (!block->is_entry || may_enter(threads, stack->thread, block, handle)))
+            (!handle || may_enter(threads, stack->thread, block, *handle)))
             nearest = stack;
     }
     return nearest ? nearest->thread : NULL;
@@ -225,7 +226,7 @@ static bool enter_new_stack(Threads *threads, Context **thread, const Block *blo
 
 Context *threads_resume(Threads *threads, const Block *block, uint32_t sp)
 {
-    Context *thread = owner_of_sp(threads, block, sp, 0);
+    Context *thread = owner_of_sp(threads, block, sp, NULL);
     if (!thread)
         return start(threads, NULL, block, sp);
     context_follow(thread, block);
@@ -242,8 +243,11 @@ bool threads_switch(Threads *threads, Context **thread, const Block *block, Stac
             (block->is_entry && !read_handle(threads, &handle, error)))
             return false;
         uint32_t sp = register_value(threads, CPU_SP);
-        next = calls_on_new_stack(*thread) ? NULL : owner_of_sp(threads, block, sp, handle);
-        change->sp = change->wants_sp ? sp : 0;
+        next = calls_on_new_stack(*thread)
+                   ? NULL
+                   : owner_of_sp(threads, block, sp, block->is_entry ? &handle : NULL);
+        /* A thread with no frame yet looks like one that starts later on the same stack. */
+        change->sp = change->wants_sp && next && (!block->is_entry || next->depth > 1) ? sp : 0;
     }
     change->has_new_stack = !next;
     if (!next)

@@ -11,7 +11,7 @@ static const double POLL_SECONDS = 0.003;
 static const double MAX_STRIDE_SECONDS = 0.1;
 static const double REPLY_TIMEOUT = 60;
 
-enum { IDLE_POLLS = 300 };
+enum { QUIET_POLLS = 200, IDLE_POLLS = QUIET_POLLS + 200 };
 
 typedef struct {
     Target target;
@@ -68,7 +68,7 @@ static bool follow_switch(Counting *counting, GError **error)
     if (change.has_new_stack)
         plugin_forget_resumptions(memory);
     else if (change.is_over && change.sp)
-        *plugin_resumption(memory) = (Resumption){ memory->restored_from, change.sp };
+        *plugin_resumption(memory) = (Resumption){ memory->restored_from, change.sp, memory->next };
     return true;
 }
 
@@ -105,14 +105,15 @@ static bool give_turn(Counting *counting, GError **error)
            (!semihosts || gdb_client_wait(client, deadline, error));
 }
 
-/* QEMU answers each poll, so a host that is merely busy does not look like a core that sleeps. */
+/* QEMU must answer the later polls, so that a busy host does not look like a core that sleeps. It
+ * is left alone at first, since a request that comes while it wakes the core can move its clock. */
 static bool poll_sleep(Counting *counting, GError **error)
 {
     uint32_t length = counting->plugin.memory->log_length;
     counting->idle_polls = length == counting->idle_log_length ? counting->idle_polls + 1 : 0;
     counting->idle_log_length = length;
     if (counting->idle_polls < IDLE_POLLS)
-        return qemu_machine_ping(counting->machine, error);
+        return counting->idle_polls < QUIET_POLLS || qemu_machine_ping(counting->machine, error);
     take_log(counting);
     counting->target.ended = "the firmware sleeps, and nothing will wake it";
     return true;

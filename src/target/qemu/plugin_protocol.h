@@ -38,6 +38,7 @@ enum { PLUGIN_LOG_TOKENS = 1 << 18, PLUGIN_RESUMPTIONS = 1021 };
 typedef struct {
     uint32_t restored_from;
     uint32_t sp;
+    uint32_t token; /* where it resumed; at any other entry, a new thread may be starting */
 } Resumption;
 
 typedef struct {
