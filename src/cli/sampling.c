@@ -364,8 +364,10 @@ bool sampling_run(Sampling *sampling, Poller poller, GError **error)
     done &= finish(sampling, error);
     Run *run = profile_edit_run(sampling->profile);
     idle_option_finish(&sampling->arguments.idle, sampling->profile);
-    run->crashes = cli_session_firmware_failed(sampling->session);
-    return done && (!run->from || pass_summary_check(run, sampling->pass_findings, error));
+    bool hangs = done && sampling->counter && !counter_check_last_pass(sampling->counter, error);
+    run->crashes = hangs || cli_session_firmware_failed(sampling->session);
+    return done && !hangs &&
+           (!run->from || pass_summary_check(run, sampling->pass_findings, error));
 }
 
 bool sampling_report(const Sampling *sampling, GError **error)

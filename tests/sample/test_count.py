@@ -280,3 +280,10 @@ def test_a_firmware_that_fails_gives_status_3_and_its_counts(end, message):
     result = count(qemu_firmware("dies.c", *end), status=3)
     assert message in result.stderr
     assert any(stack[-1] == "work" for stack in parse_folded(result.stdout))
+
+
+@pytest.mark.parametrize("end, status", [("blink()", 4), ("fault()", 3)])
+def test_a_pass_that_never_ends_fails_the_run(end, status):
+    passes = ["--from", "frame", "--until", "frame", "--duration", "50ms"]
+    result = count(qemu_firmware("dies.c", f"END={end}"), *passes, status=status)
+    assert "2 passes" in result.stderr

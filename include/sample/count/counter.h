@@ -55,3 +55,6 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(InstructionCounter, counter_free)
 bool counter_run(InstructionCounter *counter, Poller poller, GError **error);
 
 PassFindings counter_pass_findings(const InstructionCounter *counter);
+
+/* After the run: fails if it ended in a pass that hangs, which would otherwise just be left out. */
+bool counter_check_last_pass(const InstructionCounter *counter, GError **error);

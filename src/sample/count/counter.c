@@ -11,7 +11,9 @@
 static const double FLUSH_SECONDS = 0.1;
 enum { MIN_INSTRUCTIONS_PER_SAMPLE = 2000 };
 
-static const double POLL_SECONDS = 0.05;
+static const double POLL_SECONDS = 1;
+
+enum { LONGEST_PASSES_UNTIL_OVERDUE = 10 };
 
 struct InstructionCounter {
     CounterSetup setup;
@@ -25,6 +27,7 @@ struct InstructionCounter {
     uint64_t limit;
     uint64_t calls;
     bool is_over;
+    bool is_late;     /* the duration ended it */
     bool has_arrived; /* the stacks are up to date for the next block */
     bool is_call;     /* the next block begins one */
 
@@ -32,6 +35,7 @@ struct InstructionCounter {
     uint64_t since; /* the last flush, or the start of the pass */
     uint64_t next_flush;
     uint64_t passes_begun;
+    uint64_t longest_pass;
     const Context *pass_context; /* of a pass that is a call */
     size_t pass_depth;
 };
@@ -81,6 +85,7 @@ static void end_pass(InstructionCounter *counter)
     uint64_t cost = counter->executed - counter->since;
     flush(counter);
     profile_add_pass(profile, cost);
+    counter->longest_pass = MAX(counter->longest_pass, cost);
     counter->is_counting = false;
     counter->pass_context = NULL;
     if (++profile_edit_run(profile)->passes == counter->setup.passes->limit)
@@ -307,11 +312,11 @@ static void report_progress(InstructionCounter *counter)
     const Cores *cores = counter->setup.cores;
     const Core *core = counter->core;
     Run *run = profile_edit_run(counter->setup.profile);
-    bool is_late = g_strcmp0(core->target->ended, QEMU_TIME_IS_UP) == 0;
-    run->seconds = is_late ? counter->setup.duration : seconds_of(counter->executed);
+    counter->is_late = g_strcmp0(core->target->ended, QEMU_TIME_IS_UP) == 0;
+    run->seconds = counter->is_late ? counter->setup.duration : seconds_of(counter->executed);
     run->never_slept = counter->executed == counter->limit;
     run->resets = core->target->counts.resets;
-    run->start_to_exit = core->target->ended && !is_late;
+    run->start_to_exit = core->target->ended && !counter->is_late;
     core->activity->signs_of_life = counter->setup.passes ? run->passes : counter->executed;
     core->activity->progress = counter->setup.passes ? run->passes : counter->calls;
     core->activity->in_pass = counter->is_counting && run->passes > 0;
@@ -345,4 +350,16 @@ bool counter_run(InstructionCounter *counter, Poller poller, GError **error)
 PassFindings counter_pass_findings(const InstructionCounter *counter)
 {
     return (PassFindings){ .begun = counter->passes_begun, .has_counter = true };
+}
+
+bool counter_check_last_pass(const InstructionCounter *counter, GError **error)
+{
+    uint64_t open = counter->is_counting ? counter->executed - counter->since : 0;
+    bool is_overdue = counter->is_late && counter->longest_pass && open > counter->executed / 2 &&
+                      open > LONGEST_PASSES_UNTIL_OVERDUE * counter->longest_pass;
+    return !is_overdue ||
+           fail(error, FAILURE_NO_DATA,
+                "the last pass had not ended after %" G_GUINT64_FORMAT " instructions\n"
+                "hint: if it is only slow, give a longer --duration",
+                open);
 }

@@ -25,8 +25,10 @@ typedef struct {
     PluginPause pause;
     uint32_t pc; /* where it is paused */
     bool must_yield;
+    bool runs_ahead; /* it has not paused since the log that the observer had last */
     unsigned idle_polls;
     uint32_t idle_log_length;
+    uint32_t *log_copy;
 } Counting;
 
 static Counting *counting_of(Target *target)
@@ -41,6 +43,7 @@ static void take_log(Counting *counting)
                                                    MIN(memory->log_length, PLUGIN_LOG_TOKENS));
     memory->log_length = 0;
     counting->idle_polls = 0;
+    counting->runs_ahead = false;
 }
 
 /* The end of the firmware also ends QEMU, but its log is still there. */
@@ -49,6 +52,7 @@ static bool handle_disconnect(Counting *counting, const GError *cause, GError **
     Target *target = &counting->target;
     counting->is_paused = false;
     counting->must_yield = true;
+    counting->runs_ahead = false;
     if (!qemu_machine_explain(counting->machine, cause, error))
         return false;
     take_log(counting);
@@ -105,6 +109,21 @@ static bool give_turn(Counting *counting, GError **error)
            (!semihosts || gdb_client_wait(client, deadline, error));
 }
 
+/* A pause for a full log needs no answer, so the core can go on while the log is counted. */
+static bool count_meanwhile(Counting *counting, GError **error)
+{
+    PluginMemory *memory = counting->plugin.memory;
+    size_t length = MIN(memory->log_length, PLUGIN_LOG_TOKENS);
+    memcpy(counting->log_copy, memory->log, length * sizeof *memory->log);
+    memory->log_length = 0;
+    counting->idle_polls = 0;
+    counting->pause = PAUSE_ARRIVE;
+    counting->runs_ahead = true;
+    bool runs = give_turn(counting, error);
+    counting->count += counting->observer->execute(counting->data, counting->log_copy, length);
+    return runs;
+}
+
 /* QEMU must answer the later polls, so that a busy host does not look like a core that sleeps. It
  * is left alone at first, since a request that comes while it wakes the core can move its clock. */
 static bool poll_sleep(Counting *counting, GError **error)
@@ -152,17 +171,22 @@ static bool counting_run_until(Target *target, double seconds, GError **error)
     Counting *counting = counting_of(target);
     double deadline = clock_now() + MAX_STRIDE_SECONDS;
     counting->must_yield = !is_alive(counting);
-    while (!counting->must_yield && !target->ended) {
+    while (counting->runs_ahead || (!counting->must_yield && !target->ended)) {
         g_autoptr(GError) cause = NULL;
         signed char pause = -1;
         if (!await_turn(counting, &pause, &cause))
             return handle_disconnect(counting, cause, error);
-        if (pause >= 0 && !take_turn(counting, (PluginPause)pause, error))
-            return false;
         bool is_readable = pause >= 0 && pause != PAUSE_SEMIHOST;
         counting->must_yield |=
             stop_requested() ||
             (is_readable && (counting_now(target) >= seconds || clock_now() >= deadline));
+        if (pause == PAUSE_ARRIVE && !counting->plugin.memory->is_switching &&
+            !counting->must_yield && !target->ended) {
+            if (!count_meanwhile(counting, &cause))
+                return handle_disconnect(counting, cause, error);
+        } else if (pause >= 0 && !take_turn(counting, (PluginPause)pause, error)) {
+            return false;
+        }
     }
     return true;
 }
@@ -209,6 +233,7 @@ static bool counting_close(Target *target, GError **error G_GNUC_UNUSED)
     plugin_close(&counting->plugin);
     qemu_machine_free(counting->machine);
     g_free(target->description);
+    g_free(counting->log_copy);
     g_free(counting);
     return true;
 }
@@ -234,6 +259,7 @@ Target *qemu_counting_open(const QemuOptions *options, GError **error)
             .caps = { .is_simulator = true },
             .costs = GDB_COSTS,
         },
+        .log_copy = g_new(uint32_t, PLUGIN_LOG_TOKENS),
     };
     if (plugin_open(&counting->plugin, options->core, error))
         counting->machine =
