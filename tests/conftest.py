@@ -11,6 +11,10 @@ def pytest_addoption(parser):
     parser.addoption("--skip-missing-tools", action="store_true", help="as `make check` does")
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: left to `make test-long`")
+
+
 def missing_tool(error):
     """The program that could not be started, if that is what `error` says."""
     if not error.errisinstance(FileNotFoundError):

@@ -1,4 +1,5 @@
 # `make test`: the linters, then the unit and end-to-end tests against a sanitized build.
+# `make test-long`: the tests marked `long`, which repeat others on more chips, links or samples.
 # `make check`: the unit tests and the main end-to-end ones, with whatever tools are installed.
 
 CHECKED := $(BUILD)/checked
@@ -8,7 +9,7 @@ SANITIZE_LINK := $(SANITIZE) -static-libasan -static-libubsan
 CHECKED_OBJECTS := $(SOURCES:%.c=$(CHECKED)/%.o)
 UNIT_TESTS := $(patsubst %.c,$(CHECKED)/%,$(wildcard tests/*/test_*.c))
 
-.PHONY: test check test-programs unit-test end-to-end-test
+.PHONY: test test-long check test-programs unit-test end-to-end-test
 
 test:
 	tools/install-deps test
@@ -16,6 +17,8 @@ test:
 	$(MAKE) -s unit-test end-to-end-test
 
 PYTEST := $(PYTHON) -m pytest -q -p no:cacheprovider
+# Many tests mostly wait, for a timeout or for the limit on halts.
+WORKERS := $(shell echo $$((2 * $(JOBS))))
 has_packages = $(shell pkg-config --exists $1 && echo yes)
 has_module = $(shell $(PYTHON) -c 'import $1' 2>/dev/null && echo yes)
 
@@ -34,7 +37,12 @@ unit-test: $(UNIT_TESTS)
 	set -e; for program in $^; do $$program; done
 
 end-to-end-test: all test-programs
-	$(PYTEST) -n $(JOBS) --durations=10 tests
+	$(PYTEST) -n $(WORKERS) --durations=10 -m 'not long' tests
+
+test-long:
+	tools/install-deps test
+	$(MAKE) -s -j$(JOBS) all test-programs
+	$(PYTEST) -n $(WORKERS) -m long tests
 
 $(CHECKED)/%.o: %.c
 	@mkdir -p $(@D)

@@ -6,6 +6,7 @@ from harness.gate import TARGETS, changes, compare, record
 SAMPLES = 300
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("target", TARGETS)
 def test_only_slower_builds_fail_and_only_the_slower_function_is_named(target, tmp_path):
     base = record(target, {}, SAMPLES, tmp_path / "base")

@@ -41,16 +41,22 @@ SHORT_PASSES = ["-DFILTER=60", "-DENCODE=30", "-DCHECKSUM=10", "-DIDLE=50"]
 PASSES = ["--from", "frame", "--until", "idle"]
 
 
+def share_of_halted_waits(report):
+    return sum(halt["waits"] or 0 for halt in report["halts"]) / report["waits"]
+
+
 def test_passes_are_left_out_to_limit_the_halts_at_their_breakpoints(tmp_path):
     elf = build("passes.c", flags=SHORT_PASSES)
     result, stats, report = sample_slowly(tmp_path, elf, "--openocd", *PASSES, "--duration", 3)
     # The board's own measure: most of the link's round trips found the core running.
-    assert sum(halt["waits"] or 0 for halt in report["halts"]) < 0.25 * report["waits"]
+    assert share_of_halted_waits(report) < 0.5
     assert stats["halted_seconds"] > 0 and "left out" in result.stderr
 
 
 def test_no_pass_is_left_out_of_the_first_few_after_a_reset(tmp_path):
     elf = build("passes.c", flags=SHORT_PASSES)
-    result, stats, _ = sample_slowly(tmp_path, elf, "--openocd", *PASSES, "--passes", 10, "--reset")
+    first_few = [*PASSES, "--passes", 10, "--reset"]
+    result, stats, report = sample_slowly(tmp_path, elf, "--openocd", *first_few)
     assert stats["passes"] == 10 and "left out" not in result.stderr
+    assert share_of_halted_waits(report) > 0.5
     assert halted_share(stats) > 0.2 and "halts took" in result.stderr

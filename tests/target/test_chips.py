@@ -76,7 +76,7 @@ def test_reset_reaches_each_core_once(chip, core, order):
     assert_unharmed(result.report)
 
 
-@pytest.mark.parametrize("chip", ["rp2040", "rp2350"])
+@pytest.mark.parametrize("chip", ["rp2040", pytest.param("rp2350", marks=pytest.mark.long)])
 def test_reset_reaches_each_core_through_openocd(chip):
     result = sample_chip("two_cores.c", chip, 3, "--reset", via="openocd")
     assert cores_asked_to_reset(result.report) == [1, 0]

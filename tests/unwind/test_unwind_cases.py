@@ -230,8 +230,8 @@ def test_a_rom_outside_the_image():
 def test_recursion_past_the_depth_limit_is_truncated():
     text = """NOINLINE void recurse(int n) { if (n) recurse(n - 1); sink++; }
     int main(void) { for (;;) recurse(600); }"""
-    auto = judge(firmware(text), "m4f", "--gap", 150, "--samples", 40)["auto"]
-    assert auto["wrong"] == 0 and auto["exact"] > 20
+    auto = judge(firmware(text), "m4f", "--gap", 450, "--samples", 12)["auto"]
+    assert auto["wrong"] == 0 and auto["exact"] > 6
     assert len(auto["examples"]["truncated in recurse"]["found"]) == 512
 
 

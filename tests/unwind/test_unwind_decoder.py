@@ -214,7 +214,7 @@ def test_random_32_bit_encodings():
     assert complaints(defined)[:20] == []
 
 
-@pytest.mark.parametrize("cpu", ["m0", "m4f"])
+@pytest.mark.parametrize("cpu", [pytest.param("m0", marks=pytest.mark.long), "m4f"])
 def test_the_analysis_agrees_with_cfi_at_every_call_in_the_libraries(cpu):
     elf = whole_libraries(cpu, "c", "m", "gcc", "stdc++")
     calls = json.loads(run([INSPECT, "calls", elf]).stdout)
