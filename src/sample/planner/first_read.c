@@ -78,9 +78,14 @@ static double gain_of(const Uncaught *uncaught, const Choice *choice, bool is_fi
     /* The first guess shares a section with the halt, but a miss then needs one for its check. */
     cost.hit -= is_first ? costs->guess : 0;
     double gain = sp_guard_is_exact(choice->guard) ? 0 : -uncaught->sp_cost;
-    for (size_t i = 0; i < uncaught->count; i++)
-        gain += catches(choice, uncaught->samples[i]) ? uncaught->later[i] - cost.hit : -cost.miss;
-    return gain;
+    size_t caught = 0;
+    for (size_t i = 0; i < uncaught->count; i++) {
+        bool hits = catches(choice, uncaught->samples[i]);
+        gain += hits ? uncaught->later[i] - cost.hit : -cost.miss;
+        caught += hits;
+    }
+    /* An sp that was seen once is no likelier than the many that have not been seen. */
+    return is_first || caught > 1 ? gain : 0;
 }
 
 static void try_blocks_around(const Uncaught *uncaught, PastSample sample, bool is_first,
