@@ -71,15 +71,19 @@ static void add_incrementing(MemAp *ap, uint32_t address, Transfer transfer)
     ap->tar_is_known = ap->tar % TAR_WRAP != 0 && !(transfer.request & TRANSFER_MATCH);
 }
 
+static bool is_at_debug_registers(const MemAp *ap)
+{
+    const DebugPort *port = ap->port;
+    return port->select_is_known && port->select == ap->ap + AP_BD0 && ap->tar_is_known &&
+           ap->tar == DHCSR;
+}
+
 /* The bank of BD0 lacks TAR, so going there and back costs two writes of SELECT. */
 static bool is_worth_banking(const MemAp *ap, const Access *access, const Access *next)
 {
-    const DebugPort *port = ap->port;
-    bool is_there = port->select_is_known && port->select == ap->ap + AP_BD0 && ap->tar_is_known &&
-                    ap->tar == DHCSR;
     /* The next batch is likely to start with a halt. */
     bool stays = !next || (next->address - DHCSR < BANK_BYTES && !next->starts_section);
-    return access->address - DHCSR < BANK_BYTES && (is_there || stays);
+    return access->address - DHCSR < BANK_BYTES && (stays || is_at_debug_registers(ap));
 }
 
 static void add_word(MemAp *ap, uint32_t address, Transfer transfer, bool is_banked)
@@ -136,7 +140,8 @@ static void begin_batch(MemAp *ap)
     ap->tar_is_known = false;
 }
 
-static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome, GError **error)
+static bool run_batch(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome,
+                      GError **error)
 {
     static const BusResult results[] = { [ACK_OK] = BUS_DONE,
                                          [ACK_MISMATCH] = BUS_DONE,
@@ -158,6 +163,20 @@ static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome
     while (outcome->done < count && g_array_index(ap->ends, guint, outcome->done) <= result.done)
         outcome->done++;
     return true;
+}
+
+/* Guesses fill their packets, so going to DHCSR within a halt would often cost it one more. */
+static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome, GError **error)
+{
+    bool halts = count > 1 && batch[1].kind == ACCESS_WRITE && batch[1].address == DHCSR;
+    if (halts && bus->traits.matches && !is_at_debug_registers((MemAp *)bus)) {
+        uint32_t ignored;
+        if (!run_batch(bus, (Access[]){ access_read(DEMCR, 1, &ignored) }, 1, outcome, error))
+            return false;
+        if (outcome->result != BUS_DONE)
+            return true;
+    }
+    return run_batch(bus, batch, count, outcome, error);
 }
 
 uint32_t ap_choose_csw(uint32_t found, uint32_t idr)
