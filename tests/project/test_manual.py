@@ -17,8 +17,12 @@ FLAMEGRAPH = "/usr/share/perl5/Devel/NYTProf/flamegraph.pl"
 # The pages' longer runs would show no more than these samples do.
 STAND_INS = f"""
 fpprof() {{
-    if [[ $1 == sample && $* != *--rate* ]]; then set -- "$@" --rate max; fi
-    if [[ $1 == sample ]]; then set -- "$@" --samples 50; fi
+    if [[ $* == *"--mode count"* ]]; then
+        set -- "$@" --duration 10ms
+    elif [[ $1 == sample ]]; then
+        if [[ $* != *--rate* ]]; then set -- "$@" --rate max; fi
+        set -- "$@" --samples 50
+    fi
     {shlex.quote(str(FPPROF))} "$@"
 }}
 flamegraph.pl() {{ perl {FLAMEGRAPH}; }}
