@@ -9,5 +9,8 @@ char *summary_title(const Run *run);
 /* Such as "1,000 samples in 10.0 s, CPU load 42.0%". */
 char *summary_line(const Profile *profile);
 
+/* A new string such as "min 5, median 6, p99 9, max 12"; NULL if no pass was timed. */
+char *summary_pass_spread(const Run *run);
+
 /* The run, with its CPU load and the cost of a pass, or null for each. */
 json_t *summary_to_json(const Profile *profile);

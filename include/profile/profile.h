@@ -49,6 +49,27 @@ typedef struct {
     uint64_t calls;
 } ProfileSample;
 
+typedef enum {
+    PASS_EXACT,   /* timed and sampled */
+    PASS_TIMED,   /* the samples since the pass before, if any, are not its own */
+    PASS_SAMPLED, /* by halts, which may have changed its cost; or its cost is unknown */
+    PASS_CUT      /* its end was not seen */
+} PassKind;
+
+/* It follows its own samples, which are all those since the pass before. */
+typedef struct {
+    PassKind kind;
+    uint64_t cost; /* in the run's unit; 0 if unknown */
+    double start;  /* seconds since the run began */
+    double end;    /* both are 0 if unknown */
+    uint64_t idle; /* how much of a counted one's cost; set by profile_add_pass() */
+} ProfilePass;
+
+static inline bool pass_is_timed(const ProfilePass *pass)
+{
+    return pass->kind == PASS_EXACT || pass->kind == PASS_TIMED;
+}
+
 typedef struct Profile Profile;
 
 Profile *profile_new(void);
@@ -78,7 +99,11 @@ StackId profile_intern_stack(Profile *profile, const FrameId *frames, size_t dep
 
 /* Both may write to a recording, so call them only while the core runs. */
 void profile_add_sample(Profile *profile, ProfileSample sample);
-void profile_add_pass(Profile *profile, uint64_t cost);
+void profile_add_pass(Profile *profile, ProfilePass pass);
+
+/* Of a count: for each function's name, the instructions of its costliest call. */
+void profile_note_call(Profile *profile, const char *function, uint64_t cost);
+json_t *profile_costliest_calls(const Profile *profile);
 
 /* Takes over an object that fingerprint.h describes; borrows the array of them. */
 void profile_add_fingerprint(Profile *profile, json_t *fingerprint);
@@ -110,7 +135,7 @@ bool profile_cpu_load(const Profile *profile, double *load);
  * may be NULL. */
 typedef struct {
     void (*sample)(void *data, const ProfileSample *sample);
-    void (*pass)(void *data, uint64_t cost);
+    void (*pass)(void *data, const ProfilePass *pass);
     void *data; /* must last for as long as samples are added */
     bool wants_addresses;
 } ProfileListener;

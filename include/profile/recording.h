@@ -7,12 +7,15 @@
 
 /* The first line is this and the version. */
 #define RECORDING_MAGIC "#fpprof recording v"
-enum { RECORDING_VERSION = 3 };
+enum { RECORDING_VERSION = 4 };
 
 /* By FrameRole. */
 static const char *const ROLE_NAMES[] = { "function", "truncated", "interrupt", "sleep",
                                           "unknown",  "task",      "core",      "ready",
                                           "waiting",  NULL };
+
+/* By PassKind. */
+static const char *const PASS_KIND_NAMES[] = { "exact", "timed", "sampled", "cut", NULL };
 
 typedef struct Recorder Recorder;
 

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "profile/pass_costs.h"
+
 typedef enum {
     MODE_UNKNOWN, /* a folded file, or a merge of unlike runs */
     MODE_HALT,
@@ -37,6 +39,7 @@ typedef struct {
     char *task_variable; /* of a trace: "given" or "auto", since an address moves between builds */
     char *from;          /* the functions at which a pass begins and ends */
     char *until;
+    bool passes_are_calls; /* they end when `from` returns, and `until` is NULL */
 
     /* Kept up to date by profile_add_sample() and profile_add_pass(). */
     uint64_t samples;
@@ -44,9 +47,13 @@ typedef struct {
     uint64_t idle_samples;
     uint64_t costed_passes;
     uint64_t pass_cost_sum;
+    PassCosts *pass_costs; /* a reference, or NULL; in a count, without idle instructions */
 
     /* The rest of the summary, filled in at the end. */
-    uint64_t passes; /* completed, whether or not their cost is known */
+    uint64_t passes;           /* completed, whether or not their cost is known */
+    uint64_t overtimed_passes; /* of a handler, whose cost may include handlers that ran next */
+    bool all_passes_timed;     /* so the costliest one is among `pass_costs` */
+    bool all_calls_timed;      /* profile_costliest_calls() is of the whole run */
     uint64_t failed;
     uint64_t link_errors; /* stored as "faults" */
     uint64_t resets;
@@ -77,7 +84,15 @@ double run_pass_length(const Run *run);
  * sleep, which executes none. */
 double run_pass_cost(const Run *run);
 
-/* A new object with a key for each member. */
+/* What the costliest of all passes cost, at least and at most. */
+typedef struct {
+    double low;
+    double high; /* INFINITY unless all were timed */
+} CostBounds;
+
+CostBounds run_worst_pass(const Run *run);
+
+/* A new object with a key for each member, and the percentiles of `pass_costs`. */
 json_t *run_to_json(const Run *run);
 
 /* The same, for the settings alone. */
@@ -88,6 +103,8 @@ void run_update(Run *run, const json_t *object);
 
 /* Takes over `part`'s settings if it is the `first`, and else keeps those that they share. */
 void run_merge_settings(Run *run, const Run *part, bool first);
+
+void run_merge_pass_costs(Run *run, const Run *part);
 
 /* Adds the part of the summary that is filled in at the end. */
 void run_merge_summary(Run *run, const Run *part, bool first);

@@ -7,6 +7,7 @@
 #include "cli/values.h"
 #include "elf/symbols.h"
 #include "output/number.h"
+#include "output/summary.h"
 
 void pass_arguments_add(PassArguments *arguments, Options *options)
 {
@@ -93,9 +94,9 @@ void pass_summary_print(const Run *run, PassFindings findings)
     if (run->costed_passes)
         fprintf(stderr, ", %s %s a pass", number_grouped(round(run_pass_cost(run))).text,
                 run_unit_name(run->unit));
-    if (run->costed_passes && run->unit == UNIT_CYCLES && !findings.cost_is_of_sampled)
-        fprintf(stderr, " (from the %s not sampled)",
-                number_grouped((double)run->costed_passes).text);
+    g_autofree char *spread = run->passes > 1 ? summary_pass_spread(run) : NULL;
+    if (spread)
+        fprintf(stderr, " (%s)", spread);
     fputc('\n', stderr);
     if (findings.some_left_out)
         fputs("fpprof: some passes were left out, to limit the halts; --rate overrides that\n",

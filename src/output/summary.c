@@ -11,6 +11,26 @@ char *summary_title(const Run *run)
     return text_printable(name);
 }
 
+static Number percentile(const Run *run, unsigned percent)
+{
+    return number_grouped((double)pass_costs_percentile(run->pass_costs, percent));
+}
+
+char *summary_pass_spread(const Run *run)
+{
+    if (!run->pass_costs)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "min %s, median %s, p99 %s, max %s", percentile(run, 0).text,
+                    percentile(run, 50).text, percentile(run, 99).text, percentile(run, 100).text);
+    if (run->unit == UNIT_INSTRUCTIONS && run->mode != MODE_COUNT && run->idle_samples)
+        g_string_append(text, ", with their idle time");
+    if (!run->all_passes_timed)
+        g_string_append_printf(text, " of the %s timed, not of all",
+                               number_grouped((double)run->costed_passes).text);
+    return g_string_free(text, FALSE);
+}
+
 char *summary_line(const Profile *profile)
 {
     const Run *run = profile_run(profile);
@@ -33,6 +53,9 @@ char *summary_line(const Profile *profile)
     if (run->costed_passes > 0)
         g_string_append_printf(line, ", %s %s a pass", number_grouped(run_pass_cost(run)).text,
                                run_unit_name(run->unit));
+    g_autofree char *spread = run->costed_passes > 1 ? summary_pass_spread(run) : NULL;
+    if (spread)
+        g_string_append_printf(line, " (%s)", spread);
     return g_string_free(line, FALSE);
 }
 

@@ -28,8 +28,10 @@ struct Profile {
     GArray *listeners;
     bool wants_addresses;
     json_t *fingerprints;
+    json_t *costliest_calls;
     double weight;
     double idle_weight;
+    uint64_t idle_before_pass;
     double off_cpu_weight;
     bool ignores_off_cpu;
 };
@@ -86,6 +88,7 @@ Profile *profile_new(void)
     profile->idle_functions = g_hash_table_new(g_str_hash, g_str_equal);
     profile->listeners = g_array_new(FALSE, FALSE, sizeof(ProfileListener));
     profile->fingerprints = json_array();
+    profile->costliest_calls = json_object();
     return profile;
 }
 
@@ -101,6 +104,7 @@ void profile_free(Profile *profile)
     g_ptr_array_unref(profile->stacks);
     g_array_unref(profile->listeners);
     json_decref(profile->fingerprints);
+    json_decref(profile->costliest_calls);
     g_string_chunk_free(profile->strings);
     g_free(profile);
 }
@@ -234,15 +238,36 @@ void profile_add_sample(Profile *profile, ProfileSample sample)
     }
 }
 
-void profile_add_pass(Profile *profile, uint64_t cost)
+void profile_add_pass(Profile *profile, ProfilePass pass)
 {
-    profile->run.costed_passes++;
-    profile->run.pass_cost_sum += cost;
+    Run *run = &profile->run;
+    uint64_t idle = run->idle_samples - profile->idle_before_pass;
+    pass.idle = run->mode == MODE_COUNT ? MIN(idle, pass.cost) : 0;
+    profile->idle_before_pass = run->idle_samples;
+    if (pass_is_timed(&pass)) {
+        run->costed_passes++;
+        run->pass_cost_sum += pass.cost;
+        if (!run->pass_costs)
+            run->pass_costs = pass_costs_new();
+        pass_costs_add(run->pass_costs, pass.cost - pass.idle);
+    }
     for (guint i = 0; i < profile->listeners->len; i++) {
         const ProfileListener *listener = &g_array_index(profile->listeners, ProfileListener, i);
         if (listener->pass)
-            listener->pass(listener->data, cost);
+            listener->pass(listener->data, &pass);
     }
+}
+
+void profile_note_call(Profile *profile, const char *function, uint64_t cost)
+{
+    const char *name = keep_printable(profile, function);
+    if (cost >= (uint64_t)json_integer_value(json_object_get(profile->costliest_calls, name)))
+        json_object_set_new(profile->costliest_calls, name, json_integer((json_int_t)cost));
+}
+
+json_t *profile_costliest_calls(const Profile *profile)
+{
+    return profile->costliest_calls;
 }
 
 void profile_add_fingerprint(Profile *profile, json_t *fingerprint)

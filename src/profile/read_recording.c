@@ -7,6 +7,8 @@
 #include "profile/recording.h"
 #include "profile/symbolizer.h"
 
+static const double MAX_SECONDS = 1e9;
+
 typedef enum { EXPECT_MAGIC, EXPECT_RUN, EXPECT_RECORDS } Expectation;
 
 typedef struct {
@@ -22,6 +24,7 @@ typedef struct {
     bool *matched;          /* for each file of that, whether the run has shown it to be its own */
     double start;           /* the time of the runs that were read before */
     double seconds;         /* the time of the latest sample, in its own run */
+    bool pass_is_open;      /* samples have come since the last pass */
 } RecordingReader;
 
 static bool fail_damaged(const char *what, GError **error)
@@ -109,6 +112,9 @@ static bool end_run(RecordingReader *recording, GError **error)
                         "nothing in the recording shows that the target ran %s\n"
                         "hint: name the ELF file that was flashed for the run, or leave out --elf",
                         image_file(image, i)->path);
+    if (recording->pass_is_open)
+        profile_add_pass(recording->reader->profile, (ProfilePass){ .kind = PASS_CUT });
+    recording->pass_is_open = false;
     reader_end_run(recording->reader, &recording->run);
     recording->expectation = EXPECT_MAGIC;
     return true;
@@ -116,7 +122,12 @@ static bool end_run(RecordingReader *recording, GError **error)
 
 static bool read_end(RecordingReader *recording, const char *text, GError **error)
 {
-    return update_run(recording, text, error) && end_run(recording, error);
+    Run *run = &recording->run;
+    if (!update_run(recording, text, error))
+        return false;
+    if (recording->version < 4)
+        run->all_passes_timed = run->unit == UNIT_INSTRUCTIONS && run->from && !run->resets;
+    return end_run(recording, error);
 }
 
 static bool read_firmware(RecordingReader *recording, const char *text, GError **error)
@@ -210,7 +221,6 @@ static bool parse_amounts(const char *text, ProfileSample *sample)
 
 static bool read_sample(RecordingReader *recording, const char *text, bool in_burst, GError **error)
 {
-    static const double MAX_SECONDS = 1e10;
     const GArray *stacks = recording->version == 1 ? recording->stacks : recording->raw_stacks;
     ProfileSample sample = { .weight = 1, .in_burst = in_burst };
     uint64_t index, gap;
@@ -229,17 +239,49 @@ static bool read_sample(RecordingReader *recording, const char *text, bool in_bu
         raw->in_burst = in_burst;
         sample.raw = raw;
     }
+    recording->pass_is_open = recording->run.from;
     profile_add_sample(recording->reader->profile, sample);
+    return true;
+}
+
+static bool parse_pass(const RecordingReader *recording, const char *text, ProfilePass *pass)
+{
+    uint64_t start, end;
+    if (!take_number(&text, &pass->cost))
+        return false;
+    /* Before version 4 a pass has only a cost, and on a board no record if it was sampled. */
+    pass->kind = recording->run.unit == UNIT_INSTRUCTIONS ? PASS_EXACT : PASS_TIMED;
+    if (!*text)
+        return true;
+    if (!take_number(&text, &start) || !take_number(&text, &end) || end < start || *text++ != ' ' ||
+        !g_strv_contains(PASS_KIND_NAMES, text))
+        return false;
+    pass->kind = text_index(PASS_KIND_NAMES, text);
+    pass->start = end ? MIN(recording->start + (double)start / 1e9, MAX_SECONDS) : 0;
+    pass->end = end ? MIN(recording->start + (double)end / 1e9, MAX_SECONDS) : 0;
     return true;
 }
 
 static bool read_pass(RecordingReader *recording, const char *text, GError **error)
 {
-    uint64_t cost;
-    if (!take_number(&text, &cost) || *text)
-        return fail_damaged("a pass needs a cost", error);
-    recording->run.passes++;
-    profile_add_pass(recording->reader->profile, cost);
+    ProfilePass pass = { 0 };
+    if (!parse_pass(recording, text, &pass))
+        return fail_damaged("a pass needs a cost, a start, an end and a kind", error);
+    recording->run.passes += pass.kind != PASS_CUT;
+    recording->pass_is_open = false;
+    profile_add_pass(recording->reader->profile, pass);
+    return true;
+}
+
+static bool read_calls(RecordingReader *recording, const char *text, GError **error)
+{
+    json_auto_t *calls = json_loads(text, 0, NULL);
+    if (!json_is_object(calls))
+        return fail_damaged("a JSON object should follow", error);
+    const char *name;
+    json_t *cost;
+    json_object_foreach(calls, name, cost)
+        profile_note_call(recording->reader->profile, name, MAX(json_integer_value(cost), 0));
     return true;
 }
 
@@ -251,6 +293,7 @@ static bool read_record(RecordingReader *recording, const char *line, GError **e
     } records[] = {
         { "stack", read_stack }, { "frame", read_frame }, { "pass", read_pass },
         { "end", read_end },     { "raw", read_raw },     { "firmware", read_firmware },
+        { "calls", read_calls },
     };
     /* Nearly every line is a sample. */
     if (line[0] == 's' && line[1] == ' ')

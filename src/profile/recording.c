@@ -142,11 +142,13 @@ static void record_sample(void *data, const ProfileSample *sample)
         flush(recorder);
 }
 
-static void record_pass(void *data, uint64_t cost)
+static void record_pass(void *data, const ProfilePass *pass)
 {
     Recorder *recorder = data;
     add_new_definitions(recorder);
-    g_string_append_printf(recorder->pending, "pass %" PRIu64 "\n", cost);
+    g_string_append_printf(recorder->pending, "pass %" PRIu64 " %lld %lld %s\n", pass->cost,
+                           llround(pass->start * 1e9), llround(pass->end * 1e9),
+                           PASS_KIND_NAMES[pass->kind]);
     flush(recorder);
 }
 
@@ -173,6 +175,9 @@ void recorder_free(Recorder *recorder)
 int recorder_finish(Recorder *recorder)
 {
     add_new_definitions(recorder);
+    json_t *calls = profile_costliest_calls(recorder->profile);
+    if (json_object_size(calls))
+        add_object(recorder, "calls", json_incref(calls));
     add_object(recorder, "end", run_to_json(profile_run(recorder->profile)));
     flush(recorder);
     return recorder->failure;

@@ -1,5 +1,6 @@
 #include "profile/run.h"
 
+#include <math.h>
 #include <stddef.h>
 
 #include "base/text.h"
@@ -36,6 +37,9 @@ static const Member MEMBERS[] = {
     { MEMBER(never_slept), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(idle_named), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(passes), TYPE_COUNT, KIND_SUMMARY },
+    { MEMBER(overtimed_passes), TYPE_COUNT, KIND_SUMMARY },
+    { MEMBER(all_passes_timed), TYPE_FLAG, KIND_SUMMARY },
+    { MEMBER(all_calls_timed), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(costed_passes), TYPE_COUNT, KIND_RUNNING },
     { MEMBER(pass_cost_sum), TYPE_COUNT, KIND_RUNNING },
     { MEMBER(mode), TYPE_MODE, KIND_SETTING },
@@ -53,6 +57,7 @@ static const Member MEMBERS[] = {
     { MEMBER(task_variable), TYPE_TEXT, KIND_SETTING },
     { MEMBER(from), TYPE_TEXT, KIND_SETTING },
     { MEMBER(until), TYPE_TEXT, KIND_SETTING },
+    { MEMBER(passes_are_calls), TYPE_FLAG, KIND_SETTING },
 };
 static const Member *const MEMBERS_END = MEMBERS + G_N_ELEMENTS(MEMBERS);
 
@@ -126,6 +131,7 @@ void run_clear(Run *run)
 {
     for (const Member *member = MEMBERS; member < MEMBERS_END; member++)
         set_member(run, member, NULL);
+    g_clear_pointer(&run->pass_costs, pass_costs_unref);
 }
 
 const char *run_mode_name(RunMode mode)
@@ -162,20 +168,42 @@ double run_pass_cost(const Run *run)
     return run_pass_length(run) * (1 - idle_share);
 }
 
+CostBounds run_worst_pass(const Run *run)
+{
+    if (!run->pass_costs)
+        return (CostBounds){ 0, INFINITY };
+    double max = (double)pass_costs_percentile(run->pass_costs, 100);
+    /* Samples cannot tell how much of one pass was idle. */
+    bool has_idle = run->unit == UNIT_INSTRUCTIONS && run->mode != MODE_COUNT && run->idle_samples;
+    return (CostBounds){ has_idle || run->overtimed_passes ? 0 : max,
+                         run->all_passes_timed ? max : INFINITY };
+}
+
+static json_t *percentile_to_json(const Run *run, unsigned percent)
+{
+    return run->pass_costs
+               ? json_integer((json_int_t)pass_costs_percentile(run->pass_costs, percent))
+               : json_null();
+}
+
 json_t *run_to_json(const Run *run)
 {
     json_t *object = json_object();
     for (const Member *member = MEMBERS; member < MEMBERS_END; member++)
         json_object_set_new(object, member->key, get_member(run, member));
+    json_object_set_new(object, "pass_min", percentile_to_json(run, 0));
+    json_object_set_new(object, "pass_median", percentile_to_json(run, 50));
+    json_object_set_new(object, "pass_p99", percentile_to_json(run, 99));
+    json_object_set_new(object, "pass_max", percentile_to_json(run, 100));
     return object;
 }
 
 json_t *run_settings_to_json(const Run *run)
 {
-    json_t *object = run_to_json(run);
+    json_t *object = json_object();
     for (const Member *member = MEMBERS; member < MEMBERS_END; member++)
-        if (member->kind != KIND_SETTING)
-            json_object_del(object, member->key);
+        if (member->kind == KIND_SETTING)
+            json_object_set_new(object, member->key, get_member(run, member));
     return object;
 }
 
@@ -197,6 +225,16 @@ void run_merge_settings(Run *run, const Run *part, bool first)
         json_auto_t *theirs = get_member(part, member);
         set_member(run, member, first || json_equal(ours, theirs) ? theirs : NULL);
     }
+}
+
+void run_merge_pass_costs(Run *run, const Run *part)
+{
+    run->costed_passes += part->costed_passes;
+    run->pass_cost_sum += part->pass_cost_sum;
+    if (part->pass_costs && !run->pass_costs)
+        run->pass_costs = pass_costs_new();
+    if (part->pass_costs)
+        pass_costs_merge(run->pass_costs, part->pass_costs);
 }
 
 void run_merge_summary(Run *run, const Run *part, bool first)

@@ -44,16 +44,22 @@ struct Passes {
     uint64_t resets;
 
     double start;
+    double origin; /* of the samples' times */
     double halted_at_start;
     double last_seen_running;
     bool is_paused; /* outside a pass, with no breakpoint, until the budget is refilled */
 
     Phase phase;
     double since;
+    double began;        /* unlike `since`, the first release of this pass */
     double longest_pass; /* in seconds; 0 until one has ended */
     uint64_t cost_at_start;
     uint64_t jumps_at_start;
 
+    ProfilePass ended; /* waits for the core to run again */
+    bool has_ended;
+    bool has_missed_pass; /* one was cut off or left out */
+    uint64_t max_cost;
     uint64_t sampled_cost; /* of the first sampled pass, in case no other completes; or 0 */
     uint64_t sampled_passes;
     uint64_t sampled_polls;
@@ -119,23 +125,56 @@ static void count_halt(Passes *passes)
     passes->last_seen_running = now;
 }
 
-static void note_cost(Passes *passes)
+static bool is_in_pass(const Passes *passes)
+{
+    return passes->phase != PHASE_OUTSIDE && passes->phase != PHASE_DONE;
+}
+
+static ProfilePass measure_pass(Passes *passes)
 {
     uint64_t cost = cost_so_far(passes) - passes->cost_at_start;
-    if (!is_simulated(passes) && !counts_cycles(passes))
-        return;
-    if (cost == 0 || passes->counter.jumps != passes->jumps_at_start)
+    if (counts_cycles(passes) && (cost == 0 || passes->counter.jumps != passes->jumps_at_start))
         passes->findings.firmware_sets_counter = true;
-    else if (is_simulated(passes) || passes->phase == PHASE_UNSAMPLED)
-        profile_add_pass(passes->profile, cost);
-    else if (passes->phase == PHASE_SAMPLED && !passes->sampled_cost)
-        passes->sampled_cost = cost;
+    if ((!is_simulated(passes) && !counts_cycles(passes)) || passes->phase == PHASE_FREE_RUN)
+        return (ProfilePass){ .kind = PASS_SAMPLED };
+    passes->max_cost = MAX(passes->max_cost, cost);
+    if (passes->phase == PHASE_UNSAMPLED)
+        return (ProfilePass){ PASS_TIMED, .cost = cost };
+    if (is_simulated(passes))
+        return (ProfilePass){ PASS_EXACT, .cost = cost };
+    passes->sampled_cost = passes->sampled_cost ? passes->sampled_cost : cost;
+    return (ProfilePass){ PASS_SAMPLED, .cost = cost };
+}
+
+static void close_pass(Passes *passes, ProfilePass pass)
+{
+    pass.start = fmax(passes->began - passes->origin, 0);
+    pass.end = fmax(cores_now(passes->cores) - passes->origin, pass.start);
+    passes->ended = pass;
+    passes->has_ended = true;
+}
+
+static void emit_ended_pass(Passes *passes)
+{
+    if (passes->has_ended)
+        profile_add_pass(passes->profile, passes->ended);
+    passes->has_ended = false;
+}
+
+static void cut_pass(Passes *passes)
+{
+    if (is_in_pass(passes)) {
+        close_pass(passes, (ProfilePass){ .kind = PASS_CUT });
+        emit_ended_pass(passes);
+    }
+    passes->has_missed_pass = true;
+    passes->phase = PHASE_OUTSIDE;
 }
 
 static void end_pass(Passes *passes)
 {
-    note_cost(passes);
-    passes->longest_pass = fmax(passes->longest_pass, cores_now(passes->cores) - passes->since);
+    close_pass(passes, measure_pass(passes));
+    passes->longest_pass = fmax(passes->longest_pass, cores_now(passes->cores) - passes->began);
     passes->sampled_passes += passes->phase == PHASE_SAMPLED;
     uint64_t completed = ++profile_edit_run(passes->profile)->passes;
     passes->phase = completed == passes->options->limit ? PHASE_DONE : PHASE_OUTSIDE;
@@ -176,7 +215,7 @@ static bool notice_reset(Passes *passes, GError **error)
     if (passes->resets == passes->target->counts.resets || passes->phase == PHASE_DONE)
         return true;
     passes->resets = passes->target->counts.resets;
-    passes->phase = PHASE_OUTSIDE;
+    cut_pass(passes);
     return await_pass(passes, error);
 }
 
@@ -206,6 +245,7 @@ static bool serve_halt(void *data, const Registers *registers, bool *served, GEr
     if (!notice_reset(passes, error) ||
         (passes->counter.exists && !cycle_counter_read(&passes->counter, error)))
         return false;
+    uint64_t begun = passes->findings.begun;
     if (!entry_breakpoint_is_repeat(&passes->entry_breakpoint, registers))
         reach_entry(passes, pc);
     /* The step that gets a simulated core clear of the breakpoint is part of the pass. */
@@ -213,7 +253,9 @@ static bool serve_halt(void *data, const Registers *registers, bool *served, GEr
     if (!entry_breakpoint_release(&passes->entry_breakpoint, registers, next_stop(passes), error))
         return false;
     passes->since = is_simulated(passes) ? passes->since : cores_now(passes->cores);
+    passes->began = passes->findings.begun > begun ? passes->since : passes->began;
     count_halt(passes);
+    emit_ended_pass(passes);
     return true;
 }
 
@@ -222,14 +264,14 @@ static bool drop_pass(void *data, GError **error)
 {
     Passes *passes = data;
     if (passes->phase != PHASE_DONE)
-        passes->phase = PHASE_OUTSIDE;
+        cut_pass(passes);
     passes->entry_breakpoint.expects_repeat = false;
     return entry_breakpoint_finish(&passes->entry_breakpoint, error);
 }
 
 bool passes_start(Passes *passes, GError **error)
 {
-    passes->start = passes->last_seen_running = cores_now(passes->cores);
+    passes->origin = passes->start = passes->last_seen_running = cores_now(passes->cores);
     passes->halted_at_start = passes->target->counts.halted_seconds;
     static const SuspendHook hook = { drop_pass, await_pass };
     if (!is_simulated(passes))
@@ -299,6 +341,7 @@ void passes_note_activity(Passes *passes, uint64_t samples, bool needs_samples)
     const Run *run = profile_run(passes->profile);
     Activity *activity = passes->cores->core[0].activity;
     uint64_t stops = passes->findings.begun + run->passes;
+    passes->origin = cores_now(passes->cores) - run->seconds;
     if (samples != passes->samples_seen)
         passes->passes_at_last_sample = run->passes;
     passes->samples_seen = samples;
@@ -306,8 +349,7 @@ void passes_note_activity(Passes *passes, uint64_t samples, bool needs_samples)
     if (!needs_samples || passes->options->limit != UINT64_MAX ||
         run->passes - passes->passes_at_last_sample < MAX_PASSES_WITHOUT_SAMPLE)
         activity->progress = stops + passes->unarmed_polls;
-    activity->in_pass =
-        run->passes > 0 && passes->phase != PHASE_OUTSIDE && passes->phase != PHASE_DONE;
+    activity->in_pass = run->passes > 0 && is_in_pass(passes);
 }
 
 bool passes_are_overdue(const Passes *passes)
@@ -322,6 +364,15 @@ bool passes_are_done(const Passes *passes)
     return passes->phase == PHASE_DONE;
 }
 
+static bool may_be_in_costliest_pass(Passes *passes)
+{
+    /* What follows a loop's last turn, up to the firmware's exit, is no pass. */
+    if (!is_in_pass(passes) || passes->target->exited)
+        return false;
+    return (passes->counter.exists && !cycle_counter_read(&passes->counter, NULL)) ||
+           cost_so_far(passes) - passes->cost_at_start > passes->max_cost;
+}
+
 bool passes_finish(Passes *passes, GError **error)
 {
     stop_remove_hook(passes);
@@ -332,8 +383,14 @@ bool passes_finish(Passes *passes, GError **error)
                           passes->sampled_polls < MIN_POLLS_IN_A_PASS * passes->sampled_passes;
     findings->cost_is_of_sampled = passes->sampled_cost && counts_cycles(passes) &&
                                    !profile_run(passes->profile)->costed_passes;
+    Run *run = profile_edit_run(passes->profile);
+    run->all_passes_timed = run->costed_passes == run->passes && !passes->has_missed_pass &&
+                            !findings->some_left_out && !may_be_in_costliest_pass(passes);
+    emit_ended_pass(passes);
+    cut_pass(passes);
     if (findings->cost_is_of_sampled)
-        profile_add_pass(passes->profile, passes->sampled_cost);
+        profile_add_pass(passes->profile,
+                         (ProfilePass){ PASS_TIMED, .cost = passes->sampled_cost });
 
     g_autoptr(GError) failure = NULL;
     bool cleared = entry_breakpoint_finish(&passes->entry_breakpoint, &failure);

@@ -89,7 +89,7 @@ static BatchedRun *simulate(const Scenario *scenario, bool after, TotalKind tota
     if (total == TOTAL_LOAD)
         add_stack(profile, limits, "[sleep]", 125 - cost);
     else
-        profile_add_pass(profile, llround(1000 * cost));
+        profile_add_pass(profile, (ProfilePass){ PASS_TIMED, .cost = llround(1000 * cost) });
     for (int i = 0; i < SAMPLES; i++) {
         double draw = g_rand_double(random) * g_array_index(limits, double, limits->len - 1);
         StackId id = 0;

@@ -136,7 +136,7 @@ def test_the_pass_that_ctrl_z_cuts_is_not_counted(resumes, tmp_path):
         with suspended(board, *arguments, "--elf", elf) as process:
             foreground(process)
     lines = recording.read_text().splitlines()
-    costs = {int(line.split()[1]) for line in lines if line.startswith("pass ")}
+    costs = {int(line.split()[1]) for line in lines if line.endswith(("timed", "exact"))}
     stops = "".join(halt["stack"][0]["function"][0] for halt in board.report["halts"])
     assert json.loads(lines[-1].removeprefix("end "))["passes"] == stops.count("fi") == 6
     assert len(costs) == 1 and 0 < costs.pop() - 2 * (6000 + 3000 + 1000) < 40

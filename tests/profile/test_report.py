@@ -17,6 +17,7 @@ RECORDINGS = ROOT / "tests/recordings"
 V1 = RECORDINGS / "v1.fpprof"
 V2 = RECORDINGS / "v2.fpprof"
 V3 = RECORDINGS / "v3.fpprof"
+V4 = RECORDINGS / "v4.fpprof"
 V1_FOLDED = """\
 [core 0];[interrupt];SysTick_Handler 1
 [core 0];[task net];send 1
@@ -38,18 +39,18 @@ def stats_of(folder, *paths):
     return json.loads((folder / "stats.json").read_text())
 
 
-@pytest.mark.parametrize("path", [V1, V2, V3], ids=["v1", "v2", "v3"])
+@pytest.mark.parametrize("path", [V1, V2, V3, V4], ids=["v1", "v2", "v3", "v4"])
 def test_every_version_opens(tmp_path, path):
     result = fpprof("report", path)
     assert (result.stdout, result.stderr) == (V1_FOLDED, "")
     summary = json.loads(path.read_text().splitlines()[-1].removeprefix("end "))
-    derived = {"pass_cost": 1100, "cpu_load_percent": 75}
+    derived = {"pass_cost": 1100, "pass_min": 1000, "pass_max": 1200, "cpu_load_percent": 75}
     assert stats_of(tmp_path, path).items() >= {**summary, **derived}.items()
 
 
 def test_saving_loses_nothing_and_the_version_written_is_kept_as_a_test(tmp_path):
-    fpprof("report", V3, "--save", tmp_path / "copy")
-    copy, original = (path.read_text().splitlines() for path in (tmp_path / "copy", V3))
+    fpprof("report", V4, "--save", tmp_path / "copy")
+    copy, original = (path.read_text().splitlines() for path in (tmp_path / "copy", V4))
     assert (copy[0], copy[2:-1]) == (original[0], original[2:-1])
     assert stats_of(tmp_path, tmp_path / "copy") == stats_of(tmp_path, V2)
     fpprof("report", V1, "--save", tmp_path / "copy")

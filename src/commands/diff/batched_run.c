@@ -36,10 +36,12 @@ static void keep_sample(void *data, const ProfileSample *sample)
     batched->burst_squares += batched->burst * batched->burst - before * before;
 }
 
-static void keep_pass(void *data, uint64_t cost)
+static void keep_pass(void *data, const ProfilePass *pass)
 {
     BatchedRun *batched = data;
-    g_array_append_vals(batched->costs, &(double){ (double)cost }, 1);
+    if (!pass_is_timed(pass))
+        return;
+    g_array_append_vals(batched->costs, &(double){ (double)pass->cost }, 1);
     GArray *ends = batched->pass_ends;
     if (batched->steps->len > (ends->len ? g_array_index(ends, guint, ends->len - 1) : 0))
         g_array_append_val(ends, batched->steps->len);

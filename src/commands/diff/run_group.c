@@ -104,8 +104,7 @@ static void merge_run(Run *run, const Run *part, bool first)
     run_merge_summary(run, part, first);
     run->samples += part->samples;
     run->truncated += part->truncated;
-    run->costed_passes += part->costed_passes;
-    run->pass_cost_sum += part->pass_cost_sum;
+    run_merge_pass_costs(run, part);
 }
 
 RunGroup *run_group_new(const GPtrArray *runs, Profile *stacks, Detail detail)

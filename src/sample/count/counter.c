@@ -38,6 +38,10 @@ struct InstructionCounter {
     uint64_t longest_pass;
     const Context *pass_context; /* of a pass that is a call */
     size_t pass_depth;
+    uint64_t inner_calls;     /* of its function, which began during it and are still open */
+    bool has_missed_call;     /* one of those outlasted it */
+    const Symbol *functions;  /* those of the image */
+    uint64_t *costliest_call; /* of each; 0 if it has had none */
 };
 
 static double seconds_of(uint64_t instructions)
@@ -83,8 +87,11 @@ static void end_pass(InstructionCounter *counter)
 {
     Profile *profile = counter->setup.profile;
     uint64_t cost = counter->executed - counter->since;
+    ProfilePass pass = { PASS_EXACT, cost, .start = seconds_of(counter->since),
+                         .end = seconds_of(counter->executed) };
     flush(counter);
-    profile_add_pass(profile, cost);
+    profile_add_pass(profile, pass);
+    counter->has_missed_call |= counter->inner_calls > 0;
     counter->longest_pass = MAX(counter->longest_pass, cost);
     counter->is_counting = false;
     counter->pass_context = NULL;
@@ -114,9 +121,11 @@ static void on_call_begin(void *data, const Context *context)
     if (passes && counter->is_counting && !setup->passes_are_calls &&
         entries_contain(&passes->until, address))
         end_pass(counter);
-    if (passes && !counter->is_counting && !counter->is_over &&
-        entries_contain(&passes->from, address))
+    bool begins = passes && !counter->is_over && entries_contain(&passes->from, address);
+    if (begins && !counter->is_counting)
         begin_pass(counter, context);
+    else if (begins && setup->passes_are_calls)
+        counter->inner_calls++;
     if (setup->calls.begin) {
         CountedCall call = describe_call(counter, context);
         setup->calls.begin(setup->calls.data, &call);
@@ -126,9 +135,16 @@ static void on_call_begin(void *data, const Context *context)
 static void on_call_end(void *data, const Context *context, bool has_returned)
 {
     InstructionCounter *counter = data;
+    const OpenCall *ended = context_top(context);
+    if (ended->function) {
+        uint64_t *max = &counter->costliest_call[ended->function - counter->functions];
+        *max = MAX(*max, context->executed - ended->start);
+    }
     if (context == counter->pass_context && context->depth == counter->pass_depth &&
         !counter->is_over)
         end_pass(counter);
+    else if (counter->inner_calls && entries_contain(&counter->setup.passes->from, ended->address))
+        counter->inner_calls--;
     if (counter->setup.calls.end) {
         CountedCall call = describe_call(counter, context);
         call.has_returned = has_returned;
@@ -272,6 +288,8 @@ InstructionCounter *counter_new(const CounterSetup *setup)
     static const QemuObserverOps observer = { translate, execute, arrive, address_of };
     const Core *core = setup->cores->core;
     double limit = fmax(round(setup->duration * QEMU_INSTRUCTIONS_PER_SECOND), 1);
+    size_t function_count;
+    const Symbol *functions = image_functions(setup->image, &function_count);
     InstructionCounter *counter = g_new(InstructionCounter, 1);
     *counter = (InstructionCounter){
         .setup = *setup,
@@ -282,6 +300,8 @@ InstructionCounter *counter_new(const CounterSetup *setup)
         .limit = limit < (double)INT64_MAX ? (uint64_t)limit : UINT64_MAX,
         .is_counting = !setup->passes,
         .next_flush = UINT64_MAX,
+        .functions = functions,
+        .costliest_call = g_new0(uint64_t, function_count),
     };
     counter->shadow = shadow_new(&counter->setup, &counter->contexts);
     qemu_counting_observe(core->target, &observer, counter);
@@ -303,6 +323,7 @@ void counter_free(InstructionCounter *counter)
     call_tree_free(counter->contexts.tree);
     symbolizer_free(counter->symbolizer);
     blocks_clear(&counter->blocks);
+    g_free(counter->costliest_call);
     g_free(counter);
 }
 
@@ -330,6 +351,24 @@ static void report_progress(InstructionCounter *counter)
         cores->sinks[i].add(cores->sinks[i].data, &sample);
 }
 
+static void report_worst_cases(const InstructionCounter *counter)
+{
+    const CounterSetup *setup = &counter->setup;
+    Run *run = profile_edit_run(setup->profile);
+    size_t count;
+    image_functions(setup->image, &count);
+    for (size_t i = 0; i < count; i++)
+        if (counter->costliest_call[i])
+            profile_note_call(setup->profile, symbol_name(setup->image, &counter->functions[i]),
+                              counter->costliest_call[i]);
+    run->all_calls_timed = true;
+    /* What follows a loop's last turn, up to the firmware's exit, is no pass. */
+    bool is_open = counter->is_counting && (setup->passes_are_calls || !run->start_to_exit);
+    run->all_passes_timed =
+        setup->passes && !counter->has_missed_call &&
+        !(is_open && counter->executed - counter->since > counter->longest_pass);
+}
+
 bool counter_run(InstructionCounter *counter, Poller poller, GError **error)
 {
     const Cores *cores = counter->setup.cores;
@@ -344,6 +383,7 @@ bool counter_run(InstructionCounter *counter, Poller poller, GError **error)
     if (!counter->setup.passes)
         flush(counter);
     stop_following(counter);
+    report_worst_cases(counter);
     return works;
 }
 
