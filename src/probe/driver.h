@@ -13,10 +13,19 @@ typedef struct libusb_interface_descriptor UsbInterface;
 char *usb_product_name(UsbDevice *device);
 char *usb_interface_name(UsbDevice *device, const UsbInterface *interface);
 
+/* Of all drivers and interfaces of a device, the highest wins. */
+typedef enum {
+    RANK_UNUSABLE,
+    RANK_UNNAMED_BULK, /* only the device, and not the interface, names the protocol */
+    RANK_UNNAMED_HID,
+    RANK_HID,
+    RANK_VENDOR_PROTOCOL, /* over bulk, it has shorter halts than a report each millisecond */
+    RANK_BULK
+} InterfaceRank;
+
 struct ProbeDriver {
-    /* 0 if the driver cannot use `interface`. Otherwise it fills in its part of `probe`, whose ids
-     * are set. Of all drivers and interfaces of a device, the highest rank wins. */
-    int (*rank)(UsbDevice *device, const UsbInterface *interface, UsbProbe *probe);
+    /* If the driver can use `interface`, it fills in its part of `probe`, whose ids are set. */
+    InterfaceRank (*rank)(UsbDevice *device, const UsbInterface *interface, UsbProbe *probe);
     /* Connects to the chip. Takes `pipe`, even if it fails. */
     Link *(*open)(UsbPipe *pipe, const UsbLinkOptions *options, GError **error);
 };

@@ -130,7 +130,7 @@ void usb_pipe_drain(UsbPipe *pipe)
     ring_cancel(&pipe->requests);
     ring_cancel(&pipe->replies);
     uint8_t stale[USB_PIPE_MAX_BYTES];
-    int size = (int)MAX(pipe->reply_size, pipe->probe->packet_size);
+    int size = (int)MIN(MAX(pipe->reply_size, pipe->probe->packet_size), sizeof stale);
     int received;
     for (int i = 0; i < MAX_STALE_REPLIES; i++)
         if ((pipe->probe->is_hid ? libusb_interrupt_transfer : libusb_bulk_transfer)(

@@ -77,7 +77,7 @@ static bool find_driver(UsbDevice *device, UsbProbe *best)
     struct libusb_config_descriptor *config;
     if (libusb_get_config_descriptor(device->device, 0, &config) != 0)
         return false;
-    int best_rank = 0;
+    InterfaceRank best_rank = RANK_UNUSABLE;
     for (size_t i = 0; i < config->bNumInterfaces; i++) {
         const UsbInterface *interface = config->interface[i].altsetting;
         for (size_t j = 0; j < G_N_ELEMENTS(DRIVERS) && config->interface[i].num_altsetting; j++) {
@@ -86,7 +86,7 @@ static bool find_driver(UsbDevice *device, UsbProbe *best)
                                .firmware = device->descriptor.bcdDevice,
                                .driver = DRIVERS[j],
                                .interface = interface->bInterfaceNumber };
-            int rank = probe.driver->rank(device, interface, &probe);
+            InterfaceRank rank = probe.driver->rank(device, interface, &probe);
             if (rank > best_rank) {
                 best_rank = rank;
                 *best = probe;
@@ -94,7 +94,7 @@ static bool find_driver(UsbDevice *device, UsbProbe *best)
         }
     }
     libusb_free_config_descriptor(config);
-    return best_rank > 0;
+    return best_rank != RANK_UNUSABLE;
 }
 
 static void add_if_probe(GPtrArray *probes, UsbDevice *device)
@@ -134,10 +134,16 @@ GPtrArray *usb_probes_find(GError **error)
     return probes;
 }
 
+/* A J-Link's label and SEGGER's tools leave out the zeros that pad its serial number on USB. */
+static bool is_same_serial(const char *a, const char *b)
+{
+    return g_ascii_strcasecmp(a + strspn(a, "0"), b + strspn(b, "0")) == 0;
+}
+
 static bool is_selected(const UsbProbe *probe, const char *selector)
 {
     g_autofree char *ids = g_strndup(probe->selector, strlen("vvvv:pppp"));
-    return !selector || g_ascii_strcasecmp(selector, probe->serial) == 0 ||
+    return !selector || is_same_serial(selector, probe->serial) ||
            g_ascii_strcasecmp(selector, ids) == 0 ||
            g_ascii_strcasecmp(selector, probe->selector) == 0;
 }

@@ -157,9 +157,11 @@ def test_list_shows_each_probe_as_probe_selects_it():
     elf = build("shallow.c")
     with Board(elf, "--probe", "jlink-v11", *JLINK, "--probe", "debugprobe") as board:
         listed = json.loads(board.fpprof("list", "--format", "json").stdout)["probes"]
-        board.fpprof("sample", "--elf", elf, "--samples", 1, "--probe", "001050000001")
+        # As its label has it.
+        board.fpprof("sample", "--elf", elf, "--samples", 1, "--probe", "1050000001")
     jlinks = sorted(probe["probe"] for probe in listed if probe["protocol"] == "J-Link")
-    assert jlinks == ["1366:1020:001050000001", "1366:1051:001050000002"]
+    # The first one also offers CMSIS-DAP, over HID, which is slower.
+    assert jlinks == ["1366:1018:001050000001", "1366:1051:001050000002"]
     assert len(board.report["halts"]) == 1
 
 
@@ -173,7 +175,7 @@ def test_the_clock_stays_within_what_the_probe_and_the_cable_can_do():
     "board, words",
     [
         (["--probe", "jlink-v5"], ["compiled 2006", "too old", "Configurator", "--openocd-config"]),
-        ([*JLINK, "--disconnected"], ["0.0 V on VTref", "hint:"]),
+        ([*JLINK, "--disconnected"], ["no supply voltage", "hint:", "VTref"]),
     ],
 )
 def test_a_probe_that_cannot_reach_the_chip_says_why(board, words):

@@ -87,6 +87,36 @@ def test_each_kind_of_fault_is_survived_all_through_a_sample(probe, span):
     assert_unharmed(result.report)
 
 
+def test_a_busy_bus_is_waited_for_and_not_aborted():
+    # The model objects to an abort at the first WAIT.
+    result = sample(build("shallow.c"), 8, board=[*V2, "--fault", "wait=350@4+30"])
+    assert result.stacks.total() == 8 and not untrue(result.stacks, result.report)
+    assert (result.report["faults_injected"], result.stats["faults"]) == (1, 1)
+
+
+def test_old_firmwares_unknown_error_is_a_bus_error():
+    board = ["--probe", "stlink-v2-j24", "--fault", "fault@2+30"]
+    result = sample(build("shallow.c"), 5, board=board)
+    assert result.report["faults_injected"] == 1
+    # After a link error the core would be resumed and halted again.
+    assert len(result.report["halts"]) == result.stacks.total() == 5
+
+
+def test_commands_that_name_no_port_are_not_used_once_another_is_open():
+    result = sample_chip("two_cores.c", "stm32h7", "stlink-v2-j29", 4, "--core", "all")
+    assert result.stacks == {
+        (f"[core {core}]", *stack): count
+        for core in (0, 1)
+        for stack, count in true_stacks(result.report, core).items()
+    }
+    assert_unharmed(result.report)
+
+
+def test_a_board_without_power_is_named():
+    result = sample(build("shallow.c"), 1, board=[*V3, "--disconnected"], status=3)
+    assert re.search("no supply voltage\nhint: .*T_VCC", result.stderr)
+
+
 def test_unplugging_ends_the_run_and_keeps_the_samples():
     result = sample(build("shallow.c"), 100, board=[*V2, "--fault", "unplug@5+20"], status=3)
     assert result.stacks.total() >= 4 and not untrue(result.stacks, result.report)
@@ -98,6 +128,7 @@ def test_unplugging_ends_the_run_and_keeps_the_samples():
     [
         ("stlink-v2-j17", "stm32f4", "V2J17, is too old\nhint: update it .* OpenOCD"),
         ("stlink-v2-j24", "stm32h5", "V2J24, is too old to reach this chip"),
+        ("stlink-v2-stm8", "stm32f4", "has no SWD.*\nhint: "),
         ("stlink-v3", "rp2040", "no target answers.*\nhint: .*cannot reach an RP2040"),
     ],
 )

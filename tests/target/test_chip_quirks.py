@@ -34,8 +34,7 @@ def assert_sampled_in_sleep(result, samples):
     [(chip, cpu, name, part) for chip, cpu, name, parts in STM32_FAMILIES for part in parts],
 )
 def test_an_stm32_is_known_by_its_id_and_stays_reachable_in_stop(chip, cpu, name, part):
-    watchdog = [] if chip == "stm32h7rs" else ["--watchdog", 50]
-    board = ["--chip", chip, "--part", part, *watchdog]
+    board = ["--chip", chip, "--part", part, "--watchdog", 50]
     result = sample(naps(2, cpu=cpu), 6, board=board)
     assert result.stats["target"].startswith(f"{name} ")
     assert_sampled_in_sleep(result, 6)
@@ -88,6 +87,14 @@ def test_an_mspm0_is_kept_powered_in_standby():
     result = sample(naps(1, "-DSLEEPS_AT_ONCE", cpu="m0plus"), 15, board=board)
     assert_sampled_in_sleep(result, 15)
     assert result.stats["faults"] == 0
+
+
+def test_an_mspm0_is_kept_powered_after_a_power_cycle():
+    board = ["--chip", "mspm0", "--fault", "power-cycle@4+3"]
+    result = sample(naps(2, "-DSLEEPS_AT_ONCE", cpu="m0plus"), 30, board=board)
+    assert result.stacks.total() == 30 and not untrue(result.stacks, result.report)
+    assert result.report["faults_injected"] == 1 and result.stats["faults"] <= 2
+    assert_unharmed(result.report)
 
 
 @pytest.mark.parametrize("chip", ["mcxa", "mcxn"])

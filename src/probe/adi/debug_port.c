@@ -5,11 +5,7 @@
 enum { DP_TARGETID = 0x4, DP_BANK_TARGETID = 2 };
 
 static const uint32_t CTRL_STAT_ORUNDETECT = 1 << 0;
-static const uint32_t CTRL_STAT_POWER_REQUESTS = 0x50000000;
-static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
 static const uint32_t TARGETID_CHIP = 0x0FFFFFFF;
-
-enum { MAX_POWER_POLLS = 100 };
 
 /* Enough reads of a known value to show a clock that is too fast. */
 enum { TEST_READS = 45 };
@@ -137,7 +133,13 @@ static bool try_recovery(void *context, int attempt, bool *ok, GError **error)
 static bool recover(DebugPort *port, Ack ack, GError **error)
 {
     port->recoveries++;
-    return recovery_retry(try_recovery, &(PortError){ port, ack }, error);
+    /* Its own errors must not start it again. */
+    bool (*restore)(DebugPort *, GError **) = port->after_recovery;
+    port->after_recovery = NULL;
+    bool recovered = recovery_retry(try_recovery, &(PortError){ port, ack }, error) &&
+                     (!restore || restore(port, error));
+    port->after_recovery = restore;
+    return recovered;
 }
 
 static bool reads_back_cleanly(DebugPort *port, bool *clean, GError **error)
@@ -158,7 +160,7 @@ static bool identify_chip(DebugPort *port, bool *ok, GError **error)
 {
     const Transfer list[] = { dp_write(DP_SELECT, DP_BANK_TARGETID),
                               dp_read(DP_TARGETID, &port->target_id), dp_write(DP_SELECT, 0) };
-    bool has_target_id = (port->dpidr >> 12 & 0xF) >= 2;
+    bool has_target_id = dpidr_version(port->dpidr) >= 2;
     if (has_target_id && !try_transfers(port, list, G_N_ELEMENTS(list), ok, error))
         return false;
     *ok &= !port->targetsel || !((port->target_id ^ port->targetsel) & TARGETID_CHIP);

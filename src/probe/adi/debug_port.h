@@ -20,11 +20,14 @@ struct DebugPort {
     bool select_is_known;
     uint32_t select;
     unsigned recoveries; /* after each, its access ports' registers are unknown */
+    uint32_t power_bits; /* that we set in a vendor's access port */
+    /* NULL, or puts back what the chip may have lost with its power. */
+    bool (*after_recovery)(DebugPort *port, GError **error);
 };
 
 static inline bool debug_port_is_adiv6(const DebugPort *port)
 {
-    return (port->dpidr >> 12 & 0xF) >= 3;
+    return dpidr_version(port->dpidr) >= 3;
 }
 
 /* Given `wire` and `targetsel` alone: powers the port up, if it `answers` cleanly. */

@@ -1,18 +1,18 @@
 /* Connects to a chip over SWD: the search for a clock, for debug ports, and for access ports. */
 #include "probe/adi/access_port.h"
+#include "probe/adi/clock_search.h"
 #include "probe/adi/vendor_ports.h"
 
-enum { MAX_PORTS = 8, DEFAULT_KHZ = 10000, MIN_KHZ = 100, TRIES_PER_CLOCK = 2 };
+enum { MAX_PORTS = 8, TRIES_PER_PORT = 2 };
 
 typedef struct {
     Link link;
     Wire wire;
-    unsigned khz;
+    const uint32_t *all_targetsels;
     const uint32_t *targetsels; /* those that have not been tried yet */
     size_t port_count;
     DebugPort ports[MAX_PORTS];
-    uint32_t power_bits; /* set in a vendor's access port, behind the first debug port */
-    ApScan scan;         /* of the last port */
+    ApScan scan; /* of the last port */
 } SwdLink;
 
 static bool add_port(SwdLink *chip, uint32_t targetsel, bool *answers, GError **error)
@@ -29,10 +29,11 @@ static bool add_port(SwdLink *chip, uint32_t targetsel, bool *answers, GError **
 }
 
 /* Multidrop ports first: asked with no TARGETSEL, they would all answer at once. */
-static bool find_first_port(SwdLink *chip, const uint32_t *targetsels, bool *found, GError **error)
+static bool find_first_port(SwdLink *chip, bool *found, GError **error)
 {
     *found = false;
-    for (chip->targetsels = targetsels; *chip->targetsels && !*found; chip->targetsels++) {
+    for (chip->targetsels = chip->all_targetsels; *chip->targetsels && !*found;
+         chip->targetsels++) {
         bool is_first_instance = *chip->targetsels >> 28 == 0;
         if (is_first_instance && !add_port(chip, *chip->targetsels, found, error))
             return false;
@@ -44,33 +45,18 @@ static bool find_next_port(SwdLink *chip, bool *found, GError **error)
 {
     *found = false;
     for (; *chip->targetsels && !*found && chip->port_count < MAX_PORTS; chip->targetsels++)
-        for (int i = 0; i < TRIES_PER_CLOCK && !*found; i++)
+        for (int i = 0; i < TRIES_PER_PORT && !*found; i++)
             if (!add_port(chip, *chip->targetsels, found, error))
                 return false;
     return true;
 }
 
-static bool connect_to_chip(SwdLink *chip, const UsbLinkOptions *options, GError **error)
+static bool try_clock(void *context, unsigned *khz, bool *answers, GError **error)
 {
+    SwdLink *chip = context;
     Swd *swd = chip->wire.swd;
-    unsigned khz = options->khz ? options->khz : DEFAULT_KHZ;
-    khz = swd->max_khz ? MIN(khz, swd->max_khz) : khz;
-    unsigned min_khz = options->khz ? khz : MIN(khz, MIN_KHZ);
-    for (chip->khz = khz; chip->khz >= min_khz; chip->khz /= 2) {
-        if (!swd->ops->set_clock(swd, chip->khz, error))
-            return false;
-        for (int i = 0; i < TRIES_PER_CLOCK; i++) {
-            bool found;
-            if (!find_first_port(chip, options->targetsels, &found, error))
-                return false;
-            if (found)
-                return swd->ops->measure(swd, chip->khz, error);
-        }
-    }
-    return fail(error, FAILURE_TARGET,
-                "no target answers the probe on SWD\n"
-                "hint: check that the board has power and that SWDIO, SWCLK and GND are wired%s",
-                options->khz ? "; or try a lower --speed" : "");
+    *khz = swd->max_khz ? MIN(*khz, swd->max_khz) : *khz;
+    return swd->ops->set_clock(swd, *khz, error) && find_first_port(chip, answers, error);
 }
 
 static bool next_bus(Link *link, Bus **bus, GError **error)
@@ -96,7 +82,7 @@ static bool next_bus(Link *link, Bus **bus, GError **error)
 static void close_link(Link *link)
 {
     SwdLink *chip = (SwdLink *)link;
-    vendor_ports_close(&chip->ports[0], chip->power_bits);
+    vendor_ports_close(&chip->ports[0]);
     for (size_t i = 0; i < chip->port_count; i++)
         if (!debug_port_disconnect(&chip->ports[i], link->holds_halted_core, NULL))
             break;
@@ -114,12 +100,15 @@ Link *swd_link_open(Swd *swd, const UsbLinkOptions *options, GError **error)
     chip->link.ops = &ops;
     chip->link.buses = g_ptr_array_new_with_free_func((GDestroyNotify)mem_ap_free);
     chip->wire.swd = swd;
-    if (!connect_to_chip(chip, options, error) ||
-        !vendor_ports_open(&chip->ports[0], options->may_reset, &chip->power_bits, error)) {
+    chip->all_targetsels = options->targetsels;
+    const ClockSearch search = { try_clock, chip, options->khz, swd->target_lacks_power, NULL };
+    unsigned khz;
+    if (!clock_search_run(&search, &khz, error) || !swd->ops->measure(swd, khz, error) ||
+        !vendor_ports_open(&chip->ports[0], options->may_reset, error)) {
         close_link(&chip->link);
         return NULL;
     }
-    chip->link.description = g_strdup_printf("%s at %u kHz", swd->name, chip->khz);
+    chip->link.description = g_strdup_printf("%s at %u kHz", swd->name, khz);
     chip->link.details = g_strdup_printf("%s; DPIDR 0x%08x, TARGETID 0x%08x", swd->details,
                                          chip->ports[0].dpidr, chip->ports[0].target_id);
     return &chip->link;

@@ -9,6 +9,16 @@ enum { DP_DPIDR = 0x0, DP_ABORT = 0x0, DP_CTRL_STAT = 0x4, DP_SELECT = 0x8, DP_R
 
 enum { ABORT_DAPABORT = 1 << 0, ABORT_ORUNERRCLR = 1 << 4, ABORT_CLEAR_ERRORS = 0x1E };
 
+static const uint32_t CTRL_STAT_POWER_REQUESTS = 0x50000000;
+static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
+
+enum { MAX_POWER_POLLS = 100 };
+
+static inline unsigned dpidr_version(uint32_t dpidr)
+{
+    return dpidr >> 12 & 0xF;
+}
+
 /* The bits of a request, beside bits 3:2 of the register's address. */
 enum {
     TRANSFER_AP = 1 << 0,
@@ -65,7 +75,8 @@ struct Swd {
     const char *name;
     char *details; /* for a bug report */
     BusTraits traits;
-    unsigned max_khz; /* 0 if the probe does not say */
+    unsigned max_khz;        /* 0 if the probe does not say */
+    bool target_lacks_power; /* as far as the probe can tell */
     /* It sees the chip's answers only afterwards, and so needs the port's overrun detection. It
      * cannot stop at a read whose data is garbled. */
     bool is_blind;

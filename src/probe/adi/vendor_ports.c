@@ -46,8 +46,7 @@ static bool try_access(DebugPort *port, uint32_t address, Transfer transfer, boo
     return sent;
 }
 
-static bool change_power_bits(DebugPort *port, uint32_t bits, bool set, uint32_t *changed,
-                              GError **error)
+static bool change_power_bits(DebugPort *port, uint32_t bits, bool set, GError **error)
 {
     bool ok = false;
     for (int i = 0; i < MAX_TRIES && !ok; i++) {
@@ -55,7 +54,7 @@ static bool change_power_bits(DebugPort *port, uint32_t bits, bool set, uint32_t
         if (!try_access(port, TI_DPREC0, (Transfer){ TRANSFER_READ, .into = &value }, &ok, error))
             return false;
         uint32_t differing = ok ? bits & (set ? ~value : value) : 0;
-        *changed |= differing;
+        port->power_bits |= differing;
         if (differing &&
             !try_access(port, TI_DPREC0, (Transfer){ .value = value ^ differing }, &ok, error))
             return false;
@@ -64,15 +63,21 @@ static bool change_power_bits(DebugPort *port, uint32_t bits, bool set, uint32_t
 }
 
 /* In STOP and STANDBY an MSPM0 would power its AHB-AP off. */
-static bool keep_mspm0_powered(DebugPort *port, uint32_t *power_bits, GError **error)
+static bool set_power_bits(DebugPort *port, GError **error)
+{
+    return change_power_bits(port, DPREC0_FORCEACTIVE | DPREC0_INHIBITSLEEP, true, error);
+}
+
+static bool keep_mspm0_powered(DebugPort *port, GError **error)
 {
     uint32_t config_idr, power_idr = 0;
     if (!ap_read(port, TI_CONFIG_AP + AP_IDR, &config_idr, error) ||
         (config_idr == TI_CONFIG_IDR && !ap_read(port, TI_POWER_AP + AP_IDR, &power_idr, error)))
         return false;
-    return power_idr != TI_POWER_IDR ||
-           change_power_bits(port, DPREC0_FORCEACTIVE | DPREC0_INHIBITSLEEP, true, power_bits,
-                             error);
+    if (power_idr != TI_POWER_IDR)
+        return true;
+    port->after_recovery = set_power_bits;
+    return set_power_bits(port, error);
 }
 
 /* Writes a register and waits for another to show success. The reset may cut off any answer. */
@@ -130,14 +135,15 @@ static bool open_mcx(DebugPort *port, bool may_reset, GError **error)
                        mailbox + MAILBOX_RETURN, error);
 }
 
-bool vendor_ports_open(DebugPort *port, bool may_reset, uint32_t *power_bits, GError **error)
+bool vendor_ports_open(DebugPort *port, bool may_reset, GError **error)
 {
     return port->targetsel || debug_port_is_adiv6(port) ||
-           (keep_mspm0_powered(port, power_bits, error) && open_mcx(port, may_reset, error));
+           (keep_mspm0_powered(port, error) && open_mcx(port, may_reset, error));
 }
 
-void vendor_ports_close(DebugPort *port, uint32_t power_bits)
+void vendor_ports_close(DebugPort *port)
 {
-    if (power_bits)
-        change_power_bits(port, power_bits, false, &power_bits, NULL);
+    port->after_recovery = NULL;
+    if (port->power_bits)
+        change_power_bits(port, port->power_bits, false, NULL);
 }

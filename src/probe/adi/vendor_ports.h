@@ -4,8 +4,8 @@
 
 #include "probe/adi/debug_port.h"
 
-/* Before the scan for cores. `may_reset` allows what only a reset of the chip can do. `power_bits`
- * gets what vendor_ports_close() must clear, even after a failure. */
-bool vendor_ports_open(DebugPort *port, bool may_reset, uint32_t *power_bits, GError **error);
+/* Before the scan for cores. `may_reset` allows what only a reset of the chip can do. */
+bool vendor_ports_open(DebugPort *port, bool may_reset, GError **error);
 
-void vendor_ports_close(DebugPort *port, uint32_t power_bits);
+/* Undoes that, even after it has failed. */
+void vendor_ports_close(DebugPort *port);

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "probe/little_endian.h"
+
 enum {
     DAP_INFO = 0x00,
     DAP_CONNECT = 0x02,
@@ -29,9 +31,6 @@ enum { WAIT_RETRIES = 4096 };
 
 /* Up to 1.0.3, Raspberry Pi's Debug Probe runs packets together if two are in flight. */
 enum { DEBUG_PROBE_VENDOR = 0x2E8A, DEBUG_PROBE_PRODUCT = 0x000C, DEBUG_PROBE_MERGING = 0x0103 };
-
-#define LITTLE_ENDIAN_16(value) (uint8_t)(value), (uint8_t)((value) >> 8)
-#define LITTLE_ENDIAN_32(value) LITTLE_ENDIAN_16(value), LITTLE_ENDIAN_16((value) >> 16)
 
 typedef struct {
     const uint8_t *bytes;

@@ -55,10 +55,11 @@ static bool fit_hid(const UsbInterface *interface, UsbProbe *probe)
     return probe->in_endpoint;
 }
 
-static int rank_interface(UsbDevice *device, const UsbInterface *interface, UsbProbe *probe)
+static InterfaceRank rank_interface(UsbDevice *device, const UsbInterface *interface,
+                                    UsbProbe *probe)
 {
     if (!fit_bulk(interface, probe) && !fit_hid(interface, probe))
-        return 0;
+        return RANK_UNUSABLE;
     bool has_long_reports = probe->is_hid && probe->vendor_id == ATMEL_VENDOR &&
                             probe->product_id != ATMEL_MEDBG && probe->product_id != ATMEL_NEDBG;
     probe->packet_size =
@@ -67,12 +68,12 @@ static int rank_interface(UsbDevice *device, const UsbInterface *interface, UsbP
     g_autofree char *name = usb_interface_name(device, interface);
     g_autofree char *product = usb_product_name(device);
     if (names_cmsis_dap(name))
-        return probe->is_hid ? 3 : 4;
+        return probe->is_hid ? RANK_HID : RANK_BULK;
     /* A vendor's interface that does not name the protocol may well speak another. */
     if (names_cmsis_dap(product) ||
         (probe->vendor_id == WCH_VENDOR && probe->product_id == WCH_LINK))
-        return probe->is_hid ? 2 : 1;
-    return 0;
+        return probe->is_hid ? RANK_UNNAMED_HID : RANK_UNNAMED_BULK;
+    return RANK_UNUSABLE;
 }
 
 static Link *open_link(UsbPipe *pipe, const UsbLinkOptions *options, GError **error)

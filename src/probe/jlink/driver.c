@@ -3,15 +3,23 @@
 
 #include "probe/jlink/jlink.h"
 
-enum { SEGGER = 0x1366, MIN_TARGET_MILLIVOLTS = 1000 };
+enum { SEGGER = 0x1366 };
 
-/* The product id only lists a device's interfaces, so we go by those. */
-static int rank_interface(G_GNUC_UNUSED UsbDevice *device, const UsbInterface *interface,
-                          UsbProbe *probe)
+/* A newer product id has a bit for each kind of interface. Some offer CMSIS-DAP alone. */
+static bool speaks_jlink(const UsbProbe *probe)
 {
-    if (probe->vendor_id != SEGGER || interface->bInterfaceClass != LIBUSB_CLASS_VENDOR_SPEC ||
+    enum { FIRST_OLD_ID = 0x0101, LAST_OLD_ID = 0x0108, NEWER_ID = 0x1000, JLINK_BITS = 0x0030 };
+    unsigned id = probe->product_id;
+    return probe->vendor_id == SEGGER &&
+           (id & NEWER_ID ? id & JLINK_BITS : id >= FIRST_OLD_ID && id <= LAST_OLD_ID);
+}
+
+static InterfaceRank rank_interface(G_GNUC_UNUSED UsbDevice *device, const UsbInterface *interface,
+                                    UsbProbe *probe)
+{
+    if (!speaks_jlink(probe) || interface->bInterfaceClass != LIBUSB_CLASS_VENDOR_SPEC ||
         interface->bInterfaceSubClass != LIBUSB_CLASS_VENDOR_SPEC)
-        return 0;
+        return RANK_UNUSABLE;
     for (size_t i = 0; i < interface->bNumEndpoints; i++) {
         const struct libusb_endpoint_descriptor *endpoint = &interface->endpoint[i];
         if (endpoint->bEndpointAddress & LIBUSB_ENDPOINT_IN) {
@@ -22,8 +30,8 @@ static int rank_interface(G_GNUC_UNUSED UsbDevice *device, const UsbInterface *i
         }
     }
     probe->protocol = "J-Link";
-    /* The lowest rank: CMSIS-DAP, if the device has it too, gives shorter halts. */
-    return probe->in_endpoint && probe->out_endpoint && probe->packet_size;
+    bool is_usable = probe->in_endpoint && probe->out_endpoint && probe->packet_size;
+    return is_usable ? RANK_VENDOR_PROTOCOL : RANK_UNUSABLE;
 }
 
 static Link *open_link(UsbPipe *pipe, const UsbLinkOptions *options, GError **error)
@@ -34,20 +42,10 @@ static Link *open_link(UsbPipe *pipe, const UsbLinkOptions *options, GError **er
     jlink->swd = (Swd){ .ops = &ops, .name = usb_pipe_probe(pipe)->product, .is_blind = true };
     jlink->pipe = pipe;
     jlink->packets = jlink_packets_new();
-    uint32_t millivolts;
-    if (!jlink_set_up(jlink, &millivolts, error)) {
-        jlink_close(&jlink->swd);
-        return NULL;
-    }
-    Link *link = swd_link_open(&jlink->swd, options, error);
-    if (!link && millivolts < MIN_TARGET_MILLIVOLTS) {
-        g_clear_error(error);
-        error_set(error, FAILURE_TARGET,
-                  "no target answers, and the J-Link measures %.1f V on VTref\n"
-                  "hint: switch the board on, and wire its supply to VTref (pin 1)",
-                  millivolts / 1000.0);
-    }
-    return link;
+    if (jlink_set_up(jlink, error))
+        return swd_link_open(&jlink->swd, options, error);
+    jlink_close(&jlink->swd);
+    return NULL;
 }
 
 const ProbeDriver jlink_driver = { rank_interface, open_link };

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "probe/adi/clock_search.h"
+#include "probe/little_endian.h"
 
 enum {
     CMD_VERSION = 0x01,
@@ -14,6 +16,8 @@ enum {
     CMD_SELECT_IF = 0xC7,
     CMD_HW_JTAG3 = 0xCF, /* SWD too, once that is selected */
     CMD_GET_MAX_MEM_BLOCK = 0xD4,
+    CMD_HW_RESET1 = 0xDD,
+    CMD_HW_TRST1 = 0xDF,
     CMD_GET_CAPS = 0xE8
 };
 
@@ -41,13 +45,6 @@ typedef struct {
     size_t room; /* the most that it can be */
     uint8_t bytes[MAX_REPLY];
 } Reply;
-
-static uint32_t number_at(const Reply *reply, size_t offset, size_t size)
-{
-    uint32_t value = 0;
-    memcpy(&value, reply->bytes + offset, size);
-    return value;
-}
 
 static bool fail_command(const Jlink *jlink, uint8_t command, GError **error)
 {
@@ -124,7 +121,7 @@ static bool ask_word(Jlink *jlink, const uint8_t *request, size_t size, uint32_t
     Reply reply;
     if (!ask(jlink, request, size, &reply, sizeof *word, error))
         return false;
-    *word = number_at(&reply, 0, sizeof *word);
+    *word = little_endian_32(reply.bytes);
     return true;
 }
 
@@ -132,8 +129,8 @@ bool jlink_run_sequence(Jlink *jlink, uint8_t sampled[JLINK_MAX_SEQUENCE], GErro
 {
     enum { HEADER = 4 };
     size_t size = jlink->sequence.size;
-    uint8_t request[HEADER + 2 * JLINK_MAX_SEQUENCE] = { CMD_HW_JTAG3, 0, (uint8_t)(8 * size),
-                                                         (uint8_t)(8 * size >> 8) };
+    uint8_t request[HEADER + 2 * JLINK_MAX_SEQUENCE] = { CMD_HW_JTAG3, 0,
+                                                         LITTLE_ENDIAN_16(8 * size) };
     memcpy(request + HEADER, jlink->sequence.driven, size);
     memcpy(request + HEADER + size, jlink->sequence.levels, size);
     jlink->sequence.size = 0;
@@ -159,7 +156,7 @@ static bool read_firmware(Jlink *jlink, GError **error)
 {
     Reply reply;
     if (!ask(jlink, (uint8_t[]){ CMD_VERSION }, 1, &reply, 2, error) ||
-        !receive_rest(jlink, &reply, 2 + number_at(&reply, 0, 2), error))
+        !receive_rest(jlink, &reply, 2 + little_endian_16(reply.bytes), error))
         return false;
     g_autofree char *text = g_strndup((const char *)reply.bytes + 2, reply.size - 2);
     jlink->firmware = text_printable(text);
@@ -169,14 +166,13 @@ static bool read_firmware(Jlink *jlink, GError **error)
 static bool change_registration(Jlink *jlink, uint8_t action, GError **error)
 {
     enum { HEADER = 8 };
-    const uint8_t request[] = { CMD_REGISTER, action, [12] = (uint8_t)jlink->connection,
-                                jlink->connection >> 8 };
+    const uint8_t request[] = { CMD_REGISTER, action, [12] = LITTLE_ENDIAN_16(jlink->connection) };
     Reply reply;
     if (!ask(jlink, request, sizeof request, &reply, REGISTRATION_MIN_BYTES, error))
         return false;
-    jlink->connection = number_at(&reply, 0, 2);
-    size_t table = (size_t)number_at(&reply, 2, 2) * number_at(&reply, 4, 2);
-    return receive_rest(jlink, &reply, HEADER + table + number_at(&reply, 6, 2), error);
+    jlink->connection = little_endian_16(reply.bytes);
+    size_t table = (size_t)little_endian_16(reply.bytes + 2) * little_endian_16(reply.bytes + 4);
+    return receive_rest(jlink, &reply, HEADER + table + little_endian_16(reply.bytes + 6), error);
 }
 
 /* One clone works only for a client that has registered, and other probes choke on the command. */
@@ -199,6 +195,17 @@ static bool select_swd(Jlink *jlink, uint32_t caps, GError **error)
                     "OpenOCD with --openocd-config",
                     jlink->firmware);
     return ask_word(jlink, (uint8_t[]){ CMD_SELECT_IF, INTERFACE_SWD }, 2, &previous, error);
+}
+
+/* An earlier client may have left the chip in reset. */
+static bool release_pins(Jlink *jlink, GError **error)
+{
+    enum { SETTLING_US = 10000 }; /* of these, and of the interface that was just selected */
+    if (!usb_pipe_send(jlink->pipe, (uint8_t[]){ CMD_HW_RESET1 }, 1, 0, error) ||
+        !usb_pipe_send(jlink->pipe, (uint8_t[]){ CMD_HW_TRST1 }, 1, 0, error))
+        return false;
+    g_usleep(SETTLING_US);
+    return true;
 }
 
 static bool read_capacity(Jlink *jlink, uint32_t caps, GError **error)
@@ -225,14 +232,14 @@ static bool read_max_clock(Jlink *jlink, uint32_t caps, GError **error)
         return true;
     if (!ask(jlink, (uint8_t[]){ CMD_GET_SPEEDS }, 1, &reply, 6, error))
         return false;
-    uint32_t min_divider = number_at(&reply, 4, 2);
-    uint32_t khz = min_divider ? number_at(&reply, 0, 4) / 1000 / min_divider : 0;
+    uint32_t min_divider = little_endian_16(reply.bytes + 4);
+    uint32_t khz = min_divider ? little_endian_32(reply.bytes) / 1000 / min_divider : 0;
     jlink->swd.max_khz = khz ? MIN(khz, MAX_KHZ) : DEFAULT_MAX_KHZ;
     return true;
 }
 
 /* OpenOCD says that some probes mind the order, so this is the one that it has. */
-bool jlink_set_up(Jlink *jlink, uint32_t *millivolts, GError **error)
+bool jlink_set_up(Jlink *jlink, GError **error)
 {
     uint32_t caps;
     Reply state;
@@ -241,14 +248,14 @@ bool jlink_set_up(Jlink *jlink, uint32_t *millivolts, GError **error)
         !read_capacity(jlink, caps, error) ||
         !ask(jlink, (uint8_t[]){ CMD_GET_STATE }, 1, &state, 8, error))
         return false;
-    *millivolts = number_at(&state, 0, 2);
+    jlink->swd.target_lacks_power = little_endian_16(state.bytes) < MIN_TARGET_MILLIVOLTS;
     return register_if_needed(jlink, caps, error) && select_swd(jlink, caps, error) &&
-           read_max_clock(jlink, caps, error);
+           release_pins(jlink, error) && read_max_clock(jlink, caps, error);
 }
 
 bool jlink_set_clock(Swd *swd, unsigned khz, GError **error)
 {
-    const uint8_t request[] = { CMD_SET_SPEED, (uint8_t)khz, khz >> 8 };
+    const uint8_t request[] = { CMD_SET_SPEED, LITTLE_ENDIAN_16(khz) };
     return usb_pipe_send(((Jlink *)swd)->pipe, request, sizeof request, 0, error);
 }
 

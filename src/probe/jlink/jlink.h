@@ -31,8 +31,8 @@ typedef struct {
 
 /* jlink.c */
 
-/* Selects SWD and reads the probe's limits. `millivolts` is the target's supply. */
-bool jlink_set_up(Jlink *jlink, uint32_t *millivolts, GError **error);
+/* Selects SWD and reads the probe's limits. */
+bool jlink_set_up(Jlink *jlink, GError **error);
 
 bool jlink_set_clock(Swd *swd, unsigned khz, GError **error);
 bool jlink_measure(Swd *swd, unsigned khz, GError **error);

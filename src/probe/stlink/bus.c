@@ -40,12 +40,6 @@ typedef struct {
     uint8_t data[STLINK_MAX_DATA];
 } StlinkBus;
 
-static void put_word(uint8_t *bytes, uint32_t word)
-{
-    for (unsigned i = 0; i < 4; i++)
-        bytes[i] = (uint8_t)(word >> 8 * i);
-}
-
 static void set_csw(StlinkBus *bus)
 {
     Stlink *probe = bus->probe;
@@ -66,9 +60,10 @@ static void take_results(StlinkBus *bus, size_t count)
     Stlink *probe = bus->probe;
     for (size_t i = 0; i < count && stlink_is_ok(probe); i++) {
         bus->done = bus->items[i].access;
-        probe->status = probe->reply[4 * (count + i)];
+        uint32_t status = little_endian_32(probe->reply + 4 * (count + i));
+        probe->status = status <= UINT8_MAX ? status : STLINK_INVALID_REPLY;
         if (bus->items[i].into)
-            *bus->items[i].into = stlink_word_at(probe->reply + 4 * i);
+            *bus->items[i].into = little_endian_32(probe->reply + 4 * i);
     }
 }
 
@@ -81,9 +76,9 @@ static void flush(StlinkBus *bus, size_t next)
         for (size_t i = 0; i < operands; i++)
             bus->data[i] = i < count ? bus->items[i].code : 0;
         for (size_t i = 0; i < count; i++)
-            put_word(bus->data + operands + 4 * i, bus->items[i].operand);
-        stlink_send(bus->probe, STLINK_COMMAND(STLINK_SEND_BATCH, STLINK_U32(count)), bus->data,
-                    operands + 4 * count);
+            little_endian_put_32(bus->data + operands + 4 * i, bus->items[i].operand);
+        stlink_send(bus->probe, STLINK_COMMAND(STLINK_SEND_BATCH, LITTLE_ENDIAN_32(count)),
+                    bus->data, operands + 4 * count);
         stlink_query(bus->probe, STLINK_COMMAND(STLINK_FETCH_BATCH), 8 * count);
         take_results(bus, count);
     }
@@ -137,7 +132,8 @@ static StlinkCommand block_command(StlinkBus *bus, uint8_t code, uint32_t addres
 {
     uint32_t ap_and_csw = bus->probe->has_batch ? (bus->csw & ~0xFFu) | bus->ap : 0;
     bus->csw_is_set &= bus->probe->has_batch;
-    return STLINK_COMMAND(code, STLINK_U32(address), STLINK_U16(4 * words), STLINK_U32(ap_and_csw));
+    return STLINK_COMMAND(code, LITTLE_ENDIAN_32(address), LITTLE_ENDIAN_16(4 * words),
+                          LITTLE_ENDIAN_32(ap_and_csw));
 }
 
 /* A block that fails looks like any other. */
@@ -161,7 +157,7 @@ static void read_blocks(StlinkBus *bus, const Access *read)
         uint8_t code = polls ? STLINK_POLL_BLOCK : STLINK_READ_BLOCK;
         stlink_query(bus->probe, block_command(bus, code, address, words), 4 * words);
         for (size_t i = 0; i < words; i++)
-            read->into[done++] = stlink_word_at(bus->probe->reply + 4 * i);
+            read->into[done++] = little_endian_32(bus->probe->reply + 4 * i);
         check_block(bus);
     }
 }
@@ -169,7 +165,7 @@ static void read_blocks(StlinkBus *bus, const Access *read)
 static void write_block(StlinkBus *bus, const Access *writes, size_t count)
 {
     for (size_t i = 0; i < count; i++)
-        put_word(bus->data + 4 * i, writes[i].value);
+        little_endian_put_32(bus->data + 4 * i, writes[i].value);
     stlink_send(bus->probe, block_command(bus, STLINK_WRITE_BLOCK, writes->address, count),
                 bus->data, 4 * count);
     check_block(bus);
@@ -227,20 +223,27 @@ static void access_through_registers(StlinkBus *bus, const Access *access)
                                                aim_at(bus, address_of_word(access, i), increments));
 }
 
+/* These commands name no AP, and by one account go to the one that was opened last. */
+static bool has_plain_words(const StlinkBus *bus, uint32_t address)
+{
+    return address >= bus->plain_from && bus->probe->open_aps <= 1;
+}
+
 static void access_plainly(StlinkBus *bus, const Access *access)
 {
     Stlink *probe = bus->probe;
     uint32_t address = access->address;
     bus->csw_is_set = false;
     if (access->kind == ACCESS_WRITE) {
-        stlink_call(
-            probe,
-            STLINK_COMMAND(STLINK_WRITE_WORD, STLINK_U32(address), STLINK_U32(access->value)), 2);
+        stlink_call(probe,
+                    STLINK_COMMAND(STLINK_WRITE_WORD, LITTLE_ENDIAN_32(address),
+                                   LITTLE_ENDIAN_32(access->value)),
+                    2);
         return;
     }
     for (uint32_t i = 0; i < access->count; i++)
         access->into[i] =
-            stlink_call(probe, STLINK_COMMAND(STLINK_READ_WORD, STLINK_U32(address)), 8);
+            stlink_call(probe, STLINK_COMMAND(STLINK_READ_WORD, LITTLE_ENDIAN_32(address)), 8);
 }
 
 /* Returns how many accesses it took care of. */
@@ -257,7 +260,7 @@ static size_t perform(StlinkBus *bus, const Access *batch, size_t index, size_t 
         write_block(bus, access, length);
     else if (length > 0)
         read_blocks(bus, access);
-    else if (access->address >= bus->plain_from)
+    else if (has_plain_words(bus, access->address))
         access_plainly(bus, access);
     else
         access_through_registers(bus, access);

@@ -1,10 +1,11 @@
 /* The firmware's version and modes, the search for a clock, and error recovery. */
+#include "probe/adi/clock_search.h"
 #include "probe/adi/recovery.h"
 #include "probe/adi/swd.h"
 #include "probe/stlink/stlink.h"
 
 static const StlinkCommand GET_VERSION = { { 0xF1 } }, GET_V3_VERSION = { { 0xFB } },
-                           GET_MODE = { { 0xF5 } };
+                           GET_MODE = { { 0xF5 } }, GET_VOLTAGE = { { 0xF7 } };
 /* By mode: the loader, idle, debug and SWIM. */
 static const StlinkCommand LEAVE_MODE[] = {
     { { 0xF3, 0x07 } }, { { 0 } }, { { STLINK_DEBUG, STLINK_LEAVE } }, { { 0xF4, 0x01 } }
@@ -12,7 +13,7 @@ static const StlinkCommand LEAVE_MODE[] = {
 
 enum { V2_WITH_REGISTERS = 24, V2_WITH_APS = 28, V2_WITH_BATCH = 32, V3_WITH_BATCH = 2 };
 
-enum { MAX_CLOCKS = 12, MAX_V3_CLOCKS = 10, DEFAULT_KHZ = 10000, MIN_KHZ = 100, TRIES = 2 };
+enum { MAX_CLOCKS = 12, MAX_V3_CLOCKS = 10 };
 
 typedef struct {
     unsigned khz;
@@ -26,7 +27,8 @@ static const Clock V2_CLOCKS[MAX_CLOCKS] = { { 4000, 0 }, { 1800, 1 }, { 1200, 2
 /* Enough reads of a known value to show a clock that is too fast. */
 enum { TEST_READS = 24 };
 
-static const uint32_t CTRL_STAT_POWER_ACKS = 0xA0000000;
+/* The probe soon gives up on a WAIT. These delays double, and come to 25 ms. */
+enum { MAX_WAIT_RETRIES = 8, FIRST_WAIT_DELAY_US = 100 };
 
 bool stlink_fail_too_old(const Stlink *probe, const char *purpose, GError **error)
 {
@@ -37,14 +39,24 @@ bool stlink_fail_too_old(const Stlink *probe, const char *purpose, GError **erro
                 probe->hardware, probe->firmware, purpose);
 }
 
+/* A V2-1's version is JxMy, or MxSy on an STM8 board. Only the numbers tell which. */
+static bool is_for_stm8(const Stlink *probe, unsigned x, unsigned y)
+{
+    enum { V2_1 = 0x374B, V2_1_WITHOUT_DISK = 0x3752 };
+    unsigned id = usb_pipe_probe(probe->pipe)->product_id;
+    return (id == V2_1 || id == V2_1_WITHOUT_DISK) &&
+           (x <= 22 ? y == 7 : x >= 25 && y >= 7 && y <= 12);
+}
+
 static bool read_version(Stlink *probe, GError **error)
 {
     StlinkStatus status;
     stlink_query(probe, GET_VERSION, 6);
     unsigned version = probe->reply[0] << 8 | probe->reply[1];
     probe->hardware = version >> 12;
-    probe->firmware = version >> 6 & 0x3F;
-    if (probe->hardware >= 3 && (version & 0xFFF) == 0) {
+    unsigned x = version >> 6 & 0x3F, y = version & 0x3F;
+    probe->firmware = is_for_stm8(probe, x, y) ? 0 : x;
+    if (probe->hardware >= 3) {
         stlink_query(probe, GET_V3_VERSION, 12);
         probe->hardware = probe->reply[0];
         probe->firmware = probe->reply[2];
@@ -62,6 +74,11 @@ bool stlink_identify(Stlink *probe, GError **error)
     if (!read_version(probe, NULL) &&
         !(usb_pipe_reset(probe->pipe, error) && read_version(probe, error)))
         return false;
+    if (probe->firmware == 0)
+        return fail(
+            error, FAILURE_TARGET,
+            "this ST-Link's firmware has no SWD, as on an STM8 board\n"
+            "hint: use another probe, or install firmware for STM32 with ST's STLinkUpgrade");
     bool is_v2 = probe->hardware < 3;
     probe->opens_aps = !is_v2 || probe->firmware >= V2_WITH_APS;
     probe->has_batch =
@@ -80,12 +97,24 @@ static void leave_mode(Stlink *probe)
     probe->open_aps = 0;
 }
 
-/* There is no command for a line reset but this. It also powers the debug port up. */
+/* There is no command for a line reset but this. */
 static void enter_swd(Stlink *probe)
 {
     enum { SWD_WITHOUT_RESET = 0xA3 };
     leave_mode(probe);
     stlink_call(probe, STLINK_COMMAND(STLINK_ENTER, SWD_WITHOUT_RESET), 2);
+}
+
+/* No source says that entering SWD does this. */
+static bool power_up(Stlink *probe)
+{
+    for (int i = 0; i < MAX_POWER_POLLS && stlink_is_ok(probe); i++) {
+        uint32_t control = stlink_read_register(probe, STLINK_DEBUG_PORT, DP_CTRL_STAT);
+        if ((control & CTRL_STAT_POWER_ACKS) == CTRL_STAT_POWER_ACKS)
+            return true;
+        stlink_write_register(probe, STLINK_DEBUG_PORT, DP_CTRL_STAT, CTRL_STAT_POWER_REQUESTS);
+    }
+    return false;
 }
 
 static bool clear_errors(Stlink *probe, bool reconnects, uint32_t abort, bool *ok, GError **error)
@@ -97,8 +126,7 @@ static bool clear_errors(Stlink *probe, bool reconnects, uint32_t abort, bool *o
         return false;
     /* Even if that failed: an access that hangs would make it fail for ever. */
     stlink_write_register(probe, STLINK_DEBUG_PORT, DP_ABORT, abort);
-    uint32_t control = stlink_read_register(probe, STLINK_DEBUG_PORT, DP_CTRL_STAT);
-    *ok = entering == STLINK_OK && (control & CTRL_STAT_POWER_ACKS) == CTRL_STAT_POWER_ACKS;
+    *ok = entering == STLINK_OK && power_up(probe);
     return stlink_finish(probe, &status, error);
 }
 
@@ -110,15 +138,29 @@ typedef struct {
 static bool try_recovery(void *context, int attempt, bool *ok, GError **error)
 {
     const ProbeError *cause = context;
-    bool may_hang = attempt > 0 || !stlink_is_bus_error(cause->status);
+    bool may_hang =
+        attempt > 0 || !(cause->status == STLINK_OK || stlink_is_bus_error(cause->status));
     return clear_errors(cause->probe, attempt > 0,
                         ABORT_CLEAR_ERRORS | (may_hang ? ABORT_DAPABORT : 0), ok, error);
+}
+
+/* Aborting an access leaves the bus in an unknown state, so a slow one gets time to end. */
+static bool outwait(Stlink *probe, StlinkStatus *status, GError **error)
+{
+    for (int i = 0; i < MAX_WAIT_RETRIES && stlink_is_wait(*status); i++) {
+        g_usleep(FIRST_WAIT_DELAY_US << i);
+        stlink_read_register(probe, STLINK_DEBUG_PORT, DP_RDBUFF);
+        if (!stlink_finish(probe, status, error))
+            return false;
+    }
+    return true;
 }
 
 bool stlink_recover(Stlink *probe, StlinkStatus status, GError **error)
 {
     probe->recoveries++;
-    return recovery_retry(try_recovery, &(ProbeError){ probe, status }, error);
+    return outwait(probe, &status, error) &&
+           recovery_retry(try_recovery, &(ProbeError){ probe, status }, error);
 }
 
 /* The fastest that is not above `khz`, or else the slowest. */
@@ -138,54 +180,65 @@ static void set_v3_clock(Stlink *probe, unsigned khz)
     Clock clocks[MAX_V3_CLOCKS];
     stlink_call(probe, STLINK_COMMAND(STLINK_LIST_CLOCKS), SIZE);
     for (size_t i = 0; i < MAX_V3_CLOCKS; i++)
-        clocks[i] = (Clock){ .khz = MAX(stlink_word_at(probe->reply + FIRST + 4 * i), 1) };
+        clocks[i] = (Clock){ .khz = MAX(little_endian_32(probe->reply + FIRST + 4 * i), 1) };
     if (stlink_is_ok(probe))
         probe->khz = choose_clock(clocks, MIN(probe->reply[COUNT], MAX_V3_CLOCKS), khz).khz;
-    stlink_call(probe, STLINK_COMMAND(STLINK_SET_CLOCK, 0, 0, STLINK_U32(probe->khz)), 8);
+    stlink_call(probe, STLINK_COMMAND(STLINK_SET_CLOCK, 0, 0, LITTLE_ENDIAN_32(probe->khz)), 8);
 }
 
 static void set_v2_clock(Stlink *probe, unsigned khz)
 {
     Clock clock = choose_clock(V2_CLOCKS, MAX_CLOCKS, khz);
     probe->khz = clock.khz;
-    stlink_call(probe, STLINK_COMMAND(STLINK_SET_DIVISOR, STLINK_U16(clock.divisor)), 2);
+    stlink_call(probe, STLINK_COMMAND(STLINK_SET_DIVISOR, LITTLE_ENDIAN_16(clock.divisor)), 2);
 }
 
-static bool try_clock(Stlink *probe, unsigned khz, uint32_t *dpidr, bool *ok, GError **error)
+typedef struct {
+    Stlink *probe;
+    uint32_t dpidr;
+} Connection;
+
+static bool try_clock(void *context, unsigned *khz, bool *ok, GError **error)
 {
+    Connection *found = context;
+    Stlink *probe = found->probe;
     StlinkStatus status;
     leave_mode(probe);
-    (probe->hardware < 3 ? set_v2_clock : set_v3_clock)(probe, khz);
+    (probe->hardware < 3 ? set_v2_clock : set_v3_clock)(probe, *khz);
+    *khz = probe->khz;
     if (!stlink_finish(probe, &status, error))
         return false;
     *ok = status == STLINK_OK;
     /* An earlier client may have left an access hanging. */
     if (*ok && !clear_errors(probe, true, ABORT_CLEAR_ERRORS | ABORT_DAPABORT, ok, error))
         return false;
-    *dpidr = *ok ? stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) : 0;
+    uint32_t dpidr = *ok ? stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) : 0;
     for (int i = 0; i < TEST_READS && *ok; i++)
-        *ok = *dpidr & 1 && stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) == *dpidr;
+        *ok = dpidr & 1 && stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) == dpidr;
+    found->dpidr = dpidr;
     return stlink_finish(probe, &status, error);
+}
+
+/* The reply has two readings: of a reference, and of half the target's supply. */
+static bool target_lacks_power(Stlink *probe)
+{
+    const uint64_t reference_millivolts = 1200;
+    stlink_query(probe, GET_VOLTAGE, 8);
+    uint64_t reference = little_endian_32(probe->reply), half = little_endian_32(probe->reply + 4);
+    return stlink_is_ok(probe) &&
+           2 * half * reference_millivolts < MIN_TARGET_MILLIVOLTS * reference;
 }
 
 bool stlink_connect(Stlink *probe, unsigned khz, uint32_t *dpidr, GError **error)
 {
-    for (unsigned limit = khz ? khz : DEFAULT_KHZ;; limit = MIN(limit, probe->khz) / 2) {
-        for (int i = 0; i < TRIES; i++) {
-            bool ok;
-            if (!try_clock(probe, limit, dpidr, &ok, error))
-                return false;
-            if (ok)
-                return true;
-        }
-        if (khz || MIN(limit, probe->khz) / 2 < MIN_KHZ)
-            break;
-    }
-    return fail(error, FAILURE_TARGET,
-                "no target answers the probe on SWD\n"
-                "hint: check that the board has power and that SWDIO, SWCLK and GND are wired%s. "
-                "An ST-Link cannot reach an RP2040 or an RP2350",
-                khz ? "; or try a lower --speed" : "");
+    StlinkStatus status;
+    Connection found = { probe, 0 };
+    leave_mode(probe);
+    const ClockSearch search = { try_clock, &found, khz, target_lacks_power(probe),
+                                 "An ST-Link cannot reach an RP2040 or an RP2350" };
+    bool connected = stlink_finish(probe, &status, error) && clock_search_run(&search, &khz, error);
+    *dpidr = found.dpidr;
+    return connected;
 }
 
 void stlink_disconnect(Stlink *probe, bool stays_powered)

@@ -12,9 +12,10 @@ static const struct {
     uint8_t command_endpoint;
     const char *protocol;
 } MODELS[] = {
-    { 0x3748, 2, "ST-Link V2" },   { 0x374A, 1, "ST-Link V2-1" }, { 0x374B, 1, "ST-Link V2-1" },
-    { 0x3752, 1, "ST-Link V2-1" }, { 0x374E, 1, "ST-Link V3" },   { 0x374F, 1, "ST-Link V3" },
-    { 0x3753, 1, "ST-Link V3" },   { 0x3754, 1, "ST-Link V3" },   { 0x3757, 1, "ST-Link V3" },
+    { 0x3748, 2, "ST-Link V2" },   { 0x3742, 1, "ST-Link V2-1" }, { 0x374A, 1, "ST-Link V2-1" },
+    { 0x374B, 1, "ST-Link V2-1" }, { 0x3752, 1, "ST-Link V2-1" }, { 0x374E, 1, "ST-Link V3" },
+    { 0x374F, 1, "ST-Link V3" },   { 0x3753, 1, "ST-Link V3" },   { 0x3754, 1, "ST-Link V3" },
+    { 0x3755, 1, "ST-Link V3" },   { 0x3757, 1, "ST-Link V3" },
 };
 
 enum { MAX_APS = 16, MAX_ATTEMPTS = 3, DP_TARGETID = 0x24 };
@@ -26,12 +27,12 @@ typedef struct {
     unsigned next_ap;
 } StlinkLink;
 
-static int rank_interface(UsbDevice *device G_GNUC_UNUSED, const UsbInterface *interface,
-                          UsbProbe *probe)
+static InterfaceRank rank_interface(UsbDevice *device G_GNUC_UNUSED, const UsbInterface *interface,
+                                    UsbProbe *probe)
 {
     if (probe->vendor_id != ST_VENDOR || interface->bInterfaceNumber != 0 ||
         interface->bNumEndpoints < 2)
-        return 0;
+        return RANK_UNUSABLE;
     for (size_t i = 0; i < G_N_ELEMENTS(MODELS); i++) {
         if (MODELS[i].product_id != probe->product_id)
             continue;
@@ -40,9 +41,9 @@ static int rank_interface(UsbDevice *device G_GNUC_UNUSED, const UsbInterface *i
         probe->in_endpoint = REPLY_ENDPOINT;
         probe->raw_serial_size = 12; /* as an old loader sends it */
         probe->packet_size = CLAMP(interface->endpoint[0].wMaxPacketSize, 64, 512);
-        return 1;
+        return RANK_VENDOR_PROTOCOL;
     }
-    return 0;
+    return RANK_UNUSABLE;
 }
 
 /* 0 if it cannot be read. */
@@ -135,7 +136,7 @@ static bool connect_to_chip(StlinkLink *chip, unsigned khz, GError **error)
     uint32_t dpidr;
     if (!stlink_connect(probe, khz, &dpidr, error))
         return false;
-    unsigned version = dpidr >> 12 & 0xF;
+    unsigned version = dpidr_version(dpidr);
     if (version >= 3)
         return fail(error, FAILURE_TARGET,
                     "an ST-Link cannot reach this chip, whose debug port is ADIv6\n"

@@ -16,7 +16,13 @@ bool stlink_finish(Stlink *probe, StlinkStatus *status, GError **error)
 bool stlink_is_bus_error(StlinkStatus status)
 {
     return status == STLINK_AP_FAULT || status == STLINK_DP_FAULT || status == STLINK_FAULT ||
-           status == STLINK_WRITE_DATA_ERROR || status == STLINK_STICKY_ERROR;
+           status == STLINK_WRITE_DATA_ERROR || status == STLINK_STICKY_ERROR ||
+           status == STLINK_UNKNOWN_ERROR;
+}
+
+bool stlink_is_wait(StlinkStatus status)
+{
+    return status == STLINK_AP_WAIT || status == STLINK_DP_WAIT;
 }
 
 static void send_bytes(Stlink *probe, const uint8_t *bytes, size_t size, size_t reply_size)
@@ -56,19 +62,20 @@ uint32_t stlink_call(Stlink *probe, StlinkCommand command, size_t reply_size)
     stlink_query(probe, command, reply_size);
     if (stlink_is_ok(probe))
         probe->status = probe->reply[0];
-    return stlink_is_ok(probe) && reply_size >= 8 ? stlink_word_at(probe->reply + 4) : 0;
+    return stlink_is_ok(probe) && reply_size >= 8 ? little_endian_32(probe->reply + 4) : 0;
 }
 
 uint32_t stlink_read_register(Stlink *probe, unsigned port, unsigned offset)
 {
-    return stlink_call(probe, STLINK_COMMAND(STLINK_READ_REGISTER, STLINK_U16(port), offset), 8);
+    return stlink_call(probe, STLINK_COMMAND(STLINK_READ_REGISTER, LITTLE_ENDIAN_16(port), offset),
+                       8);
 }
 
 void stlink_write_register(Stlink *probe, unsigned port, unsigned offset, uint32_t value)
 {
     stlink_call(probe,
-                STLINK_COMMAND(STLINK_WRITE_REGISTER, STLINK_U16(port), STLINK_U16(offset),
-                               STLINK_U32(value)),
+                STLINK_COMMAND(STLINK_WRITE_REGISTER, LITTLE_ENDIAN_16(port),
+                               LITTLE_ENDIAN_16(offset), LITTLE_ENDIAN_32(value)),
                 2);
 }
 

@@ -3,6 +3,7 @@
  * ST publishes no protocol, so we send only what OpenOCD sends, and one command at a time. */
 #pragma once
 
+#include "probe/little_endian.h"
 #include "probe/usb_pipe.h"
 
 enum { STLINK_COMMAND_SIZE = 16, STLINK_MAX_DATA = 6144, STLINK_DEBUG_PORT = 0xFFFF };
@@ -31,7 +32,10 @@ enum {
 /* The probe's own codes, of which there are more. */
 typedef enum {
     STLINK_INVALID_REPLY = 0x00, /* ours */
+    STLINK_UNKNOWN_ERROR = 0x01, /* older firmware's, for some bus errors */
+    STLINK_AP_WAIT = 0x10,
     STLINK_AP_FAULT = 0x11,
+    STLINK_DP_WAIT = 0x14,
     STLINK_DP_FAULT = 0x15,
     STLINK_WRITE_DATA_ERROR = 0x18,
     STLINK_STICKY_ERROR = 0x19,
@@ -44,19 +48,11 @@ typedef struct {
     uint8_t bytes[STLINK_COMMAND_SIZE];
 } StlinkCommand;
 
-/* The bytes of a field. */
-#define STLINK_U16(value) (uint8_t)(value), (uint8_t)((value) >> 8)
-#define STLINK_U32(value) STLINK_U16(value), STLINK_U16((value) >> 16)
 #define STLINK_COMMAND(...) ((StlinkCommand){ { STLINK_DEBUG, __VA_ARGS__ } })
-
-static inline uint32_t stlink_word_at(const uint8_t *bytes)
-{
-    return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24;
-}
 
 typedef struct {
     UsbPipe *pipe;
-    unsigned hardware, firmware; /* V2J39 is 2 and 39 */
+    unsigned hardware, firmware; /* V2J39 is 2 and 39; J0 has no SWD */
     bool opens_aps;              /* and so reaches others than the first */
     bool has_batch;              /* and with it DP banks, and an AP and a CSW in each block */
     unsigned khz;
@@ -79,6 +75,9 @@ bool stlink_finish(Stlink *probe, StlinkStatus *status, GError **error);
 
 /* Whether the chip answered with FAULT, as it does where there is no memory. */
 bool stlink_is_bus_error(StlinkStatus status);
+
+/* Whether the chip was still busy when the probe gave up. */
+bool stlink_is_wait(StlinkStatus status);
 
 /* Sends a command and its data. One with a reply must follow. */
 void stlink_send(Stlink *probe, StlinkCommand command, const uint8_t *data, size_t size);

@@ -53,7 +53,8 @@ static const Chip CHIPS[] = {
       .debug_bits = { { 0xE0044004, IN_SLEEP_STOP_STANDBY }, { 0xE0044008, .always = 1 << 12 } } },
     { "STM32H5", ST, { 0x474, 0x478, 0x484 },
       .debug_bits = { { 0x44024004, IN_STOP_STANDBY }, { 0x44024008, WATCHDOGS } } },
-    { "STM32H7R/S", ST, { 0x485 }, .debug_bits = { { 0x5C001004, IN_SLEEP_STOP_STANDBY } } },
+    { "STM32H7R/S", ST, { 0x485 },
+      .debug_bits = { { 0x5C001004, IN_SLEEP_STOP_STANDBY }, { 0x5C00103C, .always = 1 << 11 }, { 0x5C001054, .always = 1 << 18 } } },
     /* Bits 21 and 22 are the debug clocks of two power domains. */
     { "STM32H7", ST, { 0x480, 0x483 },
       .debug_bits = { { 0x5C001004, IN_SLEEP_STOP_STANDBY, .always = 3 << 21 }, { 0x5C001034, .always = 1 << 6 }, { 0x5C001054, .always = 3 << 18 } } },

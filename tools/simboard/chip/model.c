@@ -24,9 +24,9 @@ enum {
 /* An STM32 that differs from others only in its core and in where DBGMCU's registers are. */
 #define STM32(chip, core, id, port, idr, control, freeze, clock_register, clock_bit)            \
     {                                                                                           \
-        .name = chip, .cores = { core }, .dpidr = 0x2BA01477,                                   \
+        .name = (chip), .cores = { core }, .dpidr = 0x2BA01477,                                 \
         .ports = { { PORT_CORE, port, idr, 0 } }, .rom_table = USUAL_ROM_TABLE, .designer = ST, \
-        .part = id,                                                                             \
+        .part = (id),                                                                           \
         .registers = { { control, 0, 0x7 }, { freeze, 0, ALL }, { clock_register, 0, ALL } },   \
         .debug_in_deep_sleep = { control, 2 }, .watchdog_freeze = { { freeze, 1 << 12 } },      \
         .debug_clock = {                                                                        \
@@ -167,7 +167,18 @@ static const ChipModel models[] = {
     STM32("stm32u3", "m33", 0x454, 0, AHB5_AP_M33, 0xE0044004, 0xE0044008, 0, 0),
     STM32("stm32wb", "m4f", 0x495, 0, AHB_AP_M4, 0xE0042004, 0xE004203C, 0, 0),
     STM32("stm32wba", "m33", 0x492, 1, AHB5_AP_M33, 0xE0044004, 0xE0044008, 0, 0),
-    STM32("stm32h7rs", "m7", 0x485, 1, AHB_AP_M7, 0x5C001004, 0x5C001054, 0, 0),
+    {
+        .name = "stm32h7rs",
+        .cores = { "m7" },
+        .dpidr = 0x2BA01477,
+        .ports = { { PORT_SYSTEM, 0, APB_AP, 0 }, { PORT_CORE, 1, AHB_AP_M7, 0 } },
+        .rom_table = USUAL_ROM_TABLE,
+        .designer = ST,
+        .part = 0x485,
+        .registers = { { 0x5C001004, 0, 0x7 }, { 0x5C00103C, 0, ALL }, { 0x5C001054, 0, ALL } },
+        .debug_in_deep_sleep = { 0x5C001004, 2 },
+        .watchdog_freeze = { { 0x5C001054, 1 << 18 } },
+    },
     {
         /* Its ROM table has the H7's part number, by an erratum. */
         .name = "stm32mp1",

@@ -17,6 +17,7 @@ typedef struct {
     uint16_t report_size; /* Over HID. */
     uint8_t subclass;     /* Of the debug interface; it is also the protocol. */
     bool has_serial_port_first, has_class_zero;
+    bool also_lists_hid; /* A CMSIS-DAP v1 interface, which cannot be claimed. */
 } UsbIdentity;
 
 /* How a read with room to spare learns that a reply is over. */

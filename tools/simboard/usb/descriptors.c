@@ -8,7 +8,7 @@
 #define APPEND(array, ...) \
     g_byte_array_append(array, (const uint8_t[]){ __VA_ARGS__ }, sizeof(uint8_t[]){ __VA_ARGS__ })
 
-enum { LANGUAGES, MANUFACTURER, PRODUCT, SERIAL, INTERFACE, SERIAL_PORT };
+enum { LANGUAGES, MANUFACTURER, PRODUCT, SERIAL, INTERFACE, SERIAL_PORT, SPARE_HID };
 
 unsigned descriptors_interface_number(const UsbIdentity *usb)
 {
@@ -86,8 +86,12 @@ static void add_configuration(GByteArray *bytes, const UsbIdentity *usb)
         add_hid_interface(interfaces, usb);
     if (!usb->has_serial_port_first)
         add_serial_port(interfaces, 1, bulk_size);
-    APPEND(bytes, USB_DT_CONFIG_SIZE, USB_DT_CONFIG, WORD(USB_DT_CONFIG_SIZE + interfaces->len), 3,
-           1, 0, USB_CONFIG_ATT_ONE, 50);
+    if (usb->also_lists_hid) {
+        add_interface(interfaces, 3, 1, USB_CLASS_HID, SPARE_HID);
+        add_endpoint(interfaces, 0x85, USB_ENDPOINT_XFER_INT, 64);
+    }
+    APPEND(bytes, USB_DT_CONFIG_SIZE, USB_DT_CONFIG, WORD(USB_DT_CONFIG_SIZE + interfaces->len),
+           3 + usb->also_lists_hid, 1, 0, USB_CONFIG_ATT_ONE, 50);
     g_byte_array_append(bytes, interfaces->data, interfaces->len);
 }
 
@@ -100,6 +104,7 @@ static void add_string(GByteArray *bytes, const Probe *probe, unsigned index)
         [SERIAL] = probe->serial,
         [INTERFACE] = usb->interface,
         [SERIAL_PORT] = usb->has_serial_port_first ? "CMSIS-DAP serial port" : "Serial port",
+        [SPARE_HID] = "CMSIS-DAP",
     };
     if (index == LANGUAGES) {
         APPEND(bytes, 4, USB_DT_STRING, WORD(0x0409));

@@ -17,6 +17,10 @@ enum {
 
 enum { JTAG, SWD, GET_SELECTED = 0xFE, GET_AVAILABLE = 0xFF };
 enum { IO_HEADER = 4, STATUS_NO_MEMORY = 6, KHZ_AFTER_SELECTING = 100, HANDLE = 0x0102 };
+enum { PRODUCT_HAS_HID = 1 << 3 };
+
+/* After an interface is selected: the least that OpenOCD and Black Magic allow. */
+enum { SETTLING_US = 3000 };
 
 typedef struct {
     const char *name, *firmware;
@@ -32,7 +36,7 @@ typedef struct {
 static const JlinkModel models[] = {
     { "jlink", "J-Link OB-nRF5340-NordicSemi compiled 2023", 0x1051, 1, MODERN, 16384, 16000,
       .has_serial_port_first = true },
-    { "jlink-v11", "J-Link V11 compiled 2024", 0x1020, 11, MODERN, 65536, 50000, .high_speed = true,
+    { "jlink-v11", "J-Link V11 compiled 2024", 0x1018, 11, MODERN, 65536, 50000, .high_speed = true,
       .sends_status_apart = true },
     { "jlink-v8", "J-Link ARM V8 compiled 2009", 0x0101, 8,
       BASIC | SPEED_INFO | MAX_BLOCK_SIZE | SELECT_IF, 400, 4000, .sends_status_apart = true,
@@ -48,7 +52,8 @@ typedef struct {
     const JlinkModel *model;
     GByteArray *stream; /* What has arrived and is not yet a whole command. */
     unsigned interface;
-    bool registered;
+    gint64 settled_at;
+    bool registered, holds_reset;
 } Jlink;
 
 static void reply(Jlink *probe, const void *bytes, size_t size)
@@ -125,6 +130,7 @@ static void select_interface(Jlink *probe, const uint8_t *request)
     reply_word(probe, request[1] == GET_AVAILABLE ? 1 << JTAG | 1 << SWD : probe->interface);
     if (request[1] <= SWD) {
         probe->interface = request[1];
+        probe->settled_at = g_get_monotonic_time() + SETTLING_US;
         probe->base.khz = KHZ_AFTER_SELECTING;
     } else if (request[1] < GET_SELECTED) {
         COMPLAIN(probe, "interface %u selected", request[1]);
@@ -144,7 +150,12 @@ static void change_registration(Jlink *probe, const uint8_t *request)
     reply(probe, words, sizeof words);
 }
 
-static void release_pin(G_GNUC_UNUSED Jlink *probe, UNUSED_REQUEST)
+static void release_reset(Jlink *probe, UNUSED_REQUEST)
+{
+    probe->holds_reset = false;
+}
+
+static void release_trst(G_GNUC_UNUSED Jlink *probe, UNUSED_REQUEST)
 {
 }
 
@@ -162,6 +173,8 @@ static void run_sequence(Jlink *probe, const uint8_t *request)
     probe_begin_message(&probe->base, IO_HEADER + 2 * size, size + 1);
     if (probe->interface != SWD || count == 0 || (model->is_clone && !probe->registered))
         COMPLAIN(probe, "a sequence that is empty, or comes before the probe is set up for SWD");
+    else if (probe->holds_reset || g_get_monotonic_time() < probe->settled_at)
+        COMPLAIN(probe, "a sequence while RESET is low, or before the interface has settled");
     else if (IO_HEADER + 2 * size > model->free_memory)
         sampled[size] = STATUS_NO_MEMORY;
     else
@@ -197,8 +210,8 @@ static const Command commands[] = {
     { 0xC7, 2, SELECT_IF, select_interface },
     { 0xCF, IO_HEADER, 0, run_sequence },
     { 0xD4, 1, MAX_BLOCK_SIZE, get_free_memory },
-    { 0xDD, 1, 0, release_pin },
-    { 0xDF, 1, 0, release_pin },
+    { 0xDD, 1, 0, release_reset },
+    { 0xDF, 1, 0, release_trst },
     { 0xE8, 1, 0, get_caps },
     { 0xF0, 1, HW_VERSION, get_hardware_version },
     { 0xF2, 1, READ_CONFIG, read_config },
@@ -237,6 +250,7 @@ static void receive(Probe *base, const uint8_t *bytes, size_t size, G_GNUC_UNUSE
 static void leave_stale_replies(Probe *base)
 {
     static const uint8_t data[100] = { 0xA5 };
+    ((Jlink *)base)->holds_reset = true;
     reply((Jlink *)base, data, sizeof data);
     reply((Jlink *)base, data + 1, 1);
 }
@@ -266,6 +280,7 @@ static Probe *create(size_t index)
         .lists_in_first = true,
         .subclass = 0xFF,
         .has_serial_port_first = model->has_serial_port_first,
+        .also_lists_hid = model->product_id & PRODUCT_HAS_HID,
     };
     return &probe->base;
 }

@@ -32,16 +32,16 @@ static void put_ids(Stlink *probe)
 
 static void version(Stlink *probe)
 {
-    enum { OTHER_FIRMWARE = 27 };
     const StlinkModel *model = probe->model;
-    unsigned firmware = model->hardware == 2 ? model->jtag << 6 | OTHER_FIRMWARE : 0;
+    unsigned firmware = model->hardware == 2 ? model->jtag << 6 | model->other : 0;
     stlink_put(probe->reply, GUINT16_SWAP_LE_BE(model->hardware << 12 | firmware), 2);
     put_ids(probe);
 }
 
 static void long_version(Stlink *probe)
 {
-    const uint8_t versions[8] = { probe->model->hardware, 0, probe->model->jtag, 3 };
+    const uint8_t versions[8] = { probe->model->hardware, 0, probe->model->jtag,
+                                  probe->model->other };
     g_byte_array_append(probe->reply, versions, sizeof versions);
     put_ids(probe);
 }
@@ -56,7 +56,7 @@ static void voltage(Stlink *probe)
     if (probe->mode == MODE_LOADER)
         stlink_violation(probe, "the voltage asked of the loader");
     stlink_put(probe->reply, 1500, 4);
-    stlink_put(probe->reply, 2063, 4);
+    stlink_put(probe->reply, probe->base.wired && !probe->base.board->disconnected ? 2063 : 3, 4);
 }
 
 static void leave_loader(Stlink *probe)
@@ -70,6 +70,7 @@ static void leave_debug(Stlink *probe)
     if (probe->mode == MODE_DEBUG)
         probe->mode = MODE_IDLE;
     memset(probe->is_open, 0, sizeof probe->is_open);
+    probe->implied_port = 0;
 }
 
 static void enter_debug(Stlink *probe)
@@ -122,9 +123,15 @@ static void set_clock(Stlink *probe)
 static void open_or_close_port(Stlink *probe)
 {
     unsigned port = probe->command[2];
-    if (port < MAX_PORTS)
-        probe->is_open[port] = probe->command[1] == 0x4B;
-    put_result(probe, port < MAX_PORTS ? STATUS_OK : STATUS_BAD_AP, 0);
+    bool opens = probe->command[1] == 0x4B;
+    Status status = port < MAX_PORTS ? STATUS_OK : STATUS_BAD_AP;
+    if (status == STATUS_OK)
+        probe->is_open[port] = opens;
+    if (status == STATUS_OK && opens && probe->model->contrary) {
+        probe->implied_port = port;
+        status = stlink_power_up(probe);
+    }
+    put_result(probe, status, 0);
 }
 
 static void read_ids(Stlink *probe)
@@ -145,14 +152,14 @@ static void access_port_register(Stlink *probe)
 static void access_word(Stlink *probe)
 {
     uint32_t value = field(probe, 6, 4);
-    Status status =
-        stlink_access_word(probe, 0, 0, field(probe, 2, 4), probe->command[1] == 0x36, &value);
+    Status status = stlink_access_word(probe, probe->implied_port, 0, field(probe, 2, 4),
+                                       probe->command[1] == 0x36, &value);
     put_result(probe, status, value);
 }
 
 static Status write_word(Stlink *probe, uint32_t address, uint32_t value)
 {
-    return stlink_access_word(probe, 0, 0, address, false, &value);
+    return stlink_access_word(probe, probe->implied_port, 0, address, false, &value);
 }
 
 static Status select_register(Stlink *probe, uint32_t selector)
@@ -161,14 +168,16 @@ static Status select_register(Stlink *probe, uint32_t selector)
     Status status = write_word(probe, DCRSR, selector);
     uint32_t dhcsr = 0;
     for (int i = 0; i < MAX_POLLS && status == STATUS_OK && !(dhcsr & REGISTER_READY); i++)
-        status = stlink_access_word(probe, 0, 0, DHCSR, true, &dhcsr);
+        status = stlink_access_word(probe, probe->implied_port, 0, DHCSR, true, &dhcsr);
     return status;
 }
 
 static Status fetch_register(Stlink *probe, unsigned selector, uint32_t *value)
 {
     Status status = select_register(probe, selector);
-    return status == STATUS_OK ? stlink_access_word(probe, 0, 0, DCRDR, true, value) : status;
+    return status == STATUS_OK
+               ? stlink_access_word(probe, probe->implied_port, 0, DCRDR, true, value)
+               : status;
 }
 
 static void read_register(Stlink *probe)

@@ -6,13 +6,14 @@
 enum { ST_VENDOR = 0x0483, V2_DONGLE = 0x3748 };
 
 static const StlinkModel models[] = {
-    { "stlink-v2", "STM32 STLink", 0x374B, 2, 39, .contrary = false },
-    { "stlink-v2-j32", "STM32 STLink", V2_DONGLE, 2, 32, .contrary = true },
-    { "stlink-v2-j29", "STM32 STLink", 0x374B, 2, 29, .contrary = true },
-    { "stlink-v2-j24", "STM32 STLink", V2_DONGLE, 2, 24, .contrary = false },
-    { "stlink-v2-j17", "STM32 STLink", V2_DONGLE, 2, 17, .contrary = false },
-    { "stlink-v3", "STLINK-V3", 0x374E, 3, 8, .contrary = false },
-    { "stlink-v3-j3", "STLINK-V3", 0x374F, 3, 3, .contrary = true },
+    { "stlink-v2", "STM32 STLink", 0x374B, 2, 39, 27, .contrary = false },
+    { "stlink-v2-j32", "STM32 STLink", V2_DONGLE, 2, 32, 7, .contrary = true },
+    { "stlink-v2-j29", "STM32 STLink", 0x374B, 2, 29, 18, .contrary = true },
+    { "stlink-v2-j24", "STM32 STLink", V2_DONGLE, 2, 24, 4, .contrary = false },
+    { "stlink-v2-j17", "STM32 STLink", V2_DONGLE, 2, 17, 4, .contrary = false },
+    { "stlink-v2-stm8", "STM32 STLink", 0x374B, 2, 26, 7, .contrary = false }, /* V2M26S7 */
+    { "stlink-v3", "STLINK-V3", 0x374E, 3, 8, 3, .contrary = false },
+    { "stlink-v3-j3", "STLINK-V3", 0x374F, 3, 3, 2, .contrary = true },
 };
 
 uint32_t stlink_field(const uint8_t *bytes, unsigned size)

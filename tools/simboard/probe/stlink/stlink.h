@@ -8,9 +8,12 @@ enum { COMMAND_SIZE = 16, MAX_DATA = 6144, MAX_PORTS = 9, DEBUG_PORT = 0xFFFF };
 
 typedef enum {
     STATUS_NOT_RUN = 0x00,
+    STATUS_UNKNOWN_ERROR = 0x01,
     STATUS_NO_IDCODE = 0x09,
-    STATUS_AP_WAIT = 0x10, /* Then fault, error and parity; and the same four from DP_WAIT. */
+    STATUS_AP_WAIT = 0x10,
+    STATUS_AP_FAULT, /* Then error and parity; and the same four from DP_WAIT. */
     STATUS_DP_WAIT = 0x14,
+    STATUS_DP_FAULT,
     STATUS_BAD_AP = 0x1D,
     STATUS_BAD_CLOCK = 0x41,
     STATUS_OK = 0x80,
@@ -22,9 +25,10 @@ typedef enum { MODE_LOADER, MODE_IDLE, MODE_DEBUG } Mode;
 typedef struct {
     const char *name, *product;
     uint16_t product_id;
-    unsigned hardware, jtag; /* V2J39 is 2 and 39. */
+    unsigned hardware, jtag, other; /* V2J39M27 is 2, 39 and 27. */
     /* Takes the other side of all that no source settles. It runs a batch only when asked for the
-     * results, clears an error and goes on, and lets TAR wrap within a block. */
+     * results, clears an error and goes on, lets TAR wrap within a block, powers the debug port up
+     * only to open an access port, and sends commands that name none to the last one opened. */
     bool contrary;
 } StlinkModel;
 
@@ -38,7 +42,9 @@ typedef struct {
 
     bool select_is_known;
     uint32_t select;
+    unsigned waits_in_a_row; /* Transfers that it gave up on. */
     bool is_open[MAX_PORTS];
+    unsigned implied_port;
     uint32_t csw[MAX_PORTS]; /* As last written; 0 if it has not been. */
     Status last_status;      /* Of a block. */
     uint32_t last_address;
@@ -76,6 +82,7 @@ const Command *stlink_find_command(const uint8_t *bytes);
 /* swd.c */
 
 Status stlink_enter_swd(Stlink *probe);
+Status stlink_power_up(Stlink *probe);
 Status stlink_check_port(Stlink *probe, unsigned port);
 /* A write to an access port is only posted. */
 Status stlink_access_register(Stlink *probe, unsigned port, unsigned offset, bool read,

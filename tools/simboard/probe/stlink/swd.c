@@ -3,6 +3,7 @@
 
 enum { CSW = 0x00, TAR = 0x04, DRW = 0x0C, IDR = 0xFC };
 enum { CSW_INCREMENT = 0x10, CSW_OF_FIRMWARE = 0x23000000, TAR_WRAP = 1024 };
+enum { DAPABORT = 1 };
 enum { ORUNDETECT = 1, CLEAR_ERRORS = 0x1E, POWER_REQUESTS = 0x50000000, DP_BANK = 0xF };
 enum { WAIT_RETRIES = 100, POWER_POLLS = 10 };
 
@@ -11,6 +12,7 @@ static Status transfer(Stlink *probe, unsigned request, uint32_t *data)
     Ack ack = probe->base.wired ? ACK_WAIT : ACK_NONE;
     for (unsigned i = 0; ack == ACK_WAIT && i <= WAIT_RETRIES; i++)
         ack = board_transfer(probe->base.board, probe->base.khz, request, data);
+    probe->waits_in_a_row = ack == ACK_WAIT ? probe->waits_in_a_row + 1 : 0;
     if (ack == ACK_OK)
         return STATUS_OK;
     probe->select_is_known = false;
@@ -60,6 +62,15 @@ Status stlink_enter_swd(Stlink *probe)
     if (status != STATUS_OK)
         return STATUS_NO_IDCODE;
     write_then(probe, &status, WRITE_ABORT, CLEAR_ERRORS);
+    if (status == STATUS_OK && !probe->model->contrary)
+        status = stlink_power_up(probe);
+    probe->waits_in_a_row = 0; /* An earlier client's access is past waiting for. */
+    return status;
+}
+
+Status stlink_power_up(Stlink *probe)
+{
+    Status status = STATUS_OK;
     select_then(probe, &status, 0);
     write_then(probe, &status, WRITE_CTRL_STAT, POWER_REQUESTS);
     for (int i = 0; i < POWER_POLLS; i++)
@@ -88,6 +99,8 @@ static Status access_debug_port(Stlink *probe, unsigned offset, bool read, uint3
     if (!read && ((request == WRITE_CTRL_STAT && !bank && *value & ORUNDETECT) ||
                   (request == WRITE_SELECT && *value & DP_BANK)))
         stlink_violation(probe, "ORUNDETECT or DPBANKSEL set, which upsets the firmware");
+    if (!read && request == WRITE_ABORT && *value & DAPABORT && probe->waits_in_a_row == 1)
+        stlink_violation(probe, "an access aborted at its first WAIT, which other hosts retry");
     if (bank || (request == WRITE_CTRL_STAT && probe->select & DP_BANK))
         select_then(probe, &status, bank);
     if (read)
@@ -174,7 +187,9 @@ Status stlink_access_block(Stlink *probe, Block block, uint8_t *bytes)
     probe->csw[block.port] |= status == STATUS_OK ? 0 : 0xFF;
     if (status != STATUS_OK && probe->model->contrary)
         transfer(probe, WRITE_ABORT, &(uint32_t){ CLEAR_ERRORS });
-    return status;
+    /* pyOCD has met this in older firmware. */
+    bool is_fault = status == STATUS_AP_FAULT || status == STATUS_DP_FAULT;
+    return is_fault && !stlink_is_from(probe, 28, 0) ? STATUS_UNKNOWN_ERROR : status;
 }
 
 Status stlink_access_word(Stlink *probe, unsigned port, uint32_t csw, uint32_t address, bool read,
