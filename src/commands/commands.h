@@ -8,6 +8,7 @@ extern const Command backtrace_command;
 extern const Command top_command;
 extern const Command trace_command;
 extern const Command report_command;
+extern const Command annotate_command;
 extern const Command stack_command;
 extern const Command diff_command;
 extern const Command check_command;

@@ -8,9 +8,9 @@
 #include "os/host.h"
 
 static const Command *const COMMANDS[] = {
-    &sample_command, &backtrace_command, &stack_command, &trace_command,
-    &top_command,    &report_command,    &diff_command,  &check_command,
-    &list_command,   &selftest_command,  NULL,
+    &sample_command, &backtrace_command, &stack_command,    &trace_command,
+    &top_command,    &report_command,    &annotate_command, &diff_command,
+    &check_command,  &list_command,      &selftest_command, NULL,
 };
 
 /* What other profilers call `sample`. By its spelling, `record` would suggest `report`. */

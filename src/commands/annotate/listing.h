@@ -1,0 +1,16 @@
+/* An annotation as two tables: its source lines, and its instructions. */
+#pragma once
+
+#include "commands/annotate/annotation.h"
+#include "commands/annotate/source_text.h"
+#include "output/table.h"
+
+typedef struct {
+    const Annotation *annotation;
+    const Profile *profile;
+    const Image *image;
+    GHashTable *disassembly; /* as objdump_disassemble() fills it */
+    SourceSearch search;
+} Listing;
+
+Table *listing_table_new(const Listing *listing);
