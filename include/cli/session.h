@@ -35,6 +35,10 @@ bool cli_session_require_image(const CliSession *session, const char *purpose, G
 /* Fails if one of `outputs` would overwrite an ELF file. */
 bool cli_session_protect_elves(const CliSession *session, const Outputs *outputs, GError **error);
 
+/* Adds --rtt. Once loaded, cli_session_open_rtt() checks it and claims its file among `outputs`. */
+void cli_session_offer_rtt(CliSession *session, Options *options);
+bool cli_session_open_rtt(CliSession *session, Outputs *outputs, GError **error);
+
 /* Fails, saying that `purpose` is for one, unless the options have chosen a probe or OpenOCD. */
 bool cli_session_require_probe(const CliSession *session, const char *purpose, GError **error);
 

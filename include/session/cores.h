@@ -3,6 +3,7 @@
 
 #include "profile/raw_sample.h"
 #include "session/halt_handler.h"
+#include "session/rtt_reader.h"
 
 enum { CORES_MAX = 8, POLLERS_MAX = 2 * CORES_MAX, SINKS_MAX = 2 * CORES_MAX };
 
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     size_t count;
     Core core[CORES_MAX];
+    RttReader *rtt; /* may be NULL */
     size_t poller_count;
     Poller pollers[POLLERS_MAX];
     size_t sink_count;
@@ -44,7 +46,7 @@ void cores_add_poller(Cores *cores, Poller poller);
 /* `sink` gets the raw samples of all the cores. */
 void cores_add_sink(Cores *cores, SampleSink sink);
 
-/* Gives each poller a turn. cores_run_towards() does so too. */
+/* Gives each poller and the RTT reader a turn. cores_run_towards() does so too. */
 bool cores_poll(const Cores *cores, GError **error);
 
 /* A new string of their numbers, as in "0,1". */

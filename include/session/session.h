@@ -25,6 +25,7 @@ typedef struct {
     bool reset;
     bool accepts_stopped; /* a halted or locked-up core is no error, and stays so unless resumed */
     HaltHandlerOptions halts;
+    RttSink rtt; /* a simulator has no reader */
 } SessionConfig;
 
 /* Zero it and fill in `config`. It may attach again once it is closed. */

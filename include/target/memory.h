@@ -9,6 +9,11 @@ static inline bool is_device_address(uint32_t address)
     return (address >= 0x40000000 && address < 0x60000000) || address >= 0xE0000000;
 }
 
+static inline Span span_covering(uint32_t address, uint32_t size)
+{
+    return (Span){ address & ~3u, (uint32_t)(((uint64_t)size + address % 4 + 3) / 4) };
+}
+
 /* `readable` is false after a bus error, which is no failure. */
 bool target_read_word(Target *target, uint32_t address, uint32_t *word, bool *readable,
                       GError **error);

@@ -131,8 +131,10 @@ static void warn_of_firmware(const Run *run, const Observations *observations)
     if (observations->rtt_blocked)
         command_warn("the firmware's RTT channel is full and blocks, so time in its logging is "
                      "spent waiting for a log reader\n"
-                     "hint: power-cycle the board or use --reset, build with a non-blocking "
-                     "channel, or drain it with OpenOCD's `rtt` commands beside --openocd");
+                     "hint: %s",
+                     run->unit == UNIT_INSTRUCTIONS
+                         ? "for QEMU, build with a channel that does not block"
+                         : "add --rtt FILE, or start the server's own reader");
 }
 
 void closing_summary_print(const Profile *profile, const Observations *observations)

@@ -8,6 +8,7 @@ struct OutputFile {
     char *path;
     AtomicFile *atomic;
     bool is_kept;
+    bool is_finished;
     int failure; /* the first errno */
 };
 
@@ -61,7 +62,7 @@ bool output_file_is(const OutputFile *file, const char *path)
 
 const char *output_file_keep(OutputFile *file)
 {
-    file->is_kept = atomic_file_has_content(file->atomic);
+    file->is_kept = !file->is_finished && atomic_file_has_content(file->atomic);
     return file->is_kept ? file->path : NULL;
 }
 
@@ -95,6 +96,7 @@ void output_file_set_error(OutputFile *file, int number)
 
 bool output_file_finish(OutputFile *file, GError **error)
 {
+    file->is_finished = true;
     if (!file->failure && !file->is_kept)
         file->failure = atomic_file_commit(file->atomic);
     if (file->failure)

@@ -71,6 +71,7 @@ Sampling *sampling_new(Options *options, double default_duration)
     Sampling *sampling = g_new0(Sampling, 1);
     sampling->limits = (LoopLimits){ .duration = default_duration, .samples = UINT64_MAX };
     sampling->session = cli_session_new(options);
+    cli_session_offer_rtt(sampling->session, options);
     Arguments *arguments = &sampling->arguments;
     const GOptionEntry entries[] = {
         { "duration", 0, 0, G_OPTION_ARG_STRING, &arguments->duration,
@@ -306,6 +307,7 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
         !idle_option_apply(&sampling->arguments.idle, cli_session_image(sampling->session), profile,
                            error) ||
         !profile_outputs_open(outputs, profile, error) ||
+        !cli_session_open_rtt(sampling->session, profile_outputs_files(outputs), error) ||
         !cli_session_protect_elves(sampling->session, profile_outputs_files(outputs), error))
         return false;
 
@@ -344,7 +346,7 @@ static void observe(Sampling *sampling, bool target_works)
     for (size_t i = 0; i < cores->count; i++)
         observations->semihosting_calls +=
             halt_handler_semihosting_calls(cores->core[i].halt_handler);
-    observations->rtt_blocked = target_works && image && !observations->ended &&
+    observations->rtt_blocked = target_works && !cores->rtt && !observations->ended &&
                                 rtt_is_blocked(cores->core[0].target, image);
 }
 

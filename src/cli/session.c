@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/console.h"
 #include "cli/crash_watch.h"
+#include "cli/rtt_log.h"
 #include "cli/target_options.h"
 #include "os/signals.h"
 #include "rtos/async.h"
@@ -14,6 +15,7 @@ struct CliSession {
     gboolean resume;
     gboolean no_verify;
     TargetOptions target;
+    RttLog rtt;
     Session inner;
     Image *image;
     Rom *rom;
@@ -105,6 +107,16 @@ bool cli_session_protect_elves(const CliSession *session, const Outputs *outputs
     return true;
 }
 
+void cli_session_offer_rtt(CliSession *session, Options *options)
+{
+    rtt_log_add_option(&session->rtt, options);
+}
+
+bool cli_session_open_rtt(CliSession *session, Outputs *outputs, GError **error)
+{
+    return rtt_log_open(&session->rtt, &session->inner.config, session->image, outputs, error);
+}
+
 bool cli_session_require_probe(const CliSession *session, const char *purpose, GError **error)
 {
     return (!session->target.gdb && !session->target.qemu) ||
@@ -182,6 +194,8 @@ bool cli_session_attach(CliSession *session, Attachment attachment, GError **err
     config->reset = session->reset;
     config->accepts_stopped = attachment.accepts_stopped;
     config->halts = (HaltHandlerOptions){ console_write, session->resume, command_warn };
+    bool lets_run = !attachment.accepts_stopped && !attachment.ignores_crashes;
+    config->rtt = lets_run ? rtt_log_sink(&session->rtt, config) : (RttSink){ 0 };
 
     stop_catch_signals();
     if (!session_attach(&session->inner, error) ||
@@ -189,7 +203,7 @@ bool cli_session_attach(CliSession *session, Attachment attachment, GError **err
          !cli_session_read_rom(session, session->inner.cores.core[0].target, error)) ||
         (attachment.prepare && !attachment.prepare(attachment.data, error)))
         return false;
-    if (!attachment.accepts_stopped && !attachment.ignores_crashes)
+    if (lets_run)
         session->crash_watch =
             crash_watch_start(&session->inner.cores, session->image, attachment.expectation);
     return session_start(&session->inner, error);
@@ -219,8 +233,10 @@ bool cli_session_close(CliSession *session, GError **error)
     bool is_alive =
         !session->crash_watch || crash_watch_finish(g_steal_pointer(&session->crash_watch),
                                                     &session->firmware_failed, error);
+    bool has_read_rtt = session->inner.cores.rtt;
     bool closed = session_close(&session->inner, error);
     console_settle();
+    closed &= !has_read_rtt || rtt_log_finish(&session->rtt, error);
     show_image_warnings(session);
     return closed && is_alive;
 }

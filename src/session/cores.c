@@ -28,7 +28,7 @@ bool cores_poll(const Cores *cores, GError **error)
     for (size_t i = 0; i < cores->poller_count; i++)
         if (!cores->pollers[i].poll(cores->pollers[i].data, error))
             return false;
-    return true;
+    return !cores->rtt || rtt_reader_poll(cores->rtt, error);
 }
 
 char *cores_numbers(const Cores *cores)
@@ -58,7 +58,7 @@ bool cores_run_towards(const Cores *cores, double time, bool *arrived, GError **
     if (!cores_poll(cores, error))
         return false;
     /* A simulator with a clock of its own serves the firmware's calls itself. */
-    double stage = time;
+    double stage = cores->rtt ? fmin(time, rtt_reader_due(cores->rtt)) : time;
     for (size_t i = 0; i < cores->count && !first->caps.is_simulator; i++)
         stage =
             fmin(stage, cores_now(cores) + halt_handler_poll_interval(cores->core[i].halt_handler));

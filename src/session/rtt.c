@@ -2,50 +2,80 @@
 
 #include <string.h>
 
-#include "elf/symbols.h"
+#include "session/data.h"
 #include "target/memory.h"
 
-enum { MAX_CHANNELS = 16, MODE_MASK = 3, MODE_BLOCK_IF_FULL = 2 };
+enum { MODE_MASK = 3, MODE_BLOCK_IF_FULL = 2, MAX_RING_BYTES = 1 << 24 };
 
-typedef struct {
-    char id[16];
-    uint32_t up_count;
-    uint32_t down_count;
-} ControlBlock;
+static const uint32_t FLAGS_ALWAYS_ZERO = 0xFF000000;
 
-typedef struct {
-    uint32_t name;
-    uint32_t buffer;
-    uint32_t size;
-    uint32_t write;
-    uint32_t read;
-    uint32_t flags;
-} Channel;
-
-static bool fetch(Target *target, uint32_t address, void *object, uint32_t size)
+const Symbol *rtt_find(const Image *image)
 {
-    bool readable;
-    return target_read_bytes(target, address, object, size, &readable, NULL) && readable;
+    const Symbol *symbol = image ? image_find_symbol(image, "_SEGGER_RTT") : NULL;
+    bool is_usable = symbol && symbol->range.address % 4 == 0 &&
+                     !is_device_address(symbol->range.address) &&
+                     symbol->range.size >= offsetof(RttBlock, up) + sizeof(RttChannel);
+    return is_usable ? symbol : NULL;
 }
 
-static bool is_blocked(const Channel *channel)
+Span rtt_block_span(const Symbol *symbol, size_t channels)
 {
-    return (channel->flags & MODE_MASK) == MODE_BLOCK_IF_FULL && channel->size > 0 &&
-           (channel->write + 1) % channel->size == channel->read;
+    size_t size = offsetof(RttBlock, up) + MIN(channels, RTT_MAX_CHANNELS) * sizeof(RttChannel);
+    return (Span){ symbol->range.address, MIN(size, symbol->range.size) / 4 };
+}
+
+const RttChannel *rtt_channel(const RttBlock *block, size_t index)
+{
+    /* The libraries write it last. */
+    static const char id[] = "SEGGER RTT";
+    if (memcmp(block->id, id, sizeof id) != 0 || index >= MIN(block->up_count, RTT_MAX_CHANNELS))
+        return NULL;
+    const RttChannel *channel = &block->up[index];
+    bool is_valid = channel->buffer && channel->size <= MAX_RING_BYTES &&
+                    channel->write < channel->size && channel->read < channel->size &&
+                    !(channel->flags & FLAGS_ALWAYS_ZERO) && !is_device_address(channel->buffer) &&
+                    !is_device_address(channel->buffer + channel->size - 1);
+    return is_valid ? channel : NULL;
+}
+
+bool rtt_blocks(const RttChannel *channel)
+{
+    return (channel->flags & MODE_MASK) == MODE_BLOCK_IF_FULL;
+}
+
+bool rtt_is_named_binary(Target *target, const Image *image, const RttChannel *channel)
+{
+    enum { PREFIX_BYTES = 5 };
+    static const char *const names[] = { "defmt", "SysView", "JScope" };
+    char name[PREFIX_BYTES];
+    if (!channel->name || !data_read(target, image, channel->name, name, sizeof name))
+        return false;
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
+        if (memcmp(name, names[i], sizeof name) == 0)
+            return true;
+    return false;
+}
+
+bool rtt_read_block(Target *target, const Image *image, RttBlock *block)
+{
+    const Symbol *symbol = rtt_find(image);
+    *block = (RttBlock){ 0 };
+    if (!symbol)
+        return false;
+    Span span = rtt_block_span(symbol, RTT_MAX_CHANNELS);
+    bool readable;
+    return target_read_bytes(target, span.address, block, 4 * span.count, &readable, NULL) &&
+           readable;
 }
 
 bool rtt_is_blocked(Target *target, const Image *image)
 {
-    static const char id[] = "SEGGER RTT";
-    const Symbol *symbol = image_find_symbol(image, "_SEGGER_RTT");
-    ControlBlock block;
-    if (!symbol || !fetch(target, symbol->range.address, &block, sizeof block) ||
-        memcmp(block.id, id, sizeof id) != 0)
+    RttBlock block;
+    if (!rtt_read_block(target, image, &block))
         return false;
-    for (uint32_t i = 0; i < MIN(block.up_count, MAX_CHANNELS); i++) {
-        Channel channel;
-        uint32_t address = symbol->range.address + sizeof block + i * sizeof channel;
-        if (fetch(target, address, &channel, sizeof channel) && is_blocked(&channel))
+    for (size_t i = 0; i < RTT_MAX_CHANNELS; i++) {
+        const RttChannel *channel = rtt_channel(&block, i);
+        if (channel && rtt_blocks(channel) && rtt_is_full(channel))
             return true;
     }
     return false;

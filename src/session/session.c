@@ -121,12 +121,15 @@ bool session_start(Session *session, GError **error)
     for (size_t i = 0; i < session->cores.count; i++)
         if (!start_core(&session->config, &session->cores.core[i], error))
             return false;
+    if (session->config.rtt.take)
+        session->cores.rtt = rtt_reader_new(first, session->config.image, session->config.rtt);
     return true;
 }
 
 bool session_close(Session *session, GError **error)
 {
     bool closed = true;
+    rtt_reader_close(g_steal_pointer(&session->cores.rtt));
     while (session->cores.count > 0) {
         g_autoptr(GError) failure = NULL;
         const Core *core = &session->cores.core[--session->cores.count];

@@ -4,11 +4,6 @@
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-static Span covering_span(uint32_t address, uint32_t size)
-{
-    return (Span){ address & ~3u, (uint32_t)(((uint64_t)size + address % 4 + 3) / 4) };
-}
-
 bool target_read_word(Target *target, uint32_t address, uint32_t *word, bool *readable,
                       GError **error)
 {
@@ -21,7 +16,7 @@ bool target_read_bytes(Target *target, uint32_t address, void *bytes, uint32_t s
     *readable = (uint64_t)address + size <= (uint64_t)UINT32_MAX + 1;
     if (size == 0 || !*readable)
         return true;
-    Span span = covering_span(address, size);
+    Span span = span_covering(address, size);
     g_autofree uint32_t *words = g_new(uint32_t, span.count);
     if (!target->ops->read(target, span, words, readable, error))
         return false;
@@ -58,7 +53,7 @@ bool target_write_bytes(Target *target, uint32_t address, const void *bytes, uin
 {
     if (size == 0)
         return true;
-    Span span = covering_span(address, size);
+    Span span = span_covering(address, size);
     g_autofree uint32_t *words = g_new(uint32_t, span.count);
     bool readable;
     if (!target->ops->read(target, span, words, &readable, error))

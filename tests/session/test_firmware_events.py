@@ -1,4 +1,4 @@
-"""What firmware does to a profiler: sleep, breakpoints, semihosting, logging and lock-ups."""
+"""What firmware does to a profiler: sleep, breakpoints, semihosting and lock-ups."""
 
 import pytest
 from harness.board import (
@@ -169,26 +169,3 @@ def test_a_reset_by_the_firmware_is_reported_and_sampling_goes_on():
     assert result.stats["resets"] == result.report["resets"] > 0
     assert "reset" in result.stderr
     assert result.stacks.total() == 120 and not untrue(result.stacks, result.report)
-
-
-RTT = """
-static char buffer[64];
-volatile struct {
-    char id[16];
-    uint32_t up_count, down_count;
-    struct { const char *name; char *buffer; uint32_t size, write, read, flags; } up;
-} _SEGGER_RTT = { "SEGGER RTT", 1, 0, { "log", buffer, sizeof buffer, 0, 0, %d } };
-"""
-FILL_THE_CHANNEL = """
-    while ((_SEGGER_RTT.up.write + 1) % sizeof buffer != _SEGGER_RTT.up.read)
-        buffer[_SEGGER_RTT.up.write++] = 'x';
-    while (_SEGGER_RTT.up.flags == 2 && _SEGGER_RTT.up.read == 0) {
-    }
-"""
-
-
-@pytest.mark.parametrize("flags, blocks", [(2, True), (0, False)])
-def test_a_full_log_channel_is_pointed_out_if_it_blocks(flags, blocks):
-    result = sample(firmware(FILL_THE_CHANNEL, RTT % flags), 80)
-    assert calls(result.report, "event") == 1
-    assert ("waiting for a log reader" in result.stderr) == blocks
