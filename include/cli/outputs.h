@@ -20,6 +20,9 @@ Outputs *outputs_new(Options *options, FormatSet allowed, Format default_format)
 void outputs_free(Outputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Outputs, outputs_free)
 
+/* Before opening: replaces the default format, if there is one. */
+void outputs_prefer(Outputs *outputs, Format format);
+
 /* After parsing and before the work: checks the options and claims the files. */
 bool outputs_open(Outputs *outputs, GError **error);
 

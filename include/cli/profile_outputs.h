@@ -1,6 +1,6 @@
-/* Everything that a command writes about a profile: -o, --format, --no-inline, --lines, --save
- * and --stats. In order: new, parse the options, open, touch the target, add samples, write. If
- * the run never starts, leave out the last step, and existing files stay as they were. */
+/* Everything that a command writes about a profile: -o, --format, how much detail, --save and
+ * --stats. In order: new, parse the options, open, touch the target, add samples, write. If the
+ * run never starts, leave out the last step, and existing files stay as they were. */
 #pragma once
 
 #include "cli/outputs.h"
@@ -23,11 +23,8 @@ bool profile_outputs_defer_recording(ProfileOutputs *outputs, GError **error);
 /* Borrows the files, for outputs_include() and outputs_protect_input(). */
 Outputs *profile_outputs_files(ProfileOutputs *outputs);
 
-/* False after --no-inline. */
-bool profile_outputs_show_inlines(const ProfileOutputs *outputs);
-
-/* What --no-inline and --lines ask of a table. */
-TableStyle profile_outputs_table_style(const ProfileOutputs *outputs);
+/* Once open: what the options ask of a table in `format`. */
+TableStyle profile_outputs_table_style(const ProfileOutputs *outputs, Format format);
 
 /* Leaves `formats` to a writer of the command's own. */
 void profile_outputs_override(ProfileOutputs *outputs, FormatSet formats, OutputWriter writer,

@@ -1,7 +1,8 @@
 /* A trace as a table: each function's calls and cycles. */
 #pragma once
 
-#include "output/table.h"
+#include "output/profile_table.h"
 #include "profile/calls.h"
 
-Table *call_table_new(const Profile *profile, Calls *calls, bool inlines);
+/* No row is trimmed, since a count of calls matters however little they cost. */
+Table *call_table_new(const Profile *profile, Calls *calls, TableStyle style);

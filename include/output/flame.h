@@ -13,6 +13,9 @@ typedef struct {
     double strong_change; /* gets the full colour */
     const char *title;
     const char *subtitle;
+    /* How far chance may have moved the sum of these stacks' costs. No less gets a colour. */
+    double (*margin)(const void *data, const StackId *stacks, size_t count);
+    const void *data;
 } FlameChange;
 
 /* A frame's width is the mean of both costs, so that new and vanished code both show. */

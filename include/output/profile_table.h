@@ -2,13 +2,20 @@
 #pragma once
 
 #include "output/table.h"
-#include "profile/profile.h"
+#include "profile/view.h"
 
 typedef struct {
     bool inlines;
+    bool fold_helpers; /* as in Detail */
     bool lines;
     bool by_total;   /* sort by the total share, not by the self share */
-    size_t max_rows; /* of functions and of lines; 0 for all */
+    bool trim;       /* a long table of functions or lines leaves out those that hardly matter */
+    size_t max_rows; /* 0 for no limit */
 } TableStyle;
+
+static inline Detail table_style_detail(TableStyle style)
+{
+    return (Detail){ .inlines = style.inlines, .fold_helpers = style.fold_helpers };
+}
 
 Table *profile_table_new(const Profile *profile, TableStyle style);

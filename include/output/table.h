@@ -9,6 +9,7 @@
 
 #include "output/display.h"
 #include "output/format.h"
+#include "output/labels.h"
 
 typedef enum { ALIGN_LEFT, ALIGN_RIGHT } Alignment;
 
@@ -27,7 +28,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 
 /* Each of these fills the next cell: left to right, then on to a new row. */
 void table_text(Table *table, const char *text); /* NULL is "-", and null in JSON */
-void table_name(Table *table, const char *name); /* a function's: brief, but whole in JSON */
+void table_name(Table *table, const Labels *labels, const char *name); /* whole in JSON */
 void table_integer(Table *table, int64_t value);
 void table_percent(Table *table, double percent);
 /* A cell that is `value` in JSON (the table takes the reference) and the rest for people. */
@@ -39,6 +40,9 @@ void table_tone(Table *table, Tone tone);
 /* A line above or below the rows. JSON has the latter as "notes". */
 void table_caption(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void table_note(Table *table, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* If `count` is not 0, a note that so many rows are missing, with `percent` of the weight. */
+void table_note_left_out(Table *table, size_t count, double percent);
 
 /* One more key of the JSON object. The table takes the reference. */
 void table_set(Table *table, const char *key, json_t *value);

@@ -1,7 +1,7 @@
 /* The writers that the table of formats names. The caller checks the stream for errors. */
 #pragma once
 
-#include "output/format.h"
+#include "output/profile_table.h"
 #include "profile/timeline.h"
 
 struct WriteRequest {
@@ -9,7 +9,7 @@ struct WriteRequest {
     const Profile *profile;
     Timeline *timeline; /* the profile's samples in order, if the format needs them */
     bool inlines;
-    bool lines;
+    TableStyle style; /* for what people read, a flame graph too */
 };
 
 void flame_write(const WriteRequest *request, FILE *stream);

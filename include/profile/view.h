@@ -8,8 +8,12 @@ typedef struct {
     bool inline_marks;                 /* and are still marked as inlined */
     bool lines;                        /* frames keep their file and line */
     bool root_interrupts;              /* a handler loses the code that it interrupted */
+    bool fold_helpers;                 /* inlined helpers and closures count as their caller */
     char *(*rename)(const char *name); /* returns a new string; NULL keeps the names */
 } Detail;
+
+/* False if the frame's time goes to its caller wherever it is. */
+bool view_keeps(const ProfileFrame *frame, Detail detail);
 
 /* A new profile with the run and the weights of `source`. */
 Profile *view_new(const Profile *source, Detail detail);

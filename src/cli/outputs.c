@@ -143,6 +143,12 @@ static bool open_one(Outputs *outputs, const char *path, GError **error)
     return claim(outputs, path, format, error) != NULL;
 }
 
+void outputs_prefer(Outputs *outputs, Format format)
+{
+    if (outputs->default_format != FORMAT_NONE)
+        outputs->default_format = format;
+}
+
 bool outputs_open(Outputs *outputs, GError **error)
 {
     if (!outputs->paths)

@@ -8,7 +8,10 @@
 struct ProfileOutputs {
     Outputs *files;
     gboolean no_inline;
+    gboolean all_frames;
     gboolean lines;
+    char *top;
+    size_t max_rows;
     char *recording_path;
     char *stats_path;
 
@@ -31,6 +34,10 @@ ProfileOutputs *profile_outputs_new(Options *options, FormatSet allowed, Format 
     const GOptionEntry entries[] = {
         { "no-inline", 0, 0, G_OPTION_ARG_NONE, &outputs->no_inline,
           "Count inlined functions as part of their callers", NULL },
+        { "all-frames", 0, 0, G_OPTION_ARG_NONE, &outputs->all_frames,
+          "Also show the standard library's inlined helpers in tables and flame graphs", NULL },
+        { "top", 0, 0, G_OPTION_ARG_STRING, &outputs->top,
+          "Only the first N rows of a table, or `all` (default: those that matter)", "N" },
         { "lines", 0, 0, G_OPTION_ARG_NONE, &outputs->lines, "Add the hot source lines to a table",
           NULL },
         { "save", 0, 0, G_OPTION_ARG_FILENAME, &outputs->recording_path,
@@ -68,10 +75,25 @@ static FILE *begin_recording(void *data)
     return outputs->deferred ? outputs->deferred : output_file_begin_log(outputs->recording);
 }
 
+static bool parse_top(ProfileOutputs *outputs, GError **error)
+{
+    guint64 rows = 0;
+    if (!outputs->top)
+        return true;
+    if (!g_str_equal(outputs->top, "all") &&
+        !g_ascii_string_to_unsigned(outputs->top, 10, 1, G_MAXUINT32, &rows, NULL))
+        return fail(error, FAILURE_INPUT,
+                    "--top cannot be '%s'\nhint: give a number of rows from 1 up, or `all`",
+                    outputs->top);
+    outputs->max_rows = rows;
+    outputs_prefer(outputs->files, FORMAT_TABLE);
+    return true;
+}
+
 bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **error)
 {
     outputs->profile = profile;
-    if (!outputs_open(outputs->files, error) ||
+    if (!parse_top(outputs, error) || !outputs_open(outputs->files, error) ||
         !claim_if_named(outputs, outputs->recording_path, &outputs->recording, error) ||
         !claim_if_named(outputs, outputs->stats_path, &outputs->stats, error))
         return false;
@@ -94,11 +116,6 @@ Outputs *profile_outputs_files(ProfileOutputs *outputs)
     return outputs->files;
 }
 
-bool profile_outputs_show_inlines(const ProfileOutputs *outputs)
-{
-    return !outputs->no_inline;
-}
-
 void profile_outputs_override(ProfileOutputs *outputs, FormatSet formats, OutputWriter writer,
                               void *data)
 {
@@ -107,16 +124,21 @@ void profile_outputs_override(ProfileOutputs *outputs, FormatSet formats, Output
     outputs->override_data = data;
 }
 
-TableStyle profile_outputs_table_style(const ProfileOutputs *outputs)
+TableStyle profile_outputs_table_style(const ProfileOutputs *outputs, Format format)
 {
-    return (TableStyle){ .inlines = !outputs->no_inline, .lines = outputs->lines };
+    bool for_people = format != FORMAT_JSON;
+    return (TableStyle){ .inlines = !outputs->no_inline,
+                         .fold_helpers = for_people && !outputs->all_frames,
+                         .lines = outputs->lines,
+                         .trim = for_people && !outputs->top,
+                         .max_rows = outputs->max_rows };
 }
 
 static void write_format(Format format, FILE *stream, void *data)
 {
     const ProfileOutputs *outputs = data;
     WriteRequest request = { format, outputs->profile, outputs->timeline, !outputs->no_inline,
-                             outputs->lines };
+                             profile_outputs_table_style(outputs, format) };
     if (outputs->overridden & FORMAT_BIT(format))
         outputs->override(format, stream, outputs->override_data);
     else

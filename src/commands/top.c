@@ -80,11 +80,11 @@ static char *render(const LiveTable *live, unsigned free_rows)
     const Profile *profile = live->paused ? live->paused : recent;
     size_t room = MAX(screen_size(live->screen).rows, free_rows) - free_rows;
     TableStyle style = live->style;
-    style.max_rows = MAX(room, MIN_ROWS);
+    style.max_rows = MIN(style.max_rows ? style.max_rows : SIZE_MAX, MAX(room, MIN_ROWS));
     for (;;) {
         g_autofree char *text = render_rows(profile, style);
         size_t lines = count_lines(text);
-        if (lines <= room || style.max_rows == MIN_ROWS)
+        if (lines <= room || style.max_rows <= MIN_ROWS)
             return g_steal_pointer(&text);
         style.max_rows -= MIN((lines - room + 1) / 2, style.max_rows - MIN_ROWS);
     }
@@ -186,9 +186,9 @@ static bool run_top(int argc, char **argv, GError **error)
         !sampling_begin(sampling, profile, outputs, error))
         return false;
 
-    bool sampled = on_screen
-                       ? sample_live(sampling, profile, profile_outputs_table_style(outputs), error)
-                       : sample_without_table(sampling, error);
+    TableStyle style = profile_outputs_table_style(outputs, FORMAT_TABLE);
+    bool sampled = on_screen ? sample_live(sampling, profile, style, error)
+                             : sample_without_table(sampling, error);
     return sampling_report(sampling, error) && sampled;
 }
 

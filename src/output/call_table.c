@@ -32,8 +32,8 @@ static void add_number(Table *table, double value)
                isnan(value) ? "-" : number_grouped(round(value)).text);
 }
 
-static void add_row(Table *table, const char *name, const Tally *tally, const CallCounts *counts,
-                    double weight)
+static void add_row(Table *table, const Labels *labels, const char *name, const Tally *tally,
+                    const CallCounts *counts, double weight)
 {
     bool is_timed = counts->timed > 0;
     table_percent(table, 100 * tally->self / fmax(weight, 1));
@@ -45,26 +45,49 @@ static void add_row(Table *table, const char *name, const Tally *tally, const Ca
     add_number(table, is_timed ? (double)counts->min : NAN);
     add_number(table, is_timed ? (double)counts->sum / (double)counts->timed : NAN);
     add_number(table, is_timed ? (double)counts->max : NAN);
-    table_name(table, name);
+    table_name(table, labels, name);
 }
 
-Table *call_table_new(const Profile *profile, Calls *calls, bool inlines)
+/* Adds the functions that took less than a tick, or whose time has gone to their callers. */
+static void add_untimed(GArray *tallies, const Profile *profile, Calls *calls, Detail detail)
 {
-    g_autoptr(Profile) view = view_new(profile, (Detail){ .inlines = inlines });
+    g_autoptr(GHashTable) missing = g_hash_table_new(g_str_hash, g_str_equal);
+    /* Functions that --no-inline merges keep their counts of calls, but helpers go. */
+    detail.inlines = true;
+    for (FrameId id = 0; id < profile_frame_count(profile); id++) {
+        const ProfileFrame *frame = profile_frame(profile, id);
+        if (view_keeps(frame, detail))
+            g_hash_table_insert(missing, (void *)(uintptr_t)frame->name, (void *)(uintptr_t)frame);
+    }
+    for (guint i = 0; i < tallies->len; i++)
+        g_hash_table_remove(missing, g_array_index(tallies, Tally, i).frame->name);
+    g_autoptr(GList) names = calls_names(calls);
+    for (const GList *name = names; name; name = name->next) {
+        Tally tally = { .frame = g_hash_table_lookup(missing, name->data) };
+        if (tally.frame)
+            g_array_append_val(tallies, tally);
+    }
+}
+
+Table *call_table_new(const Profile *profile, Calls *calls, TableStyle style)
+{
+    g_autoptr(Profile) view = view_new(profile, table_style_detail(style));
     g_autoptr(GArray) tallies = tally_functions(view);
-    g_autoptr(GHashTable) shown = g_hash_table_new(g_str_hash, g_str_equal);
+    add_untimed(tallies, profile, calls, table_style_detail(style));
+    g_autoptr(Labels) labels =
+        labels_new(profile, (Detail){ .inlines = true, .fold_helpers = style.fold_helpers });
     Table *table = begin_table(profile_run(profile));
+    size_t rows = style.max_rows ? MIN(style.max_rows, tallies->len) : tallies->len;
+    double weight = profile_weight(profile), left_out = 0;
     for (guint i = 0; i < tallies->len; i++) {
         const Tally *tally = &g_array_index(tallies, Tally, i);
         const char *name = tally->frame->name;
-        g_hash_table_add(shown, (void *)(uintptr_t)name);
-        add_row(table, name, tally, calls_of(calls, name), profile_weight(profile));
+        if (i < rows)
+            add_row(table, labels, name, tally, calls_of(calls, name), weight);
+        else
+            left_out += tally->self;
     }
-    /* Those that took less than a tick, or whose time has gone to their callers. */
-    g_autoptr(GList) names = calls_names(calls);
-    for (const GList *name = names; name; name = name->next)
-        if (!g_hash_table_contains(shown, name->data))
-            add_row(table, name->data, &(Tally){ 0 }, calls_of(calls, name->data), 0);
+    table_note_left_out(table, tallies->len - rows, 100 * left_out / fmax(weight, 1));
 
     g_autofree char *title = summary_title(profile_run(profile));
     g_autofree char *summary = summary_line(profile);

@@ -5,20 +5,23 @@
 
 #include "os/host.h"
 #include "output/display.h"
+#include "output/flame_layout.h"
+#include "output/labels.h"
 #include "output/number.h"
 #include "output/summary.h"
 #include "output/writers.h"
-#include "profile/view.h"
 
 HOST_EMBED_TEXT(flame_script, "src/output/flame.js");
 
 /* In pixels. The script stretches the width to the window's. */
-enum { WIDTH = 1200, MARGIN = 12, HEADER = 64, FOOTER = 36, ROW = 20, LABEL_PADDING = 4 };
+enum { WIDTH = 1200, MARGIN = 12, HEADER = 84, FOOTER = 36, ROW = 20, LABEL_PADDING = 4 };
+enum { LEGEND_Y = 58, SWATCH = 12 };
 static const double CHARACTER_WIDTH = 7.3;
 
-/* Boxes are left out below this part of the whole, or to keep a browser quick. */
-static const double MIN_BOX_SHARE = 1e-5;
-enum { MAX_BOXES = 20000 };
+enum { MIN_LABEL_COLUMNS = 4 };
+
+/* The part of the width that idle time gets while it is folded. */
+static const double FOLD_WIDTH = 0.12;
 
 static const char STYLE[] = "text { font: 12px 'DejaVu Sans Mono', Menlo, Consolas, monospace; "
                             "fill: #1f2328; white-space: pre }\n"
@@ -32,174 +35,167 @@ static const char STYLE[] = "text { font: 12px 'DejaVu Sans Mono', Menlo, Consol
                             ".match rect { fill: #5ee08b }\n"
                             ".hidden { display: none }\n";
 
-/* A frame with all that it calls. Without a change, `before` and `after` are equal. */
-typedef struct {
-    const ProfileFrame *frame;
-    size_t level;
-    double start;
-    double before;
-    double after;
-    bool in_handler;
-    bool idle;
-} Box;
-
-static const ProfileFrame EVERYTHING = { .name = "all", .role = ROLE_CORE };
-
-static double width_of(const Box *box)
-{
-    return (box->before + box->after) / 2;
-}
-
-static size_t shared_depth(const ProfileStack *a, const ProfileStack *b)
-{
-    size_t depth = 0;
-    while (depth < a->depth && depth < b->depth && a->frames[depth] == b->frames[depth])
-        depth++;
-    return depth;
-}
-
-static int compare_stacks(gconstpointer left, gconstpointer right, gpointer data)
-{
-    const Profile *profile = ((const FlameChange *)data)->stacks;
-    const ProfileStack *a = profile_stack(profile, *(const StackId *)left);
-    const ProfileStack *b = profile_stack(profile, *(const StackId *)right);
-    size_t depth = shared_depth(a, b);
-    if (depth == a->depth || depth == b->depth)
-        return (a->depth < b->depth) - (a->depth > b->depth);
-    return strcmp(profile_frame(profile, a->frames[depth])->name,
-                  profile_frame(profile, b->frames[depth])->name);
-}
-
-static GArray *sorted_stacks(FlameChange graph)
-{
-    GArray *ids = g_array_new(FALSE, FALSE, sizeof(StackId));
-    for (StackId id = 0; id < profile_stack_count(graph.stacks); id++)
-        g_array_append_val(ids, id);
-    g_array_sort_with_data(ids, compare_stacks, &graph);
-    return ids;
-}
-
-static Box *box_at(const GArray *boxes, size_t index)
-{
-    return &g_array_index(boxes, Box, index);
-}
-
-static void open_box(GArray *open, const ProfileFrame *frame)
-{
-    const Box *parent = box_at(open, open->len - 1);
-    bool interrupt = frame->role == ROLE_INTERRUPT;
-    Box box = {
-        .frame = frame,
-        .level = open->len,
-        .start = width_of(box_at(open, 0)),
-        .in_handler = parent->in_handler || interrupt,
-        .idle = (parent->idle && !interrupt) || frame->idle || frame->role == ROLE_SLEEP,
-    };
-    g_array_append_val(open, box);
-}
-
-static void close_boxes(GArray *open, size_t kept, double min_width, GArray *closed)
-{
-    for (size_t i = open->len; i-- > kept;)
-        if (width_of(box_at(open, i)) > min_width)
-            g_array_append_val(closed, *box_at(open, i));
-    g_array_set_size(open, kept);
-}
-
-/* A caller comes before its callees. */
-static int compare_widths(gconstpointer left, gconstpointer right)
-{
-    const Box *a = left, *b = right;
-    if (width_of(a) != width_of(b))
-        return width_of(a) > width_of(b) ? -1 : 1;
-    return (a->level > b->level) - (a->level < b->level);
-}
-
-/* Sweeps the sorted stacks from left to right. Returns the boxes widest first, and so the root. */
-static GArray *lay_out(const FlameChange *graph)
-{
-    g_autoptr(GArray) ids = sorted_stacks(*graph);
-    double min_width = 0;
-    for (StackId id = 0; id < ids->len; id++)
-        min_width += (graph->before[id] + graph->after[id]) / 2 * MIN_BOX_SHARE;
-
-    GArray *closed = g_array_new(FALSE, FALSE, sizeof(Box));
-    g_autoptr(GArray) open = g_array_new(FALSE, FALSE, sizeof(Box));
-    g_array_append_vals(open, &(Box){ .frame = &EVERYTHING }, 1);
-    const ProfileStack *previous = &(ProfileStack){ 0 };
-    for (guint i = 0; i < ids->len; i++) {
-        StackId id = g_array_index(ids, StackId, i);
-        const ProfileStack *stack = profile_stack(graph->stacks, id);
-        close_boxes(open, 1 + shared_depth(previous, stack), min_width, closed);
-        while (open->len <= stack->depth)
-            open_box(open, profile_frame(graph->stacks, stack->frames[open->len - 1]));
-        for (guint level = 0; level < open->len; level++) {
-            box_at(open, level)->before += graph->before[id];
-            box_at(open, level)->after += graph->after[id];
-        }
-        previous = stack;
-    }
-    close_boxes(open, 0, min_width, closed);
-    g_array_sort(closed, compare_widths);
-    return g_array_set_size(closed, MIN(closed->len, MAX_BOXES));
-}
-
 typedef struct {
     double red, green, blue;
 } Colour;
 
-static Colour blend(Colour from, Colour to, double part)
+typedef enum {
+    KIND_USER,
+    KIND_HANDLER,
+    KIND_LIBRARY,
+    KIND_IDLE,
+    KIND_WAITING,
+    KIND_READY,
+    KIND_MARKER,
+    KIND_ROSE,
+    KIND_FELL,
+    KIND_UNCHANGED,
+    KIND_COUNT
+} Kind;
+
+/* A box's colour lies between the two of its kind. */
+static const struct {
+    const char *legend;
+    Colour from, to;
+} KINDS[KIND_COUNT] = {
+    [KIND_USER] = { "your code", { 248, 140, 96 }, { 253, 190, 104 } },
+    [KIND_HANDLER] = { "your handlers", { 190, 160, 240 }, { 226, 190, 240 } },
+    [KIND_LIBRARY] = { "libraries", { 206, 202, 166 }, { 226, 222, 192 } },
+    [KIND_IDLE] = { "idle", { 196, 222, 240 }, { 196, 222, 240 } },
+    [KIND_WAITING] = { "waiting", { 150, 184, 232 }, { 150, 184, 232 } },
+    [KIND_READY] = { "ready", { 164, 216, 168 }, { 164, 216, 168 } },
+    [KIND_MARKER] = { NULL, { 226, 228, 232 }, { 226, 228, 232 } },
+    [KIND_ROSE] = { "rose", { 240, 196, 192 }, { 250, 104, 92 } },
+    [KIND_FELL] = { "fell", { 188, 210, 238 }, { 92, 160, 250 } },
+    [KIND_UNCHANGED] = { "within the margin", { 226, 228, 232 }, { 226, 228, 232 } },
+};
+
+typedef struct {
+    const FlameChange *change; /* NULL for one profile */
+    const char *title;
+    const char *subtitle;
+    const Run *run;
+    const Labels *labels;
+    const FlameLayout *layout;
+    double folded_share; /* of the idle time; 0 if that is not folded */
+} Graph;
+
+static const Box *box_at(const Graph *graph, size_t index)
 {
-    return (Colour){ from.red + (to.red - from.red) * part,
-                     from.green + (to.green - from.green) * part,
-                     from.blue + (to.blue - from.blue) * part };
+    return &g_array_index(graph->layout->boxes, Box, index);
 }
 
-static const Colour NEUTRAL = { 226, 228, 232 };
-
-/* A function has the same shade in every graph. */
-static Colour colour_of_kind(const Box *box)
+static double share_of(const Graph *graph, double weight)
 {
-    double shade = (g_str_hash(box->frame->name) * 0x9E3779B1u >> 24) / 255.0;
+    return weight > 0 ? weight / box_width(box_at(graph, 0)) : 0;
+}
+
+/* From 0 at the left edge to 1 at the right. The script has the inverse. */
+static double place(const Graph *graph, double weight)
+{
+    double share = share_of(graph, weight), busy = 1 - graph->folded_share;
+    if (graph->folded_share == 0)
+        return share;
+    return share <= busy ? share / busy * (1 - FOLD_WIDTH)
+                         : 1 - (1 - share) / graph->folded_share * FOLD_WIDTH;
+}
+
+static double margin_of(const Graph *graph, const Box *box)
+{
+    return graph->change->margin(graph->change->data, box->stacks, box->stack_count);
+}
+
+static Kind kind_of_change(const Graph *graph, const Box *box)
+{
+    static const double ROUNDING = 1e-9;
+    double rise = box->after - box->before;
+    return fabs(rise) <= margin_of(graph, box) + ROUNDING ? KIND_UNCHANGED
+           : rise > 0                                     ? KIND_ROSE
+                                                          : KIND_FELL;
+}
+
+static Kind kind_of(const Graph *graph, const Box *box)
+{
+    if (graph->change)
+        return kind_of_change(graph, box);
     if (box->idle)
-        return (Colour){ 196, 222, 240 };
+        return KIND_IDLE;
     if (box->frame->role == ROLE_WAITING)
-        return (Colour){ 150, 184, 232 };
+        return KIND_WAITING;
     if (box->frame->role == ROLE_READY)
-        return (Colour){ 164, 216, 168 };
+        return KIND_READY;
     if (box->frame->role != ROLE_FUNCTION)
-        return NEUTRAL;
-    if (box->in_handler)
-        return blend((Colour){ 190, 160, 240 }, (Colour){ 226, 190, 240 }, shade);
-    return blend((Colour){ 248, 140, 96 }, (Colour){ 254, 216, 110 }, shade);
+        return KIND_MARKER;
+    if (labels_is_library(graph->labels, box->frame->name))
+        return KIND_LIBRARY;
+    return box->in_handler ? KIND_HANDLER : KIND_USER;
 }
 
-static Colour colour_of_change(const Box *box, double strong_change)
+/* Without a change, a function has the same shade in every graph. */
+static double shade_of(const Graph *graph, const Box *box)
 {
-    double change = box->after - box->before;
-    Colour strong = change > 0 ? (Colour){ 250, 104, 92 } : (Colour){ 92, 160, 250 };
-    return blend(NEUTRAL, strong, fmin(fabs(change) / strong_change, 1));
+    if (graph->change)
+        return fmin(fabs(box->after - box->before) / graph->change->strong_change, 1);
+    return (g_str_hash(box->frame->name) * 0x9E3779B1u >> 24) / 255.0;
+}
+
+/* As 0xRRGGBB. */
+static unsigned colour_of(Kind kind, double shade)
+{
+    Colour from = KINDS[kind].from, to = KINDS[kind].to;
+    return (unsigned)(from.red + (to.red - from.red) * shade) << 16 |
+           (unsigned)(from.green + (to.green - from.green) * shade) << 8 |
+           (unsigned)(from.blue + (to.blue - from.blue) * shade);
 }
 
 /* The script finds the end of the name at the last " (". */
-static char *describe(const FlameChange *graph, const Box *box, double whole)
+static char *describe(const Graph *graph, const Box *box)
 {
-    if (graph->before == graph->after)
-        return g_strdup_printf(
-            "%s (%s %s, %.2f%%)", box->frame->name, number_grouped(box->after).text,
-            run_weight_name(profile_run(graph->stacks)), 100 * box->after / whole);
-    return g_strdup_printf("%s (%.2f%% \u2192 %.2f%% of the base total, %+.2f points)",
-                           box->frame->name, box->before, box->after, box->after - box->before);
+    if (!graph->change)
+        return g_strdup_printf("%s (%s %s, %.2f%%)", box->frame->name,
+                               number_grouped(box->after).text, run_weight_name(graph->run),
+                               100 * share_of(graph, box->after));
+    return g_strdup_printf("%s (%.2f%% \u2192 %.2f%% of the base total, %+.2f points \u00b1%.2f)",
+                           box->frame->name, box->before, box->after, box->after - box->before,
+                           margin_of(graph, box));
 }
 
-static char *fit_label(const char *name, double pixels)
+/* What follows a label where there is room. */
+static char *figure_of(const Graph *graph, const Box *box, Kind kind)
 {
-    double room = (pixels - 2 * LABEL_PADDING) / CHARACTER_WIDTH;
-    if (room < 3)
+    if (box->level == 0 && !graph->change)
         return g_strdup("");
-    if (columns_of(name) <= (size_t)room)
-        return g_strdup(name);
-    g_autofree char *start = g_strndup(name, columns_fit(name, (size_t)room - 1));
+    if (!graph->change)
+        return g_strdup_printf(" %.1f%%", 100 * share_of(graph, box->after));
+    return kind == KIND_UNCHANGED ? g_strdup("")
+                                  : g_strdup_printf(" %+.1f", box->after - box->before);
+}
+
+/* What is left of a label without its scopes, or without all but its last word. */
+static const char *useful_end(const char *label)
+{
+    const char *end = label;
+    for (const char *at = label; *at && *at != '(' && !g_str_has_prefix(at, "::{"); at++) {
+        if (g_str_has_prefix(at, "::"))
+            end = at + strlen("::");
+        else if (*at == ' ')
+            end = at + 1;
+    }
+    return *end ? end : label;
+}
+
+/* The script does the same for other widths. */
+static char *fit_label(const char *label, const char *figure, double pixels)
+{
+    size_t room = (size_t)fmax((pixels - 2 * LABEL_PADDING) / CHARACTER_WIDTH, 0);
+    const char *end = useful_end(label);
+    if (columns_of(label) <= room)
+        return g_strconcat(label, columns_of(label) + strlen(figure) <= room ? figure : "", NULL);
+    if (columns_of(end) < room)
+        return g_strconcat("\u2026", end, NULL);
+    if (room < MIN_LABEL_COLUMNS)
+        return g_strdup("");
+    g_autofree char *start = g_strndup(end, columns_fit(end, room - 1));
     return g_strconcat(start, "\u2026", NULL);
 }
 
@@ -213,35 +209,47 @@ G_GNUC_PRINTF(2, 3) static void write_markup(FILE *stream, const char *format, .
     fputs(markup, stream);
 }
 
-static void write_box(const FlameChange *graph, const Box *box, double whole, size_t rows,
-                      FILE *stream)
+static void write_box(const Graph *graph, const Box *box, Kind kind, FILE *stream)
 {
-    double x = box->start / whole, width = width_of(box) / whole;
-    size_t y = (rows - 1 - box->level) * ROW;
-    Colour fill = graph->before == graph->after ? colour_of_kind(box)
-                                                : colour_of_change(box, graph->strong_change);
-    g_autofree char *tooltip = describe(graph, box, whole);
-    g_autofree char *brief = brief_name(box->frame->name);
-    g_autofree char *label = fit_label(brief, width * (WIDTH - 2 * MARGIN));
-    write_markup(stream, "<g class='frame'");
-    if (!g_str_equal(brief, box->frame->name))
-        write_markup(stream, " data-brief='%s'", brief);
+    double x = place(graph, box->start), width = place(graph, box->start + box_width(box)) - x;
+    size_t y = (graph->layout->rows - 1 - box->level) * ROW;
+    const char *label = labels_get(graph->labels, box->frame->name);
+    g_autofree char *tooltip = describe(graph, box);
+    g_autofree char *figure = figure_of(graph, box, kind);
+    g_autofree char *text = fit_label(label, figure, width * (WIDTH - 2 * MARGIN));
+    write_markup(stream, "<g class='frame%s' data-label='%s' data-end='%s' data-figure='%s'>",
+                 !box->in_fold     ? ""
+                 : box->level == 1 ? " fold"
+                                   : " folded hidden",
+                 label, useful_end(label), figure);
     write_markup(stream,
-                 "><title>%s</title>"
-                 "<rect x='%.6f%%' y='%zu' width='%.6f%%' height='%d' rx='2' fill='#%02x%02x%02x'/>"
+                 "<title>%s</title>"
+                 "<rect x='%.6f%%' y='%zu' width='%.6f%%' height='%d' rx='2' fill='#%06x'/>"
                  "<text x='%.3f%%' dx='%d' y='%zu'>%s</text></g>\n",
-                 tooltip, 100 * x, y, 100 * width, ROW - 1, (int)fill.red, (int)fill.green,
-                 (int)fill.blue, 100 * x, LABEL_PADDING, y + ROW - 6, label);
+                 tooltip, 100 * x, y, 100 * width, ROW - 1, colour_of(kind, shade_of(graph, box)),
+                 100 * x, LABEL_PADDING, y + ROW - 6, text);
 }
 
-void flame_write_change(const FlameChange *change, FILE *stream)
+static void write_legend(const bool *used, FILE *stream)
 {
-    g_autoptr(GArray) boxes = lay_out(change);
-    size_t rows = 0;
-    for (guint i = 0; i < boxes->len; i++)
-        rows = MAX(rows, box_at(boxes, i)->level + 1);
-    size_t height = HEADER + rows * ROW + FOOTER;
+    double x = MARGIN;
+    fputs("<g id='legend'>", stream);
+    for (Kind kind = 0; kind < KIND_COUNT; kind++) {
+        if (!used[kind] || !KINDS[kind].legend)
+            continue;
+        fprintf(stream,
+                "<rect x='%.0f' y='%d' width='%d' height='%d' rx='2' fill='#%06x'/>"
+                "<text x='%.0f' y='%d'>%s</text>",
+                x, LEGEND_Y, SWATCH, SWATCH, colour_of(kind, 0.5), x + SWATCH + LABEL_PADDING,
+                LEGEND_Y + SWATCH - 2, KINDS[kind].legend);
+        x += 3 * SWATCH + (double)strlen(KINDS[kind].legend) * CHARACTER_WIDTH;
+    }
+    fputs("</g>\n", stream);
+}
 
+static void write_graph(const Graph *graph, FILE *stream)
+{
+    size_t height = HEADER + graph->layout->rows * ROW + FOOTER;
     write_markup(
         stream,
         "<?xml version='1.0' encoding='UTF-8'?>\n"
@@ -253,22 +261,75 @@ void flame_write_change(const FlameChange *change, FILE *stream)
                  "<text id='title' x='%d' y='26'>%s</text>\n"
                  "<text id='subtitle' x='%d' y='47'>%s</text>\n"
                  "<text id='details' x='%d' y='%zu'/>\n"
-                 "<svg id='frames' x='%d' y='%d' width='%d'>\n",
-                 MARGIN, change->title, MARGIN, change->subtitle, MARGIN, height - MARGIN, MARGIN,
-                 HEADER, WIDTH - 2 * MARGIN);
-    for (guint i = 0; i < boxes->len; i++)
-        write_box(change, box_at(boxes, i), width_of(box_at(boxes, 0)), rows, stream);
-    fprintf(stream, "</svg>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+                 "<svg id='frames' x='%d' y='%d' width='%d' data-idle='%.9f'>\n",
+                 MARGIN, graph->title, MARGIN, graph->subtitle, MARGIN, height - MARGIN, MARGIN,
+                 HEADER, WIDTH - 2 * MARGIN, 100 * graph->folded_share);
+    bool used[KIND_COUNT] = { 0 };
+    for (guint i = 0; i < graph->layout->boxes->len; i++) {
+        Kind kind = kind_of(graph, box_at(graph, i));
+        write_box(graph, box_at(graph, i), kind, stream);
+        used[kind] = true;
+    }
+    fputs("</svg>\n", stream);
+    write_legend(used, stream);
+    fprintf(stream, "<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+}
+
+void flame_write_change(const FlameChange *change, FILE *stream)
+{
+    g_autoptr(Labels) labels = labels_new(change->stacks, (Detail){ .inlines = true });
+    g_auto(FlameLayout) layout =
+        flame_layout_new(change->stacks, change->before, change->after, false);
+    write_graph(&(Graph){ change, change->title, change->subtitle, NULL, labels, &layout, 0 },
+                stream);
+}
+
+/* Or 0: a little idle time is best seen in place, and under --wall waiting is the subject. */
+static double share_to_fold(const Profile *profile)
+{
+    double idle = 0, busy = 0;
+    for (StackId id = 0; id < profile_stack_count(profile); id++)
+        *(profile_stack(profile, id)->idle ? &idle : &busy) += profile_stack(profile, id)->weight;
+    bool folds = busy > 0 && idle > FOLD_WIDTH * (idle + busy) && !profile_run(profile)->wall;
+    return folds ? idle / (idle + busy) : 0;
+}
+
+/* Moves the weight of each idle stack to a copy that stands on one new frame. */
+static void gather_idle(Profile *view, GArray *weights)
+{
+    FrameId fold = profile_intern_frame(view, (ProfileFrame){ "[idle]", .role = ROLE_SLEEP });
+    for (StackId id = 0, count = weights->len; id < count; id++) {
+        const ProfileStack *stack = profile_stack(view, id);
+        if (!stack->idle)
+            continue;
+        g_autofree FrameId *frames = g_new(FrameId, stack->depth + 1);
+        frames[0] = fold;
+        memcpy(frames + 1, stack->frames, stack->depth * sizeof *frames);
+        StackId copy = profile_intern_stack(view, frames, stack->depth + 1);
+        g_array_set_size(weights, profile_stack_count(view));
+        g_array_index(weights, double, copy) = stack->weight;
+        g_array_index(weights, double, id) = 0;
+    }
 }
 
 void flame_write(const WriteRequest *request, FILE *stream)
 {
     const Profile *profile = request->profile;
-    g_autoptr(Profile) view = view_new(profile, (Detail){ .inlines = request->inlines });
-    g_autofree double *weights = g_new0(double, profile_stack_count(view));
+    Detail detail = table_style_detail(request->style);
+    g_autoptr(Profile) view = view_new(profile, detail);
+    g_autoptr(GArray) weights = g_array_new(FALSE, TRUE, sizeof(double));
     for (StackId id = 0; id < profile_stack_count(view); id++)
-        weights[id] = profile_stack(view, id)->weight;
+        g_array_append_vals(weights, &profile_stack(view, id)->weight, 1);
+    double folded_share = share_to_fold(view);
+    if (folded_share > 0)
+        gather_idle(view, weights);
+
+    const double *widths = (const double *)weights->data;
+    g_auto(FlameLayout) layout = flame_layout_new(view, widths, widths, folded_share > 0);
+    g_autoptr(Labels) labels = labels_new(profile, detail);
     g_autofree char *title = summary_title(profile_run(profile));
     g_autofree char *subtitle = summary_line(profile);
-    flame_write_change(&(FlameChange){ view, weights, weights, 0, title, subtitle }, stream);
+    write_graph(
+        &(Graph){ NULL, title, subtitle, profile_run(profile), labels, &layout, folded_share },
+        stream);
 }

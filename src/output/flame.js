@@ -1,9 +1,9 @@
-// Zoom and search for the flame graphs of flame.c. Names reach the page only as textContent.
+// Zoom, search and the idle fold for the flame graphs of flame.c. Names reach the page only as textContent.
 "use strict";
 
 const SVG = "http://www.w3.org/2000/svg";
 const HTML = "http://www.w3.org/1999/xhtml";
-const HELP = "Click a frame to zoom in. Esc resets, / searches.";
+const MIN_LABEL_COLUMNS = 4;
 const SEARCH_WIDTH = 240;
 const ROUNDING = 1e-5; // of positions, which are in percent
 
@@ -21,7 +21,18 @@ const frames = Array.from(graph.children, (group) => {
     return { group, rect, label, tooltip, name, start, end, y: rect.y.baseVal.value };
 });
 const root = frames[0];
+const fold = frames.find((frame) => frame.group.classList.contains("fold"));
+const help = `Click a frame to zoom in${fold ? ", or [idle] to unfold it" : ""}. Esc resets, / searches.`;
 let zoomed = root;
+let unfolded = false;
+
+// The file has idle time folded. This gives a position's true share of the time.
+function unfold(position) {
+    if (!fold) return position;
+    const idle = parseFloat(graph.dataset.idle);
+    if (position <= fold.start) return (position / fold.start) * (100 - idle);
+    return 100 - ((100 - position) / (100 - fold.start)) * idle;
+}
 
 function setAttributes(element, attributes) {
     for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
@@ -49,10 +60,10 @@ function measureCharacter() {
     return width;
 }
 
-function fitLabel(name, room) {
-    if (room < 3) return "";
-    const characters = Array.from(name);
-    return characters.length <= room ? name : characters.slice(0, room - 1).join("") + "\u2026";
+function fitLabel({ label, end, figure }, room) {
+    const whole = [label + figure, label, "\u2026" + end].find((text) => Array.from(text).length <= room);
+    if (whole) return whole;
+    return room < MIN_LABEL_COLUMNS ? "" : Array.from(end).slice(0, room - 1).join("") + "\u2026";
 }
 
 function draw() {
@@ -65,25 +76,33 @@ function draw() {
     matched.setAttribute("x", pageWidth - margin);
 
     const characterWidth = measureCharacter();
+    const place = unfolded ? unfold : (position) => position;
+    const span = place(zoomed.end) - place(zoomed.start);
     for (const frame of frames) {
         const start = Math.max(frame.start, zoomed.start);
-        const overlap = Math.min(frame.end, zoomed.end) - start;
-        frame.group.classList.toggle("hidden", overlap < ROUNDING);
+        const end = Math.min(frame.end, zoomed.end);
+        const hidden = end - start < ROUNDING || (!unfolded && frame.group.classList.contains("folded"));
+        frame.group.classList.toggle("hidden", hidden);
         frame.group.classList.toggle("caller", frame.y > zoomed.y);
-        if (overlap < ROUNDING) continue;
-        const x = (start - zoomed.start) / (zoomed.end - zoomed.start);
-        const width = overlap / (zoomed.end - zoomed.start);
+        if (hidden) continue;
+        const x = (place(start) - place(zoomed.start)) / span;
+        const width = (place(end) - place(start)) / span;
         setAttributes(frame.rect, { x: `${100 * x}%`, width: `${100 * width}%` });
         frame.label.setAttribute("x", `${100 * x}%`);
         const room = (width * graphWidth - 2 * frame.label.getAttribute("dx")) / characterWidth;
-        const shown = frame.group.dataset.brief ?? frame.name;
-        frame.label.textContent = fitLabel(shown, Math.floor(room));
+        frame.label.textContent = fitLabel(frame.group.dataset, Math.floor(room));
     }
 }
 
 function zoom(frame) {
-    zoomed = frame;
+    if (frame === fold && zoomed === root) unfolded = !unfolded;
+    zoomed = frame === fold ? root : frame;
     draw();
+}
+
+function reset() {
+    unfolded = false;
+    zoom(root);
 }
 
 // Plain text by default, since names are full of brackets, stars and bars.
@@ -107,7 +126,7 @@ function search() {
     let covered = 0;
     let reached = 0;
     for (const frame of found.sort((a, b) => a.start - b.start)) {
-        covered += Math.max(frame.end - Math.max(frame.start, reached), 0);
+        covered += Math.max(unfold(frame.end) - unfold(Math.max(frame.start, reached)), 0);
         reached = Math.max(reached, frame.end);
     }
     matched.textContent = searchField.value ? `Matched: ${covered.toFixed(1)}%` : "";
@@ -119,7 +138,7 @@ function onKey(event) {
         searchField.value = "";
         searchField.blur();
         search();
-        zoom(root);
+        reset();
     } else if ((event.key === "/" && !typing) || (event.key === "f" && (event.ctrlKey || event.metaKey))) {
         event.preventDefault();
         searchField.focus();
@@ -129,11 +148,11 @@ function onKey(event) {
 for (const frame of frames) {
     frame.group.addEventListener("click", () => zoom(frame));
     frame.group.addEventListener("mouseenter", () => (details.textContent = frame.tooltip));
-    frame.group.addEventListener("mouseleave", () => (details.textContent = HELP));
+    frame.group.addEventListener("mouseleave", () => (details.textContent = help));
 }
-document.getElementById("background").addEventListener("click", () => zoom(root));
+document.getElementById("background").addEventListener("click", reset);
 searchField.addEventListener("input", search);
 window.addEventListener("keydown", onKey);
 window.addEventListener("resize", draw);
-details.textContent = HELP;
+details.textContent = help;
 draw();

@@ -43,15 +43,36 @@ static void write_sorted(GPtrArray *lines, FILE *stream)
         fprintf(stream, "%s\n", (char *)g_ptr_array_index(lines, i));
 }
 
+static int compare_weights(gconstpointer left, gconstpointer right, gpointer profile)
+{
+    double a = profile_stack(profile, *(const StackId *)left)->weight;
+    double b = profile_stack(profile, *(const StackId *)right)->weight;
+    return (a < b) - (a > b);
+}
+
+/* At most `limit` of them, unless that is 0. */
+static GArray *heaviest_stacks(Profile *profile, size_t limit)
+{
+    GArray *ids = g_array_new(FALSE, FALSE, sizeof(StackId));
+    for (StackId id = 0; id < profile_stack_count(profile); id++)
+        if (profile_stack(profile, id)->weight > 0)
+            g_array_append_val(ids, id);
+    if (limit == 0 || ids->len <= limit)
+        return ids;
+    g_array_sort_with_data(ids, compare_weights, profile);
+    return g_array_set_size(ids, limit);
+}
+
 void folded_write(const WriteRequest *request, FILE *stream)
 {
     g_autoptr(Profile) view =
         view_new(request->profile, (Detail){ .inlines = request->inlines, .rename = folded_name });
+    g_autoptr(GArray) ids = heaviest_stacks(view, request->style.max_rows);
     g_autoptr(GPtrArray) lines = g_ptr_array_new_with_free_func(g_free);
-    for (StackId id = 0; id < profile_stack_count(view); id++) {
-        double weight = profile_stack(view, id)->weight;
-        if (weight > 0)
-            g_ptr_array_add(lines, new_line(view, id, number_plain(weight).text));
+    for (guint i = 0; i < ids->len; i++) {
+        StackId id = g_array_index(ids, StackId, i);
+        g_ptr_array_add(lines,
+                        new_line(view, id, number_plain(profile_stack(view, id)->weight).text));
     }
     write_sorted(lines, stream);
 }

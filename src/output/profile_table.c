@@ -2,13 +2,16 @@
 
 #include <math.h>
 
-#include "output/display.h"
 #include "output/number.h"
 #include "output/summary.h"
 #include "output/writers.h"
 #include "profile/call_costs.h"
 #include "profile/tally.h"
 #include "profile/view.h"
+
+/* A trimmed table has its first rows, and then those with these parts of the busy time. */
+enum { UNTRIMMED_ROWS = 15 };
+static const double MIN_SHARE = 0.01, MIN_CALLER_SHARE = 0.1;
 
 /* What a share amounts to in time, where the run allows saying so. */
 typedef struct {
@@ -25,6 +28,8 @@ typedef struct {
     Amount amount;
     const char *folder; /* the current one */
     CallCosts *calls;   /* NULL unless the run was counted */
+    const Labels *labels;
+    double busy_weight;
 } Layout;
 
 static Number show_whole(double value)
@@ -75,17 +80,17 @@ static const char *shorten(const Layout *layout, const char *path)
 }
 
 /* What the idle task calls would otherwise pass for the hottest code. */
-static void add_name(Table *table, const Tally *tally)
+static void add_name(Table *table, const Layout *layout, const Tally *tally)
 {
     const ProfileFrame *frame = tally->frame;
     bool marked = frame->idle || (tally->idle > 0 && frame->role != ROLE_SLEEP);
-    g_autofree char *brief = brief_name(frame->name);
+    const char *label = labels_get(layout->labels, frame->name);
     if (!marked)
-        table_name(table, frame->name);
+        table_name(table, layout->labels, frame->name);
     else if (tally->idle == tally->self)
-        table_cell(table, json_string(frame->name), "%s (idle)", brief);
+        table_cell(table, json_string(frame->name), "%s (idle)", label);
     else
-        table_cell(table, json_string(frame->name), "%s (%.0f%% idle)", brief,
+        table_cell(table, json_string(frame->name), "%s (%.0f%% idle)", label,
                    CLAMP(100 * tally->idle / tally->self, 1, 99));
 }
 
@@ -111,10 +116,17 @@ static void add_row(Table *table, const Layout *layout, const Tally *tally)
     table_cell(table, json_real(amount), "%s", amount > 0 ? layout->amount.show(amount).text : "-");
     add_calls(table, layout, frame->name);
     table_cell(table, number_json(tally->idle), "%s", "");
-    add_name(table, tally);
+    add_name(table, layout, tally);
     table_cell(table, json_string(frame->file), "%s:%u",
                frame->file ? shorten(layout, frame->file) : "", frame->line);
     table_integer(table, frame->line);
+}
+
+static bool matters(const Layout *layout, const Tally *tally)
+{
+    double sorted_by = layout->style.by_total ? tally->total : tally->self;
+    return sorted_by >= MIN_SHARE * layout->busy_weight ||
+           tally->total >= MIN_CALLER_SHARE * layout->busy_weight;
 }
 
 /* Frees `tallies`. */
@@ -124,19 +136,31 @@ static Table *tabulate(const Layout *layout, const char *key, const char *headin
     Table *table = begin_table(layout, key, heading, lines);
     if (layout->style.by_total)
         tally_sort_by_total(tallies);
-    size_t max_rows = layout->style.max_rows ? layout->style.max_rows : tallies->len;
-    for (guint i = 0; i < MIN(tallies->len, max_rows); i++) {
+    bool trim = layout->style.trim && (lines || g_str_equal(key, "functions"));
+    size_t max_rows = layout->style.max_rows ? layout->style.max_rows : SIZE_MAX;
+    size_t rows = 0, left_out = 0;
+    double left_out_weight = 0;
+    for (guint i = 0; i < tallies->len; i++) {
         const Tally *tally = &g_array_index(tallies, Tally, i);
-        if (!lines || tally->self > 0 || layout->style.by_total)
+        if (lines && tally->self == 0 && !layout->style.by_total)
+            continue;
+        if (rows < max_rows && (!trim || rows < UNTRIMMED_ROWS || matters(layout, tally))) {
             add_row(table, layout, tally);
+            rows++;
+        } else {
+            left_out++;
+            left_out_weight += tally->self;
+        }
     }
+    table_note_left_out(table, left_out, 100 * left_out_weight / layout->weight);
     g_array_unref(tallies);
     return table;
 }
 
 static Table *tabulate_lines(const Layout *layout, const Profile *profile)
 {
-    Detail detail = { .inlines = layout->style.inlines, .lines = true };
+    Detail detail = table_style_detail(layout->style);
+    detail.lines = true;
     g_autoptr(Profile) view = view_new(profile, detail);
     GArray *tallies = tally_lines(view);
     bool unknown = tallies->len == 0 && layout->weight > 0;
@@ -147,9 +171,21 @@ static Table *tabulate_lines(const Layout *layout, const Profile *profile)
     return table;
 }
 
+/* Or all of it, if the core was never busy. */
+static double busy_weight(const Profile *profile)
+{
+    double busy = 0;
+    for (StackId id = 0; id < profile_stack_count(profile); id++) {
+        const ProfileStack *stack = profile_stack(profile, id);
+        busy += stack->idle || stack->off_cpu ? 0 : stack->weight;
+    }
+    return busy > 0 ? busy : profile_weight(profile);
+}
+
 Table *profile_table_new(const Profile *profile, TableStyle style)
 {
-    g_autoptr(Profile) view = view_new(profile, (Detail){ .inlines = style.inlines });
+    g_autoptr(Profile) view = view_new(profile, table_style_detail(style));
+    g_autoptr(Labels) labels = labels_new(profile, table_style_detail(style));
     const Run *run = profile_run(profile);
     GArray *cores = tally_roots(view, ROLE_CORE);
     g_autofree char *folder = g_get_current_dir();
@@ -157,7 +193,8 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     g_autoptr(CallCosts) calls = run->mode == MODE_COUNT ? call_costs_new() : NULL;
     if (calls)
         call_costs_add(calls, profile);
-    Layout layout = { style, run, weight, choose_amount(run, cores->len), folder, calls };
+    Layout layout = { style,  run,   weight, choose_amount(run, cores->len),
+                      folder, calls, labels, busy_weight(view) };
 
     Table *table = tabulate(&layout, "functions", "Function", tally_functions(view));
     g_autofree char *title = summary_title(run);
@@ -175,10 +212,9 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
 
 void profile_table_write(const WriteRequest *request, FILE *stream)
 {
+    TableStyle style = request->style;
     /* Waiting is in no function's self. */
-    TableStyle style = { .inlines = request->inlines,
-                         .lines = request->lines,
-                         .by_total = profile_run(request->profile)->wall };
+    style.by_total = profile_run(request->profile)->wall;
     g_autoptr(Table) table = profile_table_new(request->profile, style);
     table_write(table, request->format, stream);
 }

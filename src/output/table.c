@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "output/display.h"
+#include "output/number.h"
 
 /* One very long name pushes its own row to the right, and not all the others. */
 enum { MAX_COLUMN_WIDTH = 60 };
@@ -76,11 +77,10 @@ void table_text(Table *table, const char *text)
     table_cell(table, text ? json_string(printable) : NULL, "%s", printable);
 }
 
-void table_name(Table *table, const char *name)
+void table_name(Table *table, const Labels *labels, const char *name)
 {
     g_autofree char *printable = text_printable(name);
-    g_autofree char *brief = brief_name(printable);
-    table_cell(table, json_string(printable), "%s", brief);
+    table_cell(table, json_string(printable), "%s", labels_get(labels, name));
 }
 
 void table_integer(Table *table, int64_t value)
@@ -114,6 +114,13 @@ void table_note(Table *table, const char *format, ...)
     va_start(arguments, format);
     add_printable(table->notes, format, arguments);
     va_end(arguments);
+}
+
+void table_note_left_out(Table *table, size_t count, double percent)
+{
+    if (count > 0)
+        table_note(table, "%s more %s, with %.1f%% in all; --top all shows every row.",
+                   number_grouped((double)count).text, count == 1 ? "row" : "rows", percent);
 }
 
 void table_set(Table *table, const char *key, json_t *value)

@@ -1,6 +1,13 @@
 #include "profile/view.h"
 
+#include "profile/origin.h"
+
 static const FrameId DROPPED = UINT32_MAX;
+
+bool view_keeps(const ProfileFrame *frame, Detail detail)
+{
+    return !frame->inlined || (detail.inlines && !(detail.fold_helpers && frame_is_helper(frame)));
+}
 
 static FrameId map_frame(Profile *view, ProfileFrame frame, Detail detail)
 {
@@ -15,13 +22,27 @@ static FrameId map_frame(Profile *view, ProfileFrame frame, Detail detail)
     return profile_intern_frame(view, frame);
 }
 
+/* A closure that is inlined into the function that it is written in is just more lines of that
+ * function. False if `inlined` is no such closure of the last of `frames`. */
+static bool join_closure(Profile *view, GArray *frames, FrameId inlined)
+{
+    FrameId *last = &g_array_index(frames, FrameId, frames->len - 1);
+    const ProfileFrame *closure = profile_frame(view, inlined);
+    ProfileFrame function = *profile_frame(view, *last);
+    if (closure->idle || !is_closure_of(closure->name, function.name))
+        return false;
+    function.file = closure->file;
+    function.line = closure->line;
+    *last = profile_intern_frame(view, function);
+    return true;
+}
+
 StackId *view_map_stacks(Profile *view, const Profile *source, Detail detail)
 {
     g_autofree FrameId *frame_ids = g_new0(FrameId, profile_frame_count(source));
     for (FrameId id = 0; id < profile_frame_count(source); id++) {
         const ProfileFrame *frame = profile_frame(source, id);
-        frame_ids[id] =
-            frame->inlined && !detail.inlines ? DROPPED : map_frame(view, *frame, detail);
+        frame_ids[id] = view_keeps(frame, detail) ? map_frame(view, *frame, detail) : DROPPED;
     }
 
     StackId *stack_ids = g_new0(StackId, profile_stack_count(source));
@@ -31,12 +52,14 @@ StackId *view_map_stacks(Profile *view, const Profile *source, Detail detail)
         g_array_set_size(frames, 0);
         guint cores = 0;
         for (size_t i = 0; i < stack->depth; i++) {
-            FrameRole role = profile_frame(source, stack->frames[i])->role;
-            if (role == ROLE_INTERRUPT && detail.root_interrupts)
+            const ProfileFrame *frame = profile_frame(source, stack->frames[i]);
+            FrameId mapped = frame_ids[stack->frames[i]];
+            if (frame->role == ROLE_INTERRUPT && detail.root_interrupts)
                 g_array_set_size(frames, MIN(cores, frames->len));
-            cores += role == ROLE_CORE;
-            if (frame_ids[stack->frames[i]] != DROPPED)
-                g_array_append_val(frames, frame_ids[stack->frames[i]]);
+            cores += frame->role == ROLE_CORE;
+            bool may_join = detail.fold_helpers && frame->inlined && frames->len > 0;
+            if (mapped != DROPPED && !(may_join && join_closure(view, frames, mapped)))
+                g_array_append_val(frames, mapped);
         }
         if (frames->len == 0) {
             FrameId unknown = profile_marker_frame(view, ROLE_UNKNOWN);

@@ -89,12 +89,16 @@ def press(browser, *keys):
     ActionChains(browser).send_keys(*keys).perform()
 
 
+def click(browser, name):
+    ActionChains(browser).move_to_element(frames(browser)[name]["element"]).click().perform()
+
+
 def test_flame_graph_zooms_searches_and_explains(browser, tmp_path):
     show_svg(browser, tmp_path, "report", write_folded(tmp_path / "in", COUNTS))
     whole = {"all": 100, "main": 100, "parse": 40, "send": 60, "crc": 20, "uart": 50}
     assert widths(browser) == whole
 
-    ActionChains(browser).move_to_element(frames(browser)["send"]["element"]).click().perform()
+    click(browser, "send")
     assert text_of(browser, "details") == "send (60 samples, 60.00%)"
     assert widths(browser) == {"all": 100, "main": 100, "send": 100, "crc": 17, "uart": 83}
     press(browser, Keys.ESCAPE)
@@ -107,6 +111,32 @@ def test_flame_graph_zooms_searches_and_explains(browser, tmp_path):
         assert frames(browser)["crc"]["fill"] != plain
         press(browser, Keys.ESCAPE)
     assert frames(browser)["crc"]["fill"] == plain
+
+
+def test_idle_time_starts_folded_and_opens_on_a_click(browser, tmp_path):
+    counts = {"main;parse": 15, "main;send": 5, "main;wait;[sleep]": 80}
+    show_svg(browser, tmp_path, "report", write_folded(tmp_path / "in", counts))
+    folded = {"all": 100, "main": 88, "parse": 66, "send": 22, "[idle]": 12}
+    assert widths(browser) == folded
+    labels = {frame["label"] for frame in frames(browser).values()}
+    assert labels >= {"[idle] 80.0%", "parse 15.0%"}
+    press(browser, "/", "main")
+    assert text_of(browser, "matched") == "Matched: 100.0%"
+    press(browser, Keys.ESCAPE)
+
+    click(browser, "[idle]")
+    opened = {"[idle]": 80, "main": 80, "wait": 80, "[sleep]": 80}
+    assert widths(browser) == {"all": 100, "parse": 15, "send": 5, **opened}
+    click(browser, "[idle]")
+    assert widths(browser) == folded
+
+
+def test_the_users_code_and_libraries_differ_in_colour(browser, tmp_path):
+    counts = {"app::main;app::log;core::fmt::write;core::fmt::Formatter::pad": 1}
+    show_svg(browser, tmp_path, "report", write_folded(tmp_path / "in", counts))
+    warmth = {name: frame["fill"][0] - frame["fill"][1] for name, frame in frames(browser).items()}
+    assert {name for name in warmth if warmth[name] > 50} == {"app::main", "app::log"}
+    assert text_of(browser, "legend") == "your code" + "libraries"
 
 
 def test_names_stay_text_in_a_flame_graph(browser, tmp_path):
@@ -124,13 +154,14 @@ def test_an_empty_flame_graph_opens(browser, tmp_path):
     assert text_of(browser, "subtitle") == "0 samples"
 
 
-def test_differential_flame_graph_shows_new_and_vanished_code(browser, tmp_path):
+def test_differential_flame_graph_colours_only_changes_beyond_the_margin(browser, tmp_path):
     base = write_folded(tmp_path / "base", {"main;same": 8000, "main;old": 2000})
-    new = write_folded(tmp_path / "new", {"main;same": 8000, "main;<new>": 4000})
+    new = write_folded(tmp_path / "new", {"main;same": 8100, "main;<new>": 4000})
     show_svg(browser, tmp_path, "diff", base, new, "--same-work", status=1)
     seen = frames(browser)
     redness = {name: frame["fill"][0] - frame["fill"][2] for name, frame in seen.items()}
     assert redness["<new>"] > 100 and redness["old"] < -100 and abs(redness["same"]) < 10
+    assert "+1.00 points" in seen["same"]["tooltip"] and seen["same"]["label"] == "same"
     assert "+40.00 points" in seen["<new>"]["tooltip"]
     assert "<new> got slower" in text_of(browser, "title")
 

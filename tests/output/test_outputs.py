@@ -167,25 +167,10 @@ def test_colour_on_a_terminal(tmp_path, environment, coloured):
     assert "\x1b" not in fpprof("diff", base, new, "--shares", status=1, env=environment).stdout
 
 
-LONG = "std::pair<std::basic_string<char>, std::allocator<unsigned long long> >"
-BRIEF_NAMES = {
-    "dsp::max<int>": "dsp::max<int>",
-    f"std::vector<{LONG} >::push_back": "std::vector<std::pair<…> >::push_back",
-    f"a_rather_long_namespace::and_another_one::map<{LONG} >::operator<<": (
-        "a_rather_long_namespace::and_another_one::map<…>::operator<<"
-    ),
-    f"ptr<{LONG} >::operator->": "ptr<std::pair<…> >::operator->",
-    f"<app::uart::Uart<fn() -> {LONG}> as embedded_io::Write>::write_all": (
-        "<app::uart::Uart<…> as embedded_io::Write>::write_all"
-    ),
-    f"operator-<{LONG} >": "operator-<std::pair<…> >",
-    f"unmatched<{LONG}": f"unmatched<{LONG}",
-}
-
-
-@pytest.mark.parametrize("name, brief", BRIEF_NAMES.items())
-def test_long_names_are_brief_for_people_and_whole_for_programs(tmp_path, name, brief):
+def test_names_are_short_for_people_and_whole_for_programs(tmp_path):
+    name = "<app::uart::Uart<T> as embedded_io::Write>::write_all"
     path = write_folded(tmp_path / "in", {name: 1})
-    assert fpprof("report", path, "--format", "table").stdout.endswith(f"  {brief}\n")
-    assert f">{brief}</text>" in html.unescape(fpprof("report", path, "--format", "svg").stdout)
+    assert fpprof("report", path, "--format", "table").stdout.endswith("  Uart::write_all\n")
+    graph = html.unescape(fpprof("report", path, "--format", "svg").stdout)
+    assert ">Uart::write_all 100.0%</text>" in graph and f"<title>{name} (" in graph
     assert table_of(path)["functions"][0]["name"] == name

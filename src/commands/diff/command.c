@@ -4,6 +4,7 @@
 #include "commands/diff/text.h"
 #include "elf/demangle.h"
 #include "output/folded.h"
+#include "profile/origin.h"
 #include "profile/reader.h"
 
 typedef struct {
@@ -15,9 +16,11 @@ typedef struct {
     gboolean shares;
     gboolean same_work;
     gboolean no_inline;
+    gboolean all_frames;
     gboolean all;
     char *only_base[2], *only_new[2]; /* the lists that plain arguments stand for */
-    const Comparison *comparison;
+    const Comparison *comparison;     /* of every frame, which decides */
+    const Comparison *readable;       /* has the same outcome, and is what people are shown */
 } Diff;
 
 static void add_options(Diff *diff, Options *options)
@@ -38,6 +41,8 @@ static void add_options(Diff *diff, Options *options)
           "Both runs did the same work at the same rate: their counts are the totals", NULL },
         { "no-inline", 0, 0, G_OPTION_ARG_NONE, &diff->no_inline,
           "Count inlined functions as part of their callers", NULL },
+        { "all-frames", 0, 0, G_OPTION_ARG_NONE, &diff->all_frames,
+          "Also show the standard library's inlined helpers in tables and flame graphs", NULL },
         { "all", 0, 0, G_OPTION_ARG_NONE, &diff->all, "Also list the functions that did not change",
           NULL },
         { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &diff->paths, NULL, NULL },
@@ -134,7 +139,8 @@ static char *comparable_name(const char *name)
 static void write_format(Format format, FILE *stream, void *data)
 {
     const Diff *diff = data;
-    comparison_write(diff->comparison, format, diff->all, stream);
+    bool for_people = format != FORMAT_JSON && format != FORMAT_FOLDED;
+    comparison_write(for_people ? diff->readable : diff->comparison, format, diff->all, stream);
 }
 
 static bool conclude(const Comparison *comparison, GError **error)
@@ -161,6 +167,33 @@ static bool check_no_crash(const GPtrArray *runs, GError **error)
     return true;
 }
 
+static bool has_helpers(const GPtrArray *runs)
+{
+    for (guint i = 0; i < runs->len; i++) {
+        const Profile *profile = batched_run_profile(runs->pdata[i]);
+        for (FrameId id = 0; id < profile_frame_count(profile); id++)
+            if (frame_is_helper(profile_frame(profile, id)))
+                return true;
+    }
+    return false;
+}
+
+static bool compare(Diff *diff, const GPtrArray *before, const GPtrArray *after, GateRules rules,
+                    Outputs *outputs, GError **error)
+{
+    Detail detail = { .inlines = !diff->no_inline, .rename = comparable_name };
+    g_autoptr(Comparison) comparison = comparison_new(before, after, detail, rules, error);
+    if (!comparison)
+        return false;
+    detail.fold_helpers = !diff->all_frames && (has_helpers(before) || has_helpers(after));
+    g_autoptr(Comparison) folded =
+        detail.fold_helpers ? comparison_new(before, after, detail, rules, NULL) : NULL;
+    bool agree = folded && comparison_outcome(folded) == comparison_outcome(comparison);
+    diff->comparison = comparison;
+    diff->readable = agree ? folded : comparison;
+    return outputs_write(outputs, write_format, diff, error) && conclude(diff->readable, error);
+}
+
 static bool run_diff(int argc, char **argv, GError **error)
 {
     g_autoptr(GPtrArray) before = g_ptr_array_new_with_free_func((GDestroyNotify)batched_run_free);
@@ -178,12 +211,7 @@ static bool run_diff(int argc, char **argv, GError **error)
         !read_runs(after, diff.new_paths, outputs, &stdin_used, error) ||
         !check_no_crash(after, error) || !check_no_crash(before, error))
         return false;
-
-    Detail detail = { .inlines = !diff.no_inline, .rename = comparable_name };
-    g_autoptr(Comparison) comparison = comparison_new(before, after, detail, rules, error);
-    diff.comparison = comparison;
-    return diff.comparison && outputs_write(outputs, write_format, &diff, error) &&
-           conclude(diff.comparison, error);
+    return compare(&diff, before, after, rules, outputs, error);
 }
 
 const Command diff_command = {

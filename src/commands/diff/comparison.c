@@ -349,6 +349,17 @@ static Renames *find_renames(Comparison *comparison, const Moves *moves, const T
     return renames;
 }
 
+/* Makes COUNTER_SELECTED count these stacks in both groups. */
+static void select_stacks(const Comparison *comparison, const bool *selected)
+{
+    g_autoptr(GArray) stacks = g_array_new(FALSE, FALSE, sizeof(StackId));
+    for (StackId id = 0; id < profile_stack_count(comparison->stacks); id++)
+        if (selected[id])
+            g_array_append_val(stacks, id);
+    run_group_select(comparison->before, (const StackId *)stacks->data, stacks->len);
+    run_group_select(comparison->after, (const StackId *)stacks->data, stacks->len);
+}
+
 /* A function's rise is a regression only if it remains beside what the function replaced. */
 static void find_moved_work(Comparison *comparison, const Model *cautious, const Model *nominal,
                             double z_score)
@@ -365,8 +376,7 @@ static void find_moved_work(Comparison *comparison, const Model *cautious, const
         g_autofree bool *selected =
             moves_related_stacks(moves, function->frame, function->inclusive, trends);
         renames_add_successors(renames, selected);
-        run_group_select(comparison->before, selected);
-        run_group_select(comparison->after, selected);
+        select_stacks(comparison, selected);
         Change cost = change_of(measure_cost(cautious, COUNTER_SELECTED), z_score);
         function->moved = judge(cost, comparison->rules.share_threshold) != VERDICT_REGRESSION;
         require_power(comparison, nominal, COUNTER_SELECTED, z_score);
@@ -376,7 +386,7 @@ static void find_moved_work(Comparison *comparison, const Model *cautious, const
 static void compare_functions(Comparison *comparison, const Model *cautious, const Model *nominal)
 {
     g_autoptr(GArray) metrics = list_metrics(comparison);
-    double z_score = z_score_for(cautious, metrics);
+    double z_score = comparison->z_score = z_score_for(cautious, metrics);
     double *shortfall = &comparison->shortfall.samples;
     *shortfall = fmax(*shortfall, shortfall_for_new_function(comparison, z_score));
     for (guint i = 0; i < metrics->len; i++) {
@@ -418,6 +428,7 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
     share_idle_functions(comparison->stacks, runs);
     comparison->before = run_group_new(before, comparison->stacks, detail);
     comparison->after = run_group_new(after, comparison->stacks, detail);
+    comparison->labels = labels_new(comparison->stacks, detail);
     comparison->rules = rules;
     comparison->counts = counts_new(before, after, detail);
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
@@ -443,6 +454,7 @@ void comparison_free(Comparison *comparison)
     counts_free(comparison->counts);
     run_group_free(comparison->before);
     run_group_free(comparison->after);
+    labels_free(comparison->labels);
     profile_free(comparison->stacks);
     g_free(comparison);
 }
@@ -508,4 +520,14 @@ double *comparison_stack_costs(const Comparison *comparison, const RunGroup *gro
         if (all > 0 && !profile_stack(comparison->stacks, id)->idle)
             costs[id] = scale * run_group_stack_weight(group, id) / all;
     return costs;
+}
+
+double comparison_margin(const Comparison *comparison, const StackId *stacks, size_t count)
+{
+    if (comparison->counts)
+        return 100 * comparison->counts->resolution;
+    run_group_select(comparison->before, stacks, count);
+    run_group_select(comparison->after, stacks, count);
+    Model cautious = model_of(comparison, SPREAD_ANY);
+    return change_of(measure_cost(&cautious, COUNTER_SELECTED), comparison->z_score).margin;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "commands/diff/counts.h"
+#include "output/labels.h"
 
 typedef struct {
     double total_threshold; /* percent */
@@ -44,6 +45,7 @@ typedef struct {
 
 typedef struct {
     Profile *stacks; /* of both groups, without weights */
+    Labels *labels;  /* for those */
     RunGroup *before;
     RunGroup *after;
     GateRules rules;
@@ -56,6 +58,7 @@ typedef struct {
     Change total; /* of the base's total */
     Verdict total_verdict;
     GArray *functions; /* FunctionChange: regressions first, then by the size of the change */
+    double z_score;    /* of their margins */
     Shortfall shortfall;
 } Comparison;
 
@@ -88,3 +91,6 @@ CallChange comparison_call_change(const Comparison *comparison, const FunctionCh
 
 /* A new array of what each stack costs in `group`, in percent of the base's total. */
 double *comparison_stack_costs(const Comparison *comparison, const RunGroup *group);
+
+/* How far chance may have moved the sum of these stacks' costs, by the rule for a function's. */
+double comparison_margin(const Comparison *comparison, const StackId *stacks, size_t count);

@@ -97,7 +97,7 @@ static void add_function(Table *table, const Comparison *comparison, const Funct
     add_calls(table, comparison->counts ? comparison_call_change(comparison, function)
                                         : (CallChange){ 0 });
     table_text(table, function->inclusive ? "inclusive" : "own");
-    table_name(table, function->name);
+    table_name(table, comparison->labels, function->name);
 }
 
 static json_t *total_to_json(const Comparison *comparison)
@@ -213,19 +213,23 @@ static void write_table(const Comparison *comparison, Format format, bool all, F
     table_write(table, format, stream);
 }
 
+static double margin_of_stacks(const void *comparison, const StackId *stacks, size_t count)
+{
+    return comparison_margin(comparison, stacks, count);
+}
+
 static void write_flame_graph(const Comparison *comparison, FILE *stream)
 {
     g_autofree double *before = comparison_stack_costs(comparison, comparison->before);
     g_autofree double *after = comparison_stack_costs(comparison, comparison->after);
     g_autofree char *title = comparison_headline(comparison);
     g_autofree char *total = comparison_total_line(comparison);
-    g_autofree char *subtitle = g_strdup_printf("Red rose and blue fell%s. Total: %s",
-                                                comparison->counts ? "" : ", by chance or not",
-                                                total ? total : "unknown, and taken as equal");
+    g_autofree char *subtitle =
+        g_strconcat("Total: ", total ? total : "unknown, and taken as equal", NULL);
     double strong_change = 2 * fmax(comparison->rules.share_threshold, 1);
-    flame_write_change(
-        &(FlameChange){ comparison->stacks, before, after, strong_change, title, subtitle },
-        stream);
+    flame_write_change(&(FlameChange){ comparison->stacks, before, after, strong_change, title,
+                                       subtitle, margin_of_stacks, comparison },
+                       stream);
 }
 
 static void write_folded(const Comparison *comparison, FILE *stream)

@@ -140,15 +140,15 @@ const Run *run_group_run(const RunGroup *group)
     return &group->run;
 }
 
-void run_group_select(RunGroup *group, const bool *selected)
+void run_group_select(RunGroup *group, const StackId *stacks, size_t count)
 {
     for (size_t i = 0; i < group->run_count; i++) {
         CountedRun *counted = &group->runs[i];
         for (size_t batch = 0; batch < counted->batch_count; batch++) {
             const GArray *weights = counted->stack_weights[batch];
             double sum = 0;
-            for (StackId id = 0; id < weights->len; id++)
-                sum += selected[id] ? value_at(weights, id) : 0;
+            for (size_t k = 0; k < count; k++)
+                sum += value_at(weights, stacks[k]);
             GArray *counts = counted->batches[batch];
             g_array_set_size(counts, MAX(counts->len, COUNTER_SELECTED + 1));
             g_array_index(counts, double, COUNTER_SELECTED) = sum;

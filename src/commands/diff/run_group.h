@@ -23,8 +23,8 @@ void run_group_free(RunGroup *group);
 /* The runs' merged settings and summary. */
 const Run *run_group_run(const RunGroup *group);
 
-/* Makes COUNTER_SELECTED count the stacks that are true in `selected`, an array by StackId. */
-void run_group_select(RunGroup *group, const bool *selected);
+/* Makes COUNTER_SELECTED count these stacks. */
+void run_group_select(RunGroup *group, const StackId *stacks, size_t count);
 
 double run_group_count(const RunGroup *group, Counter counter);
 double run_group_stack_weight(const RunGroup *group, StackId stack);

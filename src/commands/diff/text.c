@@ -2,8 +2,12 @@
 
 #include <math.h>
 
-#include "output/display.h"
 #include "output/number.h"
+
+static char *new_label(const Comparison *comparison, const char *name)
+{
+    return g_strdup(labels_get(comparison->labels, name));
+}
 
 /* Callers are named only where no function's own cost explains the rise. */
 static GPtrArray *list_regressed(const Comparison *comparison)
@@ -15,7 +19,7 @@ static GPtrArray *list_regressed(const Comparison *comparison)
         if (function->verdict != VERDICT_REGRESSION || (function->inclusive && own_found))
             continue;
         own_found = !function->inclusive;
-        g_ptr_array_add(names, brief_name(function->name));
+        g_ptr_array_add(names, new_label(comparison, function->name));
     }
     return names;
 }
@@ -37,8 +41,9 @@ static void append_cause(GString *text, const Comparison *comparison)
 {
     const FunctionChange *worst = &g_array_index(comparison->functions, FunctionChange, 0);
     const char *cause = comparison_call_change(comparison, worst).cause;
-    g_autofree char *name = brief_name(worst->name);
-    g_autofree char *host = brief_name(counts_worst_host(comparison->counts, worst->name));
+    const char *name = labels_get(comparison->labels, worst->name);
+    const char *host =
+        labels_get(comparison->labels, counts_worst_host(comparison->counts, worst->name));
     if (!cause)
         return;
     g_string_append_printf(text, " %s", name);
@@ -96,7 +101,7 @@ char *comparison_moved_line(const Comparison *comparison)
     for (guint i = 0; i < comparison->functions->len; i++) {
         const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
         if (function->moved && !function->inclusive)
-            g_ptr_array_add(names, brief_name(function->name));
+            g_ptr_array_add(names, new_label(comparison, function->name));
     }
     if (names->len == 0)
         return NULL;
@@ -117,7 +122,7 @@ const char *comparison_total_unit(const Comparison *comparison)
 char *comparison_counted_unit(const Comparison *comparison)
 {
     const char *yardstick = comparison->counts->yardstick;
-    g_autofree char *name = yardstick ? brief_name(yardstick) : NULL;
+    const char *name = yardstick ? labels_get(comparison->labels, yardstick) : NULL;
     return name ? g_strconcat("a call of ", name, NULL)
                 : g_strdup(run_group_run(comparison->before)->from ? "a pass" : "a run");
 }

@@ -35,7 +35,7 @@ typedef struct {
     Expectation expectation;
     uint64_t clock_rate;
     const char *counter;
-    bool inlines;
+    const ProfileOutputs *outputs;
     bool counts; /* on QEMU, with no hooks */
     CountedTrace *counted;
 } Trace;
@@ -202,12 +202,13 @@ static void write_format(Format format, FILE *stream, void *data)
 {
     const Trace *trace = data;
     const TracerSetup *setup = &trace->setup;
+    TableStyle style = profile_outputs_table_style(trace->outputs, format);
     if (format == FORMAT_CHROME) {
-        chrome_write(setup->profile, setup->calls, (double)trace->clock_rate, trace->inlines,
+        chrome_write(setup->profile, setup->calls, (double)trace->clock_rate, style.inlines,
                      stream);
         return;
     }
-    g_autoptr(Table) table = call_table_new(setup->profile, setup->calls, trace->inlines);
+    g_autoptr(Table) table = call_table_new(setup->profile, setup->calls, style);
     if (trace->counts)
         counted_trace_summary_add(trace->counted, table);
     else
@@ -228,7 +229,7 @@ static bool check_events(const TraceResult *result, GError **error)
 static bool report(Trace *trace, ProfileOutputs *outputs, GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    trace->inlines = profile_outputs_show_inlines(outputs);
+    trace->outputs = outputs;
     profile_outputs_override(outputs, TABLE_FORMATS | FORMAT_BIT(FORMAT_CHROME), write_format,
                              trace);
     bool written =

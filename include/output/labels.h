@@ -1,0 +1,17 @@
+/* What people see of a profile's functions: for each, a short name that no other has, and whether
+ * it is the user's. Formats for programs keep the full names. */
+#pragma once
+
+#include "profile/view.h"
+
+typedef struct Labels Labels;
+
+/* For the frames that a view of `profile` with `detail` has. `profile` must outlive it. */
+Labels *labels_new(const Profile *profile, Detail detail);
+void labels_free(Labels *labels);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_free)
+
+/* Borrows the short name, or `name` itself if that is no function's. */
+const char *labels_get(const Labels *labels, const char *name);
+
+bool labels_is_library(const Labels *labels, const char *name);

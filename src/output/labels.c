@@ -1,0 +1,147 @@
+#include "output/labels.h"
+
+#include <string.h>
+
+#include "profile/origin.h"
+#include "profile/short_name.h"
+
+typedef struct {
+    const char *name;
+    char *text;
+    NameParts parts;
+    bool is_library;
+    bool is_async;
+} Label;
+
+struct Labels {
+    GHashTable *by_name;
+};
+
+static void label_free(void *label)
+{
+    g_free(((Label *)label)->text);
+    g_free(label);
+}
+
+static void label_keep(Label *label, NameParts parts)
+{
+    label->parts |= parts;
+    g_free(label->text);
+    label->text = short_name(label->name, label->parts, label->is_async);
+}
+
+static bool knows_files(const Profile *profile)
+{
+    for (FrameId id = 0; id < profile_frame_count(profile); id++)
+        if (profile_frame(profile, id)->file)
+            return true;
+    return false;
+}
+
+/* One line of the user's makes a function theirs. Code with no source came ready built. */
+static void add_frame(Labels *labels, const ProfileFrame *frame, bool files_known)
+{
+    Label *label = g_hash_table_lookup(labels->by_name, frame->name);
+    if (!label) {
+        label = g_new(Label, 1);
+        *label = (Label){ .name = frame->name, .is_library = true };
+        g_hash_table_insert(labels->by_name, (void *)(uintptr_t)frame->name, label);
+    }
+    if (frame->role != ROLE_FUNCTION)
+        label->parts = KEEP_ALL;
+    label->is_library = label->is_library && frame->role == ROLE_FUNCTION &&
+                        ((files_known && !frame->file) || frame_is_library(frame));
+}
+
+/* Only its body runs for long, so an async function is a closure whose function is not seen. */
+static bool is_async(const Labels *labels, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = 0, parent;
+         i < MAX_CLOSURE_NESTING && (parent = closure_parent_length(name, length)); i++)
+        length = parent;
+    g_autofree char *function = g_strndup(name, length);
+    return !g_hash_table_contains(labels->by_name, function);
+}
+
+static bool tells_apart(const GPtrArray *alike, NameParts parts)
+{
+    g_autofree char *first = NULL;
+    for (guint i = 0; i < alike->len; i++) {
+        const Label *label = alike->pdata[i];
+        g_autofree char *text = short_name(label->name, label->parts | parts, label->is_async);
+        if (!first)
+            first = g_steal_pointer(&text);
+        else if (!g_str_equal(first, text))
+            return true;
+    }
+    return false;
+}
+
+/* Gives labels that are alike the first part in which they differ. False if none were alike. */
+static bool lengthen_alike(const GPtrArray *all)
+{
+    g_autoptr(GHashTable) by_text =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
+    for (guint i = 0; i < all->len; i++) {
+        const char *text = ((const Label *)all->pdata[i])->text;
+        if (!g_hash_table_contains(by_text, text))
+            g_hash_table_insert(by_text, g_strdup(text), g_ptr_array_new());
+        g_ptr_array_add(g_hash_table_lookup(by_text, text), all->pdata[i]);
+    }
+    g_autoptr(GList) groups = g_hash_table_get_values(by_text);
+    for (const GList *group = groups; group; group = group->next) {
+        const GPtrArray *alike = group->data;
+        if (alike->len == 1)
+            continue;
+        NameParts parts = KEEP_SCOPE;
+        while (!tells_apart(alike, parts))
+            parts <<= 1;
+        for (guint i = 0; i < alike->len; i++)
+            label_keep(alike->pdata[i], parts);
+    }
+    return g_hash_table_size(by_text) < all->len;
+}
+
+Labels *labels_new(const Profile *profile, Detail detail)
+{
+    Labels *labels = g_new(Labels, 1);
+    labels->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, label_free);
+    bool files_known = knows_files(profile);
+    for (FrameId id = 0; id < profile_frame_count(profile); id++)
+        if (view_keeps(profile_frame(profile, id), detail))
+            add_frame(labels, profile_frame(profile, id), files_known);
+
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
+    g_autoptr(GList) values = g_hash_table_get_values(labels->by_name);
+    for (const GList *value = values; value; value = value->next) {
+        Label *label = value->data;
+        label->is_async = is_async(labels, label->name);
+        /* Users know their own functions, but a bare `with` or `write` could be anybody's. */
+        label_keep(label, label->is_library ? KEEP_SCOPE : 0);
+        g_ptr_array_add(all, label);
+    }
+    while (lengthen_alike(all))
+        continue;
+    return labels;
+}
+
+void labels_free(Labels *labels)
+{
+    if (!labels)
+        return;
+    g_hash_table_unref(labels->by_name);
+    g_free(labels);
+}
+
+const char *labels_get(const Labels *labels, const char *name)
+{
+    const Label *label = g_hash_table_lookup(labels->by_name, name);
+    return label ? label->text : name;
+}
+
+bool labels_is_library(const Labels *labels, const char *name)
+{
+    const Label *label = g_hash_table_lookup(labels->by_name, name);
+    return label && label->is_library;
+}
