@@ -94,6 +94,7 @@ static json_t *describe_halts(const Record *record, const Program *program, Timi
                           halt->last.packets - halt->first.packets,
                           halt->last.transfers - halt->first.transfers };
         add_traffic(object, spent, timing);
+        json_object_set_new(object, "waits_before", json_integer(halt->first.waits));
         json_array_append_new(list, object);
     }
     return list;
@@ -153,10 +154,11 @@ static json_t *describe_watched(const Banks *banks)
     json_t *list = json_array();
     for (unsigned i = 0; i < banks->watched->len; i++) {
         const WatchedRange *range = &g_array_index(banks->watched, WatchedRange, i);
-        json_array_append_new(list,
-                              json_pack("{sI sI sI}", "start", INTEGER(range->start), "size",
-                                        INTEGER(range->size), "used",
-                                        INTEGER(range->start + range->size - range->lowest_write)));
+        uint32_t end = range->start + range->size;
+        json_array_append_new(
+            list, json_pack("{sI sI sI sI}", "start", INTEGER(range->start), "size",
+                            INTEGER(range->size), "used", INTEGER(end - range->lowest_write),
+                            "used_since_paint", INTEGER(end - range->lowest_since_paint)));
     }
     return list;
 }

@@ -121,6 +121,7 @@ static void note_write(Core *core, BusAccess access, uint32_t value)
                                 cpu_register(core->cpu, SELECT_PSP),
                                 core->seen };
         g_array_append_val(record->writes, write);
+        banks_note_paint(core->chip->banks, access.address);
     }
 }
 

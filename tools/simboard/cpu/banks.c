@@ -94,7 +94,7 @@ void banks_free(Banks *banks)
 
 void banks_watch(Banks *banks, uint32_t start, uint32_t size)
 {
-    WatchedRange range = { start, size, start + size };
+    WatchedRange range = { start, size, start + size, start + size };
     g_array_append_val(banks->watched, range);
 }
 
@@ -140,5 +140,16 @@ void banks_note_write(Banks *banks, uint32_t address)
         WatchedRange *range = &g_array_index(banks->watched, WatchedRange, i);
         if (address >= range->start && address < range->lowest_write)
             range->lowest_write = address;
+        if (address >= range->start && address < range->lowest_since_paint)
+            range->lowest_since_paint = address;
+    }
+}
+
+void banks_note_paint(Banks *banks, uint32_t address)
+{
+    for (unsigned i = 0; i < banks->watched->len; i++) {
+        WatchedRange *range = &g_array_index(banks->watched, WatchedRange, i);
+        if (address - range->start < range->size)
+            range->lowest_since_paint = range->start + range->size;
     }
 }

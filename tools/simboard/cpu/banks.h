@@ -12,7 +12,8 @@ typedef struct {
 /* A range in which the cores' lowest write is tracked. */
 typedef struct {
     uint32_t start, size;
-    uint32_t lowest_write; /* The range's end until there is one. */
+    uint32_t lowest_write;       /* The range's end until there is one. */
+    uint32_t lowest_since_paint; /* The same, since the debugger last wrote to the range. */
 } WatchedRange;
 
 typedef struct {
@@ -42,3 +43,6 @@ bool banks_read_word(const Banks *banks, uint32_t address, uint32_t *value);
 /* A core's write. Fails outside RAM. */
 bool banks_write_word(Banks *banks, uint32_t address, uint32_t value);
 void banks_note_write(Banks *banks, uint32_t address);
+
+/* The debugger's write. */
+void banks_note_paint(Banks *banks, uint32_t address);
