@@ -49,6 +49,8 @@ static void judge(const StackLimit *limit, const StackUsage *usage, GString *ove
         g_string_append_printf(
             text, " %s %" PRId64 " bytes",
             deepest > stack_usage_used(usage) ? "was sampled at a depth of" : "used", deepest);
+    else if (may_be_over)
+        g_string_append_printf(text, " may have used %" PRId64 " bytes", possible);
     if (seems_over && !is_over)
         g_string_append(text, ", by an earlier run's paint");
     g_string_append_printf(text, " (--limit %s)", limit->text);

@@ -130,7 +130,7 @@ static bool scan(StackMonitor *monitor, Fill fill, uint32_t *end, GError **error
 static bool take_over_fill(StackMonitor *monitor, StackUsage *usage, GError **error)
 {
     const StackMonitorSetup *setup = &monitor->setup;
-    if (usage->task.state != TASK_INVALID && usage->kind != STACK_REGION &&
+    if (setup->rtos && usage->task.state != TASK_INVALID && usage->kind != STACK_REGION &&
         monitor->task_stacks.kernel_fills) {
         usage->fill =
             (Fill){ FILL_FOUND, usage->task.fill, usage->low + setup->rtos->sentinel_bytes,
@@ -251,6 +251,8 @@ static bool measure(StackMonitor *monitor, StackUsage *usage, GError **error)
         bool is_untouched = end == usage->fill.high && usage->fill.kind == FILL_PAINTED;
         uint32_t high_water = is_untouched ? usage->painted_sp : end;
         usage->high_water = usage->high_water ? MIN(usage->high_water, high_water) : high_water;
+        if (is_untouched)
+            stack_usage_note_possible(usage, end, "the paint stops short of its sp");
         usage->is_full |= end == usage->fill.low && !usage->fill.is_window;
         check_window(monitor, usage, end);
     }

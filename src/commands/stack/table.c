@@ -122,7 +122,7 @@ static void add_notes(Table *table, const StackUsage *usage)
                    usage->lowest_sp && usage->lowest_sp < usage->low
                        ? "its sp was seen below its low end"
                        : "no pattern is left at its low end");
-    else if (stack_usage_possible(usage) > stack_usage_used(usage))
+    else if (stack_usage_possible(usage) > stack_usage_used(usage) + ALIGNMENT_SLACK)
         table_note(table, "%s may have used up to %s bytes: %s.", usage->name,
                    number_grouped((double)stack_usage_possible(usage)).text,
                    usage->possible_reason);
