@@ -91,6 +91,7 @@ typedef struct {
 typedef struct {
     uint64_t link_errors;
     uint64_t resets;
+    uint64_t live_trips; /* round trips while the core ran */
     double halted_seconds;
     bool halts_timed; /* by the probe's clock; otherwise `halted_seconds` is an estimate */
 } TargetCounts;

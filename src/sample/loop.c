@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "os/signals.h"
+#include "sample/padding.h"
 #include "sample/schedule.h"
 
 /* A mode that has bursts uses them once it would need more visits a second than this. */
@@ -17,6 +18,7 @@ typedef struct {
     size_t burst;
     uint64_t failures_in_a_row;
     double halted_at_start;
+    Padding padding[CORES_MAX];
 } Progress;
 
 /* The mean of all cores. */
@@ -134,6 +136,8 @@ static bool visit(Progress *progress, Schedule *schedule, size_t index, GError *
     /* Passes keep their own halts in check. Any others since the last sample count as its cost. */
     double halted_before =
         loop->passes ? halted_seconds(loop->cores) : progress->halted_at_start + schedule->halted;
+    Target *target = collector->setup.target;
+    uint64_t trips_before = target->counts.live_trips;
     CoreState found;
     if (!collector->ops->collect(collector, cores_now(loop->cores) - progress->start,
                                  MIN(progress->burst, samples_left(loop)), &found, error))
@@ -147,7 +151,10 @@ static bool visit(Progress *progress, Schedule *schedule, size_t index, GError *
                     "%d samples in a row failed\n"
                     "hint: check the wiring and the power, or try a lower --speed",
                     MAX_FAILURES_IN_A_ROW);
-    return halt_handler_serve(loop->cores->core[index].halt_handler, found, error);
+    if (core_is_stopped(found))
+        return halt_handler_serve(loop->cores->core[index].halt_handler, found, error);
+    return padding_end_visit(&progress->padding[index], target,
+                             target->counts.live_trips - trips_before, error);
 }
 
 /* The last samples may be of a hang, which only the pass's end or a timeout can tell. */
@@ -189,12 +196,11 @@ static bool sample_until_over(Progress *progress, GError **error)
 bool loop_run(const Loop *loop, GError **error)
 {
     double start = cores_now(loop->cores);
-    Progress progress = { loop,
-                          start,
-                          start + loop->limits.duration,
-                          loop->collectors[0]->burst,
-                          0,
-                          halted_seconds(loop->cores) };
+    Progress progress = { .loop = loop,
+                          .start = start,
+                          .end = start + loop->limits.duration,
+                          .burst = loop->collectors[0]->burst,
+                          .halted_at_start = halted_seconds(loop->cores) };
     if (loop->limits.rate)
         progress.burst = (size_t)fmin(ceil(loop->limits.rate / MAX_VISITS), (double)progress.burst);
     bool done = sample_until_over(&progress, error);

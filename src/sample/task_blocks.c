@@ -10,9 +10,7 @@ enum {
     /* A block that has changed no more often than start-up explains, and then not for so many
      * answers, no longer counts as reused. */
     START_UP_TURNOVERS = 3,
-    SETTLED_ANSWERS = 32,
-    /* For how many moments after one that took two reads the others take two as well. */
-    BUSY_MOMENTS = 16
+    SETTLED_ANSWERS = 32
 };
 
 typedef struct {
@@ -46,8 +44,6 @@ struct TaskBlocks {
     uint64_t moment;
     const Snapshot *snapshot;
     bool is_halted, was_known;
-    unsigned reads; /* in this moment: of the counter, or of a block */
-    uint64_t busy_until;
 };
 
 static void block_free(void *block)
@@ -87,19 +83,6 @@ void task_blocks_start_moment(TaskBlocks *blocks, const Snapshot *snapshot, bool
     blocks->snapshot = snapshot;
     blocks->is_halted = is_halted;
     blocks->was_known = true;
-    blocks->reads = 0;
-}
-
-bool task_blocks_even_out(TaskBlocks *blocks, GError **error)
-{
-    if (blocks->reads > 1)
-        blocks->busy_until = blocks->moment + BUSY_MOMENTS;
-    uint32_t word;
-    for (unsigned usual = blocks->moment < blocks->busy_until ? 2 : 1; blocks->reads < usual;
-         blocks->reads++)
-        if (!rtos_read_word(blocks->target, blocks->rtos->current, &word, error))
-            return false;
-    return true;
 }
 
 static bool read_counter(TaskBlocks *blocks, GError **error)
@@ -109,7 +92,6 @@ static bool read_counter(TaskBlocks *blocks, GError **error)
     if (!rtos_read_word(blocks->target, blocks->rtos->changes, &blocks->changes, error))
         return false;
     blocks->counted_at = blocks->moment;
-    blocks->reads += blocks->rtos->changes != 0;
     blocks->is_quiet =
         blocks->rtos->changes && blocks->changes == before && (!is_again || blocks->is_quiet);
     if (blocks->changes != before) {
@@ -153,7 +135,6 @@ static bool look(TaskBlocks *blocks, Block *block, bool *is_as_before, GError **
     if (!blocks->rtos->ops->read_task(blocks->rtos, blocks->target, block->now.handle, &task,
                                       error))
         return false;
-    blocks->reads++;
     if (task.state == TASK_INVALID)
         task = (Task){ .handle = block->now.handle };
     *is_as_before = block->sightings > 0 && task_is_same(&task, &block->now);

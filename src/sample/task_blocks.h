@@ -23,10 +23,6 @@ void task_blocks_start_moment(TaskBlocks *blocks, const Snapshot *snapshot, bool
 bool task_blocks_find(TaskBlocks *blocks, uint32_t handle, uint32_t sp, uint32_t entry,
                       const Task **task, GError **error);
 
-/* Makes this moment take as many reads as others. If the time to the next sample depended on the
- * task, the quickest would be sampled most. */
-bool task_blocks_even_out(TaskBlocks *blocks, GError **error);
-
 /* Whether the answer about `handle`, or every answer about this moment, is sure without a halt. */
 bool task_blocks_was_known(const TaskBlocks *blocks, uint32_t handle);
 bool task_blocks_were_known(const TaskBlocks *blocks);

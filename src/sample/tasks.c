@@ -154,8 +154,7 @@ bool tasks_recall_root(Tasks *tasks, const Stack *stack, const Snapshot *snapsho
 {
     bool in_handler = stack->end == END_INTERRUPT || registers_in_handler(&snapshot->registers);
     task_blocks_start_moment(tasks->blocks, snapshot, is_halted);
-    return find_root(tasks, stack, in_handler, current, task, error) &&
-           (is_halted || task_blocks_even_out(tasks->blocks, error));
+    return find_root(tasks, stack, in_handler, current, task, error);
 }
 
 bool tasks_recall(Tasks *tasks, const uint32_t *handles, size_t count, Task *found, GError **error)
@@ -169,7 +168,7 @@ bool tasks_recall(Tasks *tasks, const uint32_t *handles, size_t count, Task *fou
         if (!task_blocks_was_known(tasks->blocks, handles[i]))
             found[i] = TASK_UNKNOWN;
     }
-    return task_blocks_even_out(tasks->blocks, error);
+    return true;
 }
 
 bool tasks_root_was_known(const Tasks *tasks)

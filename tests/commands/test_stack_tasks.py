@@ -159,5 +159,31 @@ def test_unprivileged_tasks_with_their_registers_kept_apart_are_named_and_measur
     assert used["IDLE"] is not None
 
 
+IN_A_SYSTEM_CALL = r"""
+#include "rtos/kernel.h"
+static volatile unsigned sink;
+static TaskHandle_t handle;
+NOINLINE static void serve(void) { for (int i = 0; i < 2000; i++) sink++; }
+__attribute__((naked)) static void call_on(void (*function)(void), void *top)
+{
+    __asm__("push {r4, lr}\n mov r4, sp\n mov sp, r1\n blx r0\n mov sp, r4\n pop {r4, pc}");
+}
+static void caller(void *unused) { for (;;) call_on(serve, (char *)handle + SYSTEM_CALL_BYTES); }
+int main(void)
+{
+    StackType_t *above_its_block = (StackType_t *)0x20010000;
+    handle = task_create(caller, "caller", above_its_block, 128, NULL, 2);
+    vTaskStartScheduler();
+}
+"""
+
+
+def test_a_system_call_on_a_stack_in_the_control_block_is_no_overflow():
+    defines = ["SYSTEM_CALL_BYTES=512", "configRECORD_STACK_HIGH_ADDRESS=1", "FILL_NEW_STACKS=1"]
+    elf = rtos.build(firmware.source_file(IN_A_SYSTEM_CALL), MACHINE, *defines)
+    stack = on_qemu(elf, "--limit", "caller=50%", duration="20ms").stacks["caller"]
+    assert stack["status"] == "found"
+
+
 def disassemble(elf):
     return run(["arm-none-eabi-objdump", "--disassemble=descend", elf]).stdout

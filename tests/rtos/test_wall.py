@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 from harness import board, rtos
+from harness.firmware import source_file
 from harness.run import fpprof, parse_folded
 
 WORKER, HOLDER = ("[task worker]", "worker_task"), ("[task holder]", "holder_task")
@@ -114,6 +115,26 @@ def test_tasks_that_come_and_go_keep_their_own_stacks():
     for name in ("ping", "pong", "brief"):
         assert count(stacks, f"{name}_task") == count(stacks, f"{name}_task", f"[task {name}]")
     assert count(stacks, "[task parent]") == 15 and count(stacks, "[task ping]") > 0
+
+
+DIES = r"""
+#include "rtos/kernel.h"
+static void sleeper(void *unused) { for (;;) vTaskDelay(1000); }
+static void doomed(void *unused) { vTaskDelay(2); __builtin_trap(); }
+int main(void)
+{
+    task_create(doomed, "doomed", NULL, 128, NULL, 1);
+    task_create(sleeper, "sleeper", NULL, 128, NULL, 2);
+    vTaskStartScheduler();
+}
+"""
+
+
+def test_the_stacks_of_waiting_tasks_do_not_hide_a_crash():
+    elf = rtos.build(source_file(DIES), "mps2-an385")
+    result = fpprof("sample", "--wall", "--qemu", "mps2-an385", "--elf", elf, "--samples", 10,
+                    status=3)
+    assert "has crashed" in result.stderr and "UNDEFINSTR" in result.stderr
 
 
 def test_a_mode_without_halts_is_refused():

@@ -20,7 +20,7 @@ static const double MAX_HALTED_SHARE = 0.03;
 /* A fault that the firmware handles often shows in one peek, but rarely in so many in a row. */
 enum { PEEKS_BEFORE_A_HALT = 3, LONGEST_WAITS_IN_A_TIMEOUT = 10 };
 
-enum { MAX_REGISTER_HASHES = 8 };
+enum { MAX_REGISTER_HASHES = 8, SAMPLES_BEFORE_A_PEEK = 32 };
 
 /* A counter of an Activity, and when it was last seen to rise. */
 typedef struct {
@@ -41,7 +41,8 @@ typedef struct {
 
 typedef struct {
     uint64_t count; /* of the samples so far */
-    bool is_thread; /* the stack is whole, and is not known to be a handler's */
+    /* That count at the last stack that was whole, and not known to be a handler's. */
+    uint64_t thread_count;
     size_t depth;
     StackFrame frames[STACK_MAX_FRAMES];
 } LatestSample;
@@ -59,7 +60,7 @@ struct CrashMonitor {
     double now;
     double next_poll;
     double next_routine_backtrace;
-    LastRise life, progress, stack;
+    LastRise life, progress, stack, thread;
     LatestSample sample;
     double host_time_of_life;
     double longest_wait;
@@ -88,6 +89,7 @@ CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectatio
                                .life.time = now,
                                .progress.time = now,
                                .stack.time = -INFINITY,
+                               .thread.time = -INFINITY,
                                .host_time_of_life = clock_now(),
                                .reads_pcs = true };
     return monitor;
@@ -116,6 +118,7 @@ static void catch_up(CrashMonitor *monitor)
     const Activity *activity = monitor->activity;
     double now = monitor->now = target_now(monitor->target);
     note_rise(&monitor->stack, monitor->sample.count, now);
+    note_rise(&monitor->thread, monitor->sample.thread_count, now);
     double wait = note_rise(&monitor->progress, activity->progress, now);
     if (note_rise(&monitor->life, activity->signs_of_life, now) > 0 || wait > 0)
         monitor->host_time_of_life = clock_now();
@@ -147,21 +150,25 @@ void crash_monitor_add_sample(void *data, const RawSample *sample)
     if (sample->core != monitor->core || sample->extent == EXTENT_LEAF || sample->depth == 0)
         return;
     latest->count++;
-    latest->is_thread =
-        sample->extent == EXTENT_WHOLE && !sample->is_handler_root && !sample->exception;
+    if (sample->extent == EXTENT_WHOLE && !sample->is_handler_root && !sample->exception)
+        latest->thread_count = latest->count;
     latest->depth = sample->depth;
     memcpy(latest->frames, sample->frames, sample->depth * sizeof *sample->frames);
 }
 
-/* Sets `evidence` from the latest sample if that is recent, and from a peek. */
-static bool check_cheaply(CrashMonitor *monitor, double max_age, CrashEvidence *evidence,
+/* Sets `evidence` from the latest sample if that is recent, and from a peek unless a thread has run
+ * lately. A peek after each sample of a handler would put off the next, and so bias the profile. */
+static bool check_cheaply(CrashMonitor *monitor, bool is_end, CrashEvidence *evidence,
                           GError **error)
 {
     const LatestSample *sample = &monitor->sample;
+    double max_age = is_end ? POLL_INTERVAL : MAX_SAMPLE_AGE;
     bool has_sample = monitor->now - monitor->stack.time <= max_age;
+    bool has_thread = monitor->now - monitor->thread.time <= max_age &&
+                      sample->count - sample->thread_count < (is_end ? 1 : SAMPLES_BEFORE_A_PEEK);
     bool no_pcs = false;
     Peek peek = { 0 };
-    if (!(has_sample && sample->is_thread) &&
+    if (!has_thread &&
         !peek_core(monitor->target, has_sample ? &no_pcs : &monitor->reads_pcs, &peek, error))
         return false;
     if (has_sample)
@@ -338,7 +345,7 @@ static bool examine(CrashMonitor *monitor, bool is_end, GError **error)
     if (monitor->suspicion.evidence.level || is_due_for_routine_backtrace(monitor, false))
         return check_backtrace(monitor, error);
     CrashEvidence evidence;
-    if (!check_cheaply(monitor, is_end ? POLL_INTERVAL : MAX_SAMPLE_AGE, &evidence, error))
+    if (!check_cheaply(monitor, is_end, &evidence, error))
         return false;
     monitor->suspicious_peeks = evidence.level ? monitor->suspicious_peeks + 1 : 0;
     bool may_pass = evidence.exception && monitor->target->caps.live_access;

@@ -12,6 +12,7 @@ bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *
     double start = clock_now();
     if (!core->bus->run(core->bus, batch, count, outcome, error))
         return false;
+    core->target.counts.live_trips += core->halted_by == HALTED_BY_NONE;
     core->latency = fmin(core->latency, clock_now() - start);
     core->target.counts.link_errors += outcome->result == BUS_LINK_ERROR;
     return true;

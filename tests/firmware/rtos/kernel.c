@@ -35,6 +35,9 @@ typedef struct tskTaskControlBlock {
     StackType_t *pxEndOfStack;
 #endif
     uint8_t ucStaticallyAllocated;
+#ifdef SYSTEM_CALL_BYTES
+    uint64_t system_call_stack[SYSTEM_CALL_BYTES / 8]; /* as in the MPU ports */
+#endif
 } TCB_t;
 
 /* A mutex is a queue with no storage, whose one item is there while nobody holds it. */

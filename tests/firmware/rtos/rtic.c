@@ -33,7 +33,9 @@ void PendSV_Handler(void)
 {
     if (dsp_is_pending)
         dsp();
+#ifndef TAIL_CALL
     dsp_is_pending = 0;
+#endif
 }
 
 /* A hardware task. */
