@@ -1,6 +1,5 @@
 /* Runs a command with a virtual probe on USB and a virtual chip behind it. */
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
 
@@ -11,6 +10,7 @@
 #include "report.h"
 #include "usb/hidraw.h"
 #include "usb/usbfs.h"
+#include "usb/usbfs_server.h"
 
 enum { STATUS_VIOLATION = 124, STATUS_SIGNALLED = 128 };
 
@@ -89,10 +89,15 @@ static void pass_on(int number)
     kill(board.command, number);
 }
 
-static int run_command(char **command)
+static void on_exit_of_command(G_GNUC_UNUSED GPid pid, int status, void *result)
 {
-    g_auto(GStrv) environment =
-        g_environ_setenv(g_get_environ(), "LD_PRELOAD", "libumockdev-preload.so.0", true);
+    *(int *)result = WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
+}
+
+static int run_command(char **command, UMockdevTestbed *testbed)
+{
+    g_autofree char *preload = usbfs_server_preload(testbed);
+    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "LD_PRELOAD", preload, true);
     GSpawnFlags flags = G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD |
                         G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN;
     g_autoptr(GError) error = NULL;
@@ -105,10 +110,11 @@ static int run_command(char **command)
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, pass_on);
 
-    int status = 0;
-    if (waitpid(board.command, &status, 0) < 0)
-        give_up("cannot wait for %s: %s", command[0], g_strerror(errno));
-    return WIFEXITED(status) ? WEXITSTATUS(status) : STATUS_SIGNALLED + WTERMSIG(status);
+    int status = -1;
+    g_child_watch_add(board.command, on_exit_of_command, &status);
+    while (status < 0)
+        g_main_context_iteration(NULL, true);
+    return status;
 }
 
 int main(G_GNUC_UNUSED int count, char **arguments)
@@ -121,7 +127,7 @@ int main(G_GNUC_UNUSED int count, char **arguments)
 
     g_autoptr(UMockdevTestbed) testbed = umockdev_testbed_new();
     const UsbDevice *device = plug_probes(&options, testbed);
-    int status = run_command(options.command);
+    int status = run_command(options.command, testbed);
 
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&node_lock);
     /* A core that was resumed onto a breakpoint would only look as if it ran. */

@@ -38,7 +38,16 @@ $(ROMS)/images.o: tools/simboard/soc/rom_images.S $(ROMS)/rp2040.bin $(ROMS)/rp2
 $(SIMCPU): $(SIMCPU_OBJECTS) $(ROMS)/images.o
 	rm -f $@ && $(AR) qcs $@ $^
 
-$(BUILD)/simboard: $(SIMBOARD_OBJECTS) $(SIMCPU)
+PRELOAD := $(BUILD)/simboard-obj/preload
+
+$(PRELOAD)/usbfs.so: tools/simboard/preload/usbfs.c tools/simboard/usb/usbfs_message.h
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) -Itools/simboard $(WARNINGS) -Werror -O2 -shared -fPIC -o $@ $<
+
+$(PRELOAD)/image.o: tools/simboard/preload/image.S $(PRELOAD)/usbfs.so
+	$(CC) -Wa,-I$(PRELOAD) -c -o $@ $<
+
+$(BUILD)/simboard: $(SIMBOARD_OBJECTS) $(PRELOAD)/image.o $(SIMCPU)
 	$(CC) -o $@ $^ $(SIMCPU_LIBS) $(call package_libs,umockdev-1.0 gobject-2.0 jansson)
 
 $(BUILD)/tidy/tools/simboard/%: TIDY_FLAGS = $(SIMBOARD_FLAGS)

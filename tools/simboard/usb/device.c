@@ -3,20 +3,14 @@
 #include <errno.h>
 #include <linux/hid.h>
 #include <linux/usb/ch9.h>
-#include <linux/usbdevice_fs.h>
 #include <string.h>
 
 #include "usb/descriptors.h"
 
-static struct usbdevfs_urb *header_of(const Urb *urb)
-{
-    return (struct usbdevfs_urb *)urb->header->data;
-}
-
 void usb_device_finish(UsbDevice *device, Urb *urb, int status, size_t size)
 {
-    header_of(urb)->status = status;
-    header_of(urb)->actual_length = size;
+    urb->header.status = status;
+    urb->header.actual_length = size;
     g_queue_push_tail(&device->finished, urb);
 }
 
@@ -24,8 +18,7 @@ void usb_device_free_urb(UsbDevice *device, Urb *urb)
 {
     if (urb->reply)
         probe_retire(device->probe, urb->reply);
-    g_clear_object(&urb->buffer);
-    g_object_unref(urb->header);
+    g_free(urb->buffer);
     g_free(urb);
 }
 
@@ -41,10 +34,10 @@ static void deliver(UsbDevice *device, Urb *urb)
 {
     Probe *probe = device->probe;
     Reply *reply = g_queue_peek_head(&probe->replies);
-    size_t room = header_of(urb)->buffer_length, left = reply->size - reply->fetched;
+    size_t room = urb->header.buffer_length, left = reply->size - reply->fetched;
     size_t size = MIN(room, left);
     if (size)
-        memcpy(urb->buffer->data, reply->bytes + reply->fetched, size);
+        memcpy(urb->buffer, reply->bytes + reply->fetched, size);
     reply->fetched += size;
     bool overflows = left > room && room % probe_endpoint_size(probe);
     if (left <= room || overflows)
@@ -83,8 +76,8 @@ static bool is_output_report(const UsbIdentity *usb, const struct usb_ctrlreques
 
 static void control(UsbDevice *device, Urb *urb)
 {
-    const struct usb_ctrlrequest *setup = (const struct usb_ctrlrequest *)urb->buffer->data;
-    uint8_t *data = urb->buffer->data + sizeof *setup;
+    const struct usb_ctrlrequest *setup = (const struct usb_ctrlrequest *)urb->buffer;
+    uint8_t *data = urb->buffer + sizeof *setup;
     if (is_output_report(&device->probe->usb, setup)) {
         usb_device_receive(device, data, setup->wLength, false);
         usb_device_finish(device, urb, 0, setup->wLength);
@@ -101,13 +94,13 @@ static void control(UsbDevice *device, Urb *urb)
 
 void usb_device_submit(UsbDevice *device, Urb *urb)
 {
-    const struct usbdevfs_urb *header = header_of(urb);
+    const struct usbdevfs_urb *header = &urb->header;
     if (header->type == USBDEVFS_URB_TYPE_CONTROL) {
         control(device, urb);
     } else if (header->endpoint == device->probe->usb.endpoint_in) {
         g_queue_push_tail(&device->reading, urb);
     } else {
-        usb_device_receive(device, urb->buffer ? urb->buffer->data : NULL, header->buffer_length,
+        usb_device_receive(device, urb->buffer, header->buffer_length,
                            header->flags & USBDEVFS_URB_ZERO_PACKET);
         usb_device_finish(device, urb, 0, header->buffer_length);
     }

@@ -1,20 +1,24 @@
 /* A probe on the USB bus: its endpoints, and the transfers that clients have submitted to them. */
 #pragma once
 
+#include <linux/usbdevice_fs.h>
+
 #include "probe/probe.h"
 #include "usb/node.h"
 
 typedef struct {
-    UMockdevIoctlClient *client;
-    UMockdevIoctlData *header, *buffer; /* Of the client's URB; `buffer` is NULL if it is empty. */
+    int client;
+    void *address; /* In the client. */
+    uint8_t *buffer;
     Reply *reply;
+    struct usbdevfs_urb header;
 } Urb;
 
 typedef struct {
     Probe *probe;
     char *sysfs_path, *interface_path;
     Node node;
-    UMockdevIoctlClient *owner; /* Of the debug interface. */
+    int owner; /* The client that has the debug interface, or 0. */
     bool has_kernel_driver;
     GQueue reading, finished; /* Urb */
     bool owes_zlp;

@@ -5,6 +5,7 @@
 #include <linux/usb/ch9.h>
 #include <string.h>
 
+#include "cpu/give_up.h"
 #include "usb/descriptors.h"
 
 typedef struct {
@@ -12,10 +13,11 @@ typedef struct {
     Node node;
 } Hidraw;
 
+/* A negative `result` is an errno. */
 static gboolean finish(Hidraw *hidraw, UMockdevIoctlClient *client, long result)
 {
     node_set_full(&hidraw->node, !g_queue_is_empty(&hidraw->device->probe->replies));
-    node_complete(client, result);
+    umockdev_ioctl_client_complete(client, MAX(result, -1), result < 0 ? -result : 0);
     return true;
 }
 
@@ -85,5 +87,8 @@ void hidraw_bind(UMockdevTestbed *testbed, UsbDevice *device, unsigned index, in
 
     g_autofree char *path = g_strdup_printf("/dev/hidraw%u", index);
     g_autofree char *record = describe(device, index);
-    hidraw->node = node_add(testbed, record, path, mode, handler);
+    hidraw->node = node_add(testbed, record, path, mode);
+    g_autoptr(GError) error = NULL;
+    if (!umockdev_testbed_attach_ioctl(testbed, path, handler, &error))
+        give_up("umockdev: %s", error->message);
 }

@@ -9,12 +9,10 @@
 
 GMutex node_lock;
 
-Node node_add(UMockdevTestbed *testbed, const char *record, const char *path, int mode,
-              UMockdevIoctlBase *handler)
+Node node_add(UMockdevTestbed *testbed, const char *record, const char *path, int mode)
 {
     g_autoptr(GError) error = NULL;
-    if (!umockdev_testbed_add_from_string(testbed, record, &error) ||
-        !umockdev_testbed_attach_ioctl(testbed, path, handler, &error))
+    if (!umockdev_testbed_add_from_string(testbed, record, &error))
         give_up("umockdev: %s", error->message);
 
     g_autofree char *root = umockdev_testbed_get_root_dir(testbed);
@@ -42,9 +40,4 @@ void node_append_attribute(GString *record, const char *name, const GByteArray *
     for (unsigned i = 0; i < bytes->len; i++)
         g_string_append_printf(record, "%02X", bytes->data[i]);
     g_string_append_c(record, '\n');
-}
-
-void node_complete(UMockdevIoctlClient *client, long result)
-{
-    umockdev_ioctl_client_complete(client, MAX(result, -1), result < 0 ? -result : 0);
 }

@@ -3,14 +3,16 @@
 #include <errno.h>
 #include <linux/usb/ch9.h>
 #include <linux/usbdevice_fs.h>
+#include <string.h>
 #include <sys/ioctl.h>
 
 #include "usb/descriptors.h"
+#include "usb/usbfs_server.h"
 
 typedef struct {
     UsbDevice *device;
-    UMockdevIoctlClient *client;
-    UMockdevIoctlData *argument; /* What the ioctl's pointer points to. */
+    int client;
+    UsbfsMessage *message;
 } Call;
 
 static bool is_debug_interface(const UsbDevice *device, unsigned interface)
@@ -18,7 +20,7 @@ static bool is_debug_interface(const UsbDevice *device, unsigned interface)
     return interface == descriptors_interface_number(&device->probe->usb);
 }
 
-static void drop_orphans(UsbDevice *device, GQueue *urbs, const void *departed)
+static void drop_orphans(UsbDevice *device, GQueue *urbs, int departed)
 {
     for (GList *link = urbs->head, *next = NULL; link; link = next) {
         Urb *urb = link->data;
@@ -30,21 +32,13 @@ static void drop_orphans(UsbDevice *device, GQueue *urbs, const void *departed)
     }
 }
 
-static void on_departure(void *data, GObject *departed)
+static void depart(void *data, int client)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&node_lock);
     UsbDevice *device = data;
-    drop_orphans(device, &device->reading, departed);
-    drop_orphans(device, &device->finished, departed);
-    if (device->owner == (void *)departed)
-        device->owner = NULL;
-}
-
-/* A client that dies inside a call stays "connected": the sure sign is that umockdev frees it. */
-static void on_arrival(G_GNUC_UNUSED UMockdevIoctlBase *handler, UMockdevIoctlClient *client,
-                       UsbDevice *device)
-{
-    g_object_weak_ref(G_OBJECT(client), on_departure, device);
+    drop_orphans(device, &device->reading, client);
+    drop_orphans(device, &device->finished, client);
+    if (device->owner == client)
+        device->owner = 0;
 }
 
 /* The kernel's serial driver holds the other interfaces. */
@@ -62,14 +56,14 @@ static int release(const Call *call)
 {
     if (call->device->owner != call->client)
         return -EINVAL;
-    call->device->owner = NULL;
+    call->device->owner = 0;
     return 0;
 }
 
 static int name_driver(const Call *call)
 {
     const UsbDevice *device = call->device;
-    struct usbdevfs_getdriver *query = (void *)call->argument->data;
+    struct usbdevfs_getdriver *query = &call->message->argument.driver;
     const char *name = !is_debug_interface(device, query->interface) ? "cdc_acm"
                        : device->has_kernel_driver                   ? "usbhid"
                        : device->owner                               ? "usbfs"
@@ -95,13 +89,13 @@ static int set_kernel_driver(UsbDevice *device, unsigned interface, bool attache
 
 static int ask_driver(const Call *call)
 {
-    const struct usbdevfs_ioctl *request = (void *)call->argument->data;
+    const struct usbdevfs_ioctl *request = &call->message->argument.driver_request;
     return set_kernel_driver(call->device, request->ifno, request->ioctl_code == USBDEVFS_CONNECT);
 }
 
 static int detach_and_claim(const Call *call)
 {
-    const struct usbdevfs_disconnect_claim *request = (void *)call->argument->data;
+    const struct usbdevfs_disconnect_claim *request = &call->message->argument.claim;
     set_kernel_driver(call->device, request->interface, false);
     return claim(call, request->interface);
 }
@@ -121,21 +115,32 @@ static int check_endpoint(const Call *call, const struct usbdevfs_urb *header)
 
 static int submit(const Call *call)
 {
-    const struct usbdevfs_urb *header = (void *)call->argument->data;
-    int refusal = check_endpoint(call, header);
+    UsbfsMessage *message = call->message;
+    size_t size = message->data_size;
+    message->data_size = 0;
+    int refusal = check_endpoint(call, &message->argument.urb);
     if (refusal)
         return refusal;
-    UMockdevIoctlData *buffer = NULL;
-    if (header->buffer_length) {
-        buffer = umockdev_ioctl_data_resolve(call->argument, offsetof(struct usbdevfs_urb, buffer),
-                                             header->buffer_length, NULL);
-        if (!buffer)
-            return -EFAULT;
-    }
-    Urb *urb = g_new(Urb, 1);
-    *urb = (Urb){ call->client, g_object_ref(call->argument), buffer, NULL };
+    Urb *urb = g_new0(Urb, 1);
+    urb->client = call->client;
+    urb->address = message->pointer;
+    urb->buffer = g_memdup2(message->data, size);
+    urb->header = message->argument.urb;
     usb_device_submit(call->device, urb);
     return 0;
+}
+
+/* A buffer that was only sent may be read-only, so it does not go back. */
+static void give_back(const Urb *urb, UsbfsMessage *message)
+{
+    const struct usbdevfs_urb *header = &urb->header;
+    message->pointer = urb->address;
+    message->argument.urb = *header;
+    message->data_size = header->type == USBDEVFS_URB_TYPE_CONTROL ? header->buffer_length
+                         : header->endpoint & USB_DIR_IN           ? header->actual_length
+                                                                   : 0;
+    if (message->data_size)
+        memcpy(message->data, urb->buffer, message->data_size);
 }
 
 static int reap(const Call *call)
@@ -144,7 +149,7 @@ static int reap(const Call *call)
     for (GList *link = device->finished.head; link; link = link->next) {
         Urb *urb = link->data;
         if (urb->client == call->client) {
-            umockdev_ioctl_data_set_ptr(call->argument, 0, urb->header);
+            give_back(urb, call->message);
             g_queue_delete_link(&device->finished, link);
             usb_device_free_urb(device, urb);
             return 0;
@@ -156,10 +161,9 @@ static int reap(const Call *call)
 static int discard(const Call *call)
 {
     UsbDevice *device = call->device;
-    gulong address = *(const gulong *)umockdev_ioctl_client_get_arg(call->client)->data;
     for (GList *link = device->reading.head; link; link = link->next) {
         Urb *urb = link->data;
-        if (urb->client == call->client && urb->header->client_addr == address) {
+        if (urb->client == call->client && urb->address == call->message->pointer) {
             g_queue_delete_link(&device->reading, link);
             usb_device_finish(device, urb, -ENOENT, 0);
             return 0;
@@ -180,7 +184,7 @@ static int dispatch(const Call *call, unsigned request)
     case USBDEVFS_DISCARDURB:
         return discard(call);
     case USBDEVFS_CLAIMINTERFACE:
-        return claim(call, *(const unsigned *)call->argument->data);
+        return claim(call, call->message->argument.number);
     case USBDEVFS_RELEASEINTERFACE:
         return release(call);
     case USBDEVFS_GETDRIVER:
@@ -190,9 +194,9 @@ static int dispatch(const Call *call, unsigned request)
     case USBDEVFS_DISCONNECT_CLAIM:
         return detach_and_claim(call);
     case USBDEVFS_GET_CAPABILITIES:
-        *(uint32_t *)call->argument->data = USBDEVFS_CAP_ZERO_PACKET |
-                                            USBDEVFS_CAP_NO_PACKET_SIZE_LIM |
-                                            USBDEVFS_CAP_REAP_AFTER_DISCONNECT;
+        call->message->argument.number = USBDEVFS_CAP_ZERO_PACKET |
+                                         USBDEVFS_CAP_NO_PACKET_SIZE_LIM |
+                                         USBDEVFS_CAP_REAP_AFTER_DISCONNECT;
         return 0;
     case USBDEVFS_RESET:
         call->device->probe->needs_reset = false;
@@ -207,21 +211,12 @@ static int dispatch(const Call *call, unsigned request)
     }
 }
 
-static gboolean on_ioctl(G_GNUC_UNUSED UMockdevIoctlBase *handler, UMockdevIoctlClient *client,
-                         UsbDevice *device)
+static void answer(void *data, int client, UsbfsMessage *message)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&node_lock);
-    unsigned request = umockdev_ioctl_client_get_request(client);
-    g_autoptr(UMockdevIoctlData) argument = NULL;
-    if (_IOC_SIZE(request))
-        argument = umockdev_ioctl_data_resolve(umockdev_ioctl_client_get_arg(client), 0,
-                                               _IOC_SIZE(request), NULL);
-    Call call = { device, client, argument };
-    int result = argument || !_IOC_SIZE(request) ? dispatch(&call, request) : -EFAULT;
+    UsbDevice *device = data;
+    message->result = dispatch(&(Call){ device, client, message }, message->request);
     /* A usbfs node is writable when there is something to reap. */
     node_set_full(&device->node, g_queue_is_empty(&device->finished));
-    node_complete(client, result);
-    return true;
 }
 
 static char *describe(const UsbDevice *device, unsigned address, const char *path)
@@ -265,9 +260,7 @@ UsbDevice *usbfs_plug(UMockdevTestbed *testbed, Probe *probe, unsigned index, in
 
     g_autofree char *path = g_strdup_printf("/dev/bus/usb/001/%03u", address);
     g_autofree char *record = describe(device, address, path);
-    UMockdevIoctlBase *handler = umockdev_ioctl_base_new();
-    g_signal_connect(handler, "client-connected", G_CALLBACK(on_arrival), device);
-    g_signal_connect(handler, "handle-ioctl", G_CALLBACK(on_ioctl), device);
-    device->node = node_add(testbed, record, path, mode, handler);
+    device->node = node_add(testbed, record, path, mode);
+    usbfs_server_start(testbed, &device->node, (UsbfsServer){ answer, depart, device });
     return device;
 }
