@@ -24,12 +24,17 @@ static void add_check(PlanBatch *batch, uint32_t expected)
     add(batch, access_poll(DHCSR, batch->check_length, batch->checks[batch->check_count++]));
 }
 
+static bool bus_reads_register(const CortexM *core, CpuRegister number)
+{
+    return core->bus->traits.reads_registers && number <= CPU_PC &&
+           core->register_read_failures < MAX_REGISTER_READ_FAILURES;
+}
+
 static void add_register(PlanBatch *batch, const CortexM *core, CpuRegister number)
 {
     uint32_t *into = &batch->registers.value[number];
     batch->registers.known |= REGISTER_BIT(number);
-    if (core->bus->traits.reads_registers && number <= CPU_PC &&
-        core->register_read_failures < MAX_REGISTER_READ_FAILURES) {
+    if (bus_reads_register(core, number)) {
         add(batch,
             (Access){ .kind = ACCESS_REGISTER, .address = number, .count = 1, .into = into });
         return;
@@ -86,6 +91,16 @@ static void add_guess(PlanBatch *batch, const Guess *guess, GuessResult *result,
     add_dhcsr_write(batch, DHCSR_RESUME, &result->resume_timestamp);
 }
 
+/* One check shows that the core has stayed halted, and that it has fetched a deferred sp. */
+static void add_last_check(PlanBatch *batch)
+{
+    add_check(batch, DHCSR_S_HALT | (batch->defers_sp ? DHCSR_S_REGRDY : 0));
+    if (!batch->defers_sp)
+        return;
+    batch->registers.known |= REGISTER_BIT(CPU_SP);
+    add(batch, access_read(DCRDR, 1, &batch->registers.value[CPU_SP]));
+}
+
 /* Each guess has a section, and so has what follows them. Those behind one that held run too, but
  * cost no halt. Each reads the plan's spans itself, so that the first guard is next to DCRSR. */
 static void add_guesses(PlanBatch *batch, Snapshot *snapshot)
@@ -100,14 +115,15 @@ static void add_guesses(PlanBatch *batch, Snapshot *snapshot)
     batch->fallback = snapshot->words + snapshot->word_count;
     add_spans(batch, plan->spans, plan->span_count, NULL, snapshot);
     add_spans(batch, plan->fallback, plan->fallback_count, NULL, snapshot);
-    add_check(batch, DHCSR_S_HALT | (batch->defers_sp ? DHCSR_S_REGRDY : 0));
-    if (batch->defers_sp)
-        add(batch, access_read(DCRDR, 1, &batch->registers.value[CPU_SP]));
+    add_last_check(batch);
     first->starts_section = true;
 }
 
 static bool can_defer_sp(const PlanBatch *batch, const CortexM *core)
 {
+    if (!batch->resumes)
+        return batch->plan->span_count > 0 && batch->plan->registers & REGISTER_BIT(CPU_SP) &&
+               !bus_reads_register(core, CPU_SP);
     for (size_t i = 0; i < batch->guess_count; i++)
         if (!sp_guard_is_exact(batch->plan->guesses[i].sp_guard))
             return false;
@@ -149,7 +165,7 @@ void plan_batch_build(PlanBatch *batch, CortexM *core, const Plan *plan, Snapsho
     if (batch->resumes)
         add_plain_resume(batch);
     else if (plan->span_count > 0 || batch->check_count == 0)
-        add_check(batch, DHCSR_S_HALT);
+        add_last_check(batch);
 }
 
 static size_t guards_held(const PlanBatch *batch, size_t index)
@@ -240,9 +256,8 @@ static void collect_guesses(const PlanBatch *batch, Snapshot *snapshot)
         for (size_t i = 0, count = guards_held(batch, index); i < count; i++)
             *snapshot_add(snapshot, (Span){ guards[i].address, 1 }) = guards[i].value;
     }
-    if (batch->defers_sp)
-        registers_set(&snapshot->registers, CPU_SP,
-                      guess ? guess->sp_guard.value : batch->registers.value[CPU_SP]);
+    if (batch->defers_sp && guess)
+        registers_set(&snapshot->registers, CPU_SP, guess->sp_guard.value);
 }
 
 void plan_batch_collect(const PlanBatch *batch, Snapshot *snapshot)

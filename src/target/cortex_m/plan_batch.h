@@ -23,7 +23,7 @@ typedef struct {
     Access accesses[BATCH_MAX_ACCESSES];
     bool halts;     /* the first access reads `status_before`, and the second halts */
     bool resumes;   /* for sure, or if a guess holds */
-    bool defers_sp; /* it is read after the guesses, since one that holds tells its value */
+    bool defers_sp; /* it is read last: a guess that holds tells its value, and it shares a check */
     uint32_t status_before;
     uint32_t resume_timestamp;
     size_t guess_count;
