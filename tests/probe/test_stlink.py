@@ -65,11 +65,17 @@ def test_a_missed_guess_costs_no_frame():
     assert len({halt["waits"] for halt in result.report["halts"]}) > 1
 
 
-def test_tasks_that_come_and_go_have_true_stacks():
-    result = sample(rtos.build("rtos/churn.c"), 40, board=V3)
+@pytest.mark.parametrize("life", [3, 40])
+def test_tasks_that_come_and_go_have_true_stacks_and_lose_no_sample(life):
+    result = sample(rtos.build("rtos/churn.c", None, f"LIFE_TICKS={life}"), 40, board=V3)
     found = Counter(tuple(name for name in stack if not name.startswith("[task "))
                     for stack in result.stacks.elements())
-    assert found.total() == 40 and not untrue(found, result.report)
+    assert found == true_stacks(result.report)
+    roots = Counter(stack[0] for stack in result.stacks.elements())
+    assert roots["[task ?]"] <= 2  # After one, 32 samples read their task during the halt.
+    for root, *frames in result.stacks:
+        for name in ("ping", "pong", "brief", "parent"):
+            assert f"{name}_task" not in frames or root in (f"[task {name}]", "[task ?]")
 
 
 @pytest.mark.parametrize("probe, span", [("stlink-v2", 70), ("stlink-v3-j3", 70),

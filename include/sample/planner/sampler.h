@@ -33,7 +33,7 @@ enum { SAMPLER_MAX_EXTRAS = 4 };
 void sampler_also_read(Sampler *sampler, const Span *spans, size_t count);
 void sampler_also_read_registers(Sampler *sampler, RegisterSet registers);
 
-/* For a target that has guards, and a kernel whose running task's handle is at `current`, which
+/* For a kernel whose running task's handle is at `current`, which
  * every sample must read. `name` is where a control block holds its task's name, if it does. From
  * now on a task is resumed only once its identity is in the snapshot. If its control block and
  * stack are those of none that was added, the sample `is_held`. */
@@ -42,7 +42,7 @@ void sampler_follow_tasks(Sampler *sampler, uint32_t current, Range name);
 /* The latest sample's task, if its snapshot alone shows that; otherwise NULL. */
 const Task *sampler_name_task(Sampler *sampler);
 
-/* Names the task of the latest sample. */
+/* Names the task of the latest sample. On a target without guards, it must be permanent. */
 void sampler_add_task(Sampler *sampler, const Task *task);
 
 /* Halts, reads and resumes. The result lasts until the next call. NULL if the target failed. */

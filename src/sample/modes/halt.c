@@ -49,7 +49,7 @@ static bool find_task(HaltCollector *collector, const Sample *sample, bool is_ha
     return true;
 }
 
-/* Then no halt has to read names, and a new task is read before the core runs on. */
+/* Then no halt has to read the names in reused control blocks. */
 static bool has_guards(const Target *target)
 {
     return target->costs.max_guards > 0;
@@ -63,6 +63,23 @@ static Running running_of(const CollectorSetup *setup, const Sample *sample, con
     return running;
 }
 
+/* Keeps the sample whether or not its task is sure: one in its place would be another task's. */
+static void settle_task(HaltCollector *collector, const Sample *sample, const Task **task)
+{
+    bool is_sure = sample->is_held || tasks_root_was_known(collector->tasks);
+    /* A task that was never seen before may be gone already. */
+    const Task *named = is_sure ? *task : sampler_name_task(collector->sampler);
+    *task = is_sure || named ? named : &TASK_UNKNOWN;
+    bool guards = has_guards(collector->base.setup.target);
+    if (guards)
+        collector->cautious_samples = !is_sure && !named;
+    if (!named || !named->handle)
+        return;
+    /* Without guards, a task is checked by its handle alone. */
+    const Task bare = { .handle = named->handle, .is_permanent = true };
+    sampler_add_task(collector->sampler, guards ? named : &bare);
+}
+
 static const Sample *finish_with_task(HaltCollector *collector, const Sample *sample,
                                       const Task **task, GError **error)
 {
@@ -72,16 +89,8 @@ static const Sample *finish_with_task(HaltCollector *collector, const Sample *sa
         !wall_read_during_halt(collector->wall, running_of(&collector->base.setup, sample, *task),
                                error))
         return NULL;
-    bool is_sure = sample->is_held || collector->cautious_samples == 0;
-    if (has_guards(collector->base.setup.target)) {
-        /* A task that was never seen before may be gone already. */
-        const Task *named = is_sure ? NULL : sampler_name_task(collector->sampler);
-        *task = named ? named : *task;
-        is_sure |= named != NULL;
-        collector->cautious_samples = !is_sure;
-        if (is_sure && *task && (*task)->handle)
-            sampler_add_task(collector->sampler, *task);
-    }
+    if (sample_is_usable(sample))
+        settle_task(collector, sample, task);
     return !sample->is_held || sampler_release(collector->sampler, error) ? sample : NULL;
 }
 
@@ -95,15 +104,10 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
     if (collector->wall &&
         !wall_read_before_halt(collector->wall, &collector->wall_needs_halt, error))
         return NULL;
-    if (collector->cautious_samples == 0 && setup->target->caps.live_access &&
-        !collector->wall_needs_halt) {
-        const Sample *sample =
-            finish_with_task(collector, sampler_take(sampler, error), task, error);
-        /* Otherwise the control block may have been reused, so another sample takes its place. */
-        if (!sample || collector->cautious_samples == 0)
-            return sample;
-    }
-    return finish_with_task(collector, sampler_hold(sampler, error), task, error);
+    bool holds = collector->cautious_samples > 0 || !setup->target->caps.live_access ||
+                 collector->wall_needs_halt;
+    return finish_with_task(collector, (holds ? sampler_hold : sampler_take)(sampler, error), task,
+                            error);
 }
 
 static const Sample *take_without_kernel(HaltCollector *collector, GError **error)
@@ -207,9 +211,8 @@ Collector *halt_collector_new(const CollectorSetup *setup, GError **error)
         return NULL;
     }
 
-    if (has_guards(setup->target))
-        sampler_follow_tasks(collector->sampler, rtos_current_word(setup->rtos, setup->core),
-                             setup->rtos->name_is_pointer ? (Range){ 0 } : setup->rtos->task_name);
+    sampler_follow_tasks(collector->sampler, rtos_current_word(setup->rtos, setup->core),
+                         setup->rtos->name_is_pointer ? (Range){ 0 } : setup->rtos->task_name);
     collector->tasks = tasks_new(setup->rtos, setup->image, setup->target, setup->core);
     if (has_wall)
         collector->wall = wall_new(&collector->base, error);
