@@ -33,6 +33,13 @@ def test_a_halt_whose_sample_is_dropped_counts_towards_the_mean():
     assert result.mean("microseconds") == 450
 
 
+def test_a_halt_goal_is_missed_by_any_margin():
+    halts = load("bench/halts.py")
+    result = halts.Result([{"microseconds": 701, "waits": 2}], samples=1, inexact=0)
+    verdicts = result.against(halts.Goal(mean_ms=0.70, median_waits=2))
+    assert [is_met for is_met, _ in verdicts] == [False, True]
+
+
 def test_never_saved_is_truncated_and_dwarf_is_judged_where_it_has_cfi():
     def result(dwarf_exact):
         auto = {"exact": 90, "never_saved": 10, "truncated": 0, "wrong": 0}

@@ -62,10 +62,10 @@ PROBES = [
             SHALLOW: Goal(0.40),
             VARIED: Goal(0.9),
             RTOS: Goal(0.55),
-            LARGE_FRAMES: Goal(1.0),
-            # The aims are 0.70 and 1.36 ms. docs/validation.md says what the wire allows.
-            CHURN: Goal(0.80),
-            DUKTAPE: Goal(1.55),
+            CHURN: Goal(0.70),
+            # A quarter less than the 1.1 and 1.818 ms that they took with one guess in a plan.
+            LARGE_FRAMES: Goal(0.825),
+            DUKTAPE: Goal(1.36),
         },
     ),
     Probe("mcu-link", "CMSIS-DAP, 8 of 512", {SHALLOW: Goal(0.20), VARIED: Goal(0.40)}),
@@ -75,8 +75,7 @@ PROBES = [
     Probe(
         "stlink-v2",
         "ST-Link V2-1, with batches",
-        # The aim for the first is 1.3 ms. docs/validation.md says what stands in the way.
-        {SHALLOW: Goal(1.45), VARIED: Goal(2.0), RTOS: Goal()},
+        {SHALLOW: Goal(1.3), VARIED: Goal(2.0), RTOS: Goal()},
         fewest_pcs=10,
     ),
     Probe("stlink-v2-j29", "ST-Link V2-1, no batches", {VARIED: Goal()}, fewest_pcs=0, alone=True),
@@ -178,9 +177,17 @@ class Result(NamedTuple):
         values = sorted(halt[field] for halt in self.halts)
         return float(values[math.ceil(fraction * len(values)) - 1])
 
-    def meets(self, goal: Goal) -> bool:
-        mean_ms, median_waits = self.mean("microseconds") / 1000, self.percentile("waits", 0.5)
-        return mean_ms <= goal.mean_ms and median_waits <= goal.median_waits
+    def against(self, goal: Goal) -> list[tuple[bool, str]]:
+        """For each part of the goal, whether it is met, and the two figures."""
+        parts = [
+            ("mean ms", self.mean("microseconds") / 1000, goal.mean_ms),
+            ("median waits", self.percentile("waits", 0.5), goal.median_waits),
+        ]
+        return [
+            (value <= most, f"{name} {value:.3f}, and the goal is at most {most}")
+            for name, value, most in parts
+            if most < math.inf
+        ]
 
 
 def without_tasks(stacks: Counter[Stack]) -> Counter[Stack]:
@@ -221,13 +228,17 @@ def compare(probe: Probe, workload: Workload, methods: list[Method]) -> list[str
     print(f"\n{workload.name} on {probe.name} ({probe.description}); counts are means\n")
     print("| Method | Waits | Packets | Transfers | Mean | 99th percentile | Exact stacks |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    misses = []
+    verdicts = []
     for method in methods:
         result = measure(method, workload, probe.name)
         print(describe(method, result), flush=True)
-        if result.inexact or (method is FPPROF_ALONE and not result.meets(goal)):
-            misses.append(f"{method.name}, {probe.name}/{workload.name}: {goal}")
-    return misses
+        if method is FPPROF_ALONE:
+            verdicts += result.against(goal)
+        if result.inexact:
+            verdicts.append((False, f"{result.inexact} stacks of {method.name} are not exact"))
+    for is_met, text in verdicts:
+        print(f"\n{'Met' if is_met else 'MISSED'}: {text}")
+    return [f"{probe.name}/{workload.name}: {text}" for is_met, text in verdicts if not is_met]
 
 
 def pcs_in_a_round_trip(probe: Probe) -> float:
@@ -272,7 +283,7 @@ def main() -> int:
             if pcs < probe.fewest_pcs:
                 misses.append(f"--mode pc on {probe.name}: the goal is {probe.fewest_pcs}")
     for miss in misses:
-        print(f"Too slow or not exact: {miss}", file=sys.stderr)
+        print(f"MISSED: {miss}", file=sys.stderr)
     return 1 if misses else 0
 
 

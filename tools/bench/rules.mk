@@ -10,8 +10,9 @@ bench:
 	tools/install-deps test
 	tools/install-deps real
 	$(MAKE) -s -j$(JOBS) bench-programs
-	set -e; for name in $(BENCH); do \
-	    FPPROF=$(BUILD)/fpprof PYTHONPATH=tests $(PYTHON) tools/bench/$$name.py $(ROWS); done
+	status=0; for name in $(BENCH); do \
+	    FPPROF=$(BUILD)/fpprof PYTHONPATH=tests $(PYTHON) tools/bench/$$name.py $(ROWS) || status=1; \
+	done; exit $$status
 
 # Other rules.mk files add the programs that benchmarks run as prerequisites of this.
 bench-programs: all
