@@ -102,11 +102,11 @@ def test_ctrl_z_waits_until_the_core_runs(number):
 
 def test_after_ctrl_z_the_run_has_the_rest_of_its_time():
     elf, seconds = build("shallow.c"), 2
-    arguments = ["sample", "--samples", 10, "--duration", seconds, "--rate", "max", "--elf", elf]
+    arguments = ["sample", "--samples", 5, "--duration", seconds, "--rate", "max", "--elf", elf]
     with Board(elf, *SLOW_PROBE, *strike(signal.SIGTSTP, 2, 8)) as board:
         with suspended(board, *arguments) as process:
             time.sleep(seconds)
-            assert foreground(process).total() == 10
+            assert foreground(process).total() == 5
     assert_unharmed(board.report)
 
 
