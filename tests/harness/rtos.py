@@ -11,6 +11,7 @@ KERNELS = {
     "rtx": ["rtos/rtx.c", "rtos/rtx_switch.S", "rtos/heap.c"],
     "zephyr": ["rtos/zephyr.c", "rtos/heap.c"],
 }
+MPU_MACHINE = "mps2-an505"
 
 
 def build(
@@ -22,3 +23,10 @@ def build(
     if machine:
         return firmware.build_for_qemu(sources, machine, **options)
     return firmware.build(sources, **{"cpu": "m4", **options})
+
+
+def build_system_calls(*defines: str) -> Path:
+    """Two unprivileged tasks that make system calls without a pause, for MPU_MACHINE."""
+    sources = ["rtos/protected.c", "rtos/kernel.c", "rtos/heap.c"]
+    flags = ["-mgeneral-regs-only", *(f"-D{define}" for define in ("SYSTEM_CALLS", *defines))]
+    return firmware.build_for_qemu(sources, MPU_MACHINE, flags=flags)

@@ -124,6 +124,21 @@ def test_a_task_in_the_memory_of_an_earlier_one_has_its_own_name():
     assert roots == {(f"[task {name}]", f"{name}_task") for name in names}
 
 
+@pytest.mark.parametrize("bounds", [0, 1])
+def test_a_system_call_stays_with_its_task_wherever_it_is_preempted(bounds):
+    elf = rtos.build_system_calls(f"configRECORD_STACK_HIGH_ADDRESS={bounds}")
+    stacks = counted_stacks(elf, "--duration", "200ms", machine=rtos.MPU_MACHINE)
+    in_threads = {stack for stack in stacks if stack[0] not in ("Reset_Handler", "[interrupt]")}
+    true = set()
+    for task, depth in ("[task shallow]", 2), ("[task deep]", 12):
+        call = (task, "worker", "system_call")
+        true |= {call[:2], (*call, "descend", "leave_kernel")}
+        true |= {(*call, *["descend"] * frames) for frames in range(depth + 2)}
+        assert stacks[call] > 500
+        assert stacks[call] - stacks[(*call, "descend", "leave_kernel")] in (0, 1)
+    assert in_threads == true
+
+
 def test_preemption_by_an_unknown_kernel_loses_no_call():
     result = count(qemu_firmware("exceptions.c"), "--format", "json")
     rows = function_rows(result.stdout)

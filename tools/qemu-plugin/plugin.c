@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdbool.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -18,6 +19,9 @@ static PluginMemory *shared;
 static unsigned counted_core;
 static int main_thread_status;
 static bool must_pause, has_jumped, has_slept;
+
+/* From this length of the log on, a block needs prepare_block(). It is 0 if one of those is set. */
+static uint32_t plain_limit = LOG_LIMIT;
 
 /* QEMU 8 takes no version above 1, and QEMU 9 none below 2. */
 __attribute__((constructor)) static void choose_version(void)
@@ -69,35 +73,31 @@ static void prepare_sleep(void)
 
 static void apply_effects(uint32_t token)
 {
-    if (token & TOKEN_SWITCHES)
+    if (token & TOKEN_SWITCHES) {
         shared->is_switching = true;
+        shared->switched_by = token;
+    }
     /* fpprof must see such a thread resume, in case that is before the end of its own switch. */
     if (token & TOKEN_SWITCHES && token & TOKEN_IN_THREAD)
-        plugin_forget_resumptions(shared);
+        shared->generation++;
     must_pause |= (token & TOKEN_PAUSES) != 0;
     has_jumped |= token & TOKEN_JUMPS && shared->is_switching;
     if (token & TOKEN_SLEEPS)
         prepare_sleep();
     if (token & TOKEN_SEMIHOSTS)
         prepare_semihosting();
-}
-
-static void log_token(uint32_t token, bool begins)
-{
-    shared->log_length += begins;
-    shared->log[shared->log_length - 1] = token;
-    if (token & EFFECTS)
-        apply_effects(token);
+    if (must_pause || has_jumped || has_slept)
+        plain_limit = 0;
 }
 
 static bool log_resumption(uint32_t token)
 {
-    const Resumption *known = plugin_resumption(shared);
-    if ((token & TOKEN_ENTERS && token != known->token) || !known->sp ||
-        known->restored_from != shared->restored_from)
+    SwitchKey key = plugin_switch_key(shared, token);
+    const Resumption *known = plugin_resumption(shared, key);
+    if (!known->thread || memcmp(&known->key, &key, sizeof key) != 0)
         return false;
     shared->log[shared->log_length++] = TOKEN_RESUMPTION;
-    shared->log[shared->log_length++] = known->sp;
+    shared->log[shared->log_length++] = shared->thread = known->thread;
     shared->is_switching = false;
     return true;
 }
@@ -114,15 +114,37 @@ static void prepare_block(uint32_t token)
     if (lands)
         shared->restored_from = 0;
     must_pause = has_jumped = has_slept = false;
+    plain_limit = LOG_LIMIT;
 }
 
-static void on_first_instruction(unsigned core, void *token)
+/* Most tokens have no effect, or only while a switch is under way. */
+static inline void note_effects(uint32_t token)
 {
+    if (token & EFFECTS & ~TOKEN_JUMPS || (token & TOKEN_JUMPS && shared->is_switching))
+        apply_effects(token);
+}
+
+__attribute__((noinline)) static void on_first_instruction(unsigned core, void *data)
+{
+    uint32_t token = (uint32_t)(uintptr_t)data;
     if (core != counted_core)
         return;
-    if (must_pause || has_jumped || has_slept || shared->log_length >= LOG_LIMIT)
-        prepare_block((uint32_t)(uintptr_t)token);
-    log_token((uint32_t)(uintptr_t)token, true);
+    if (shared->log_length >= plain_limit)
+        prepare_block(token);
+    shared->log[shared->log_length++] = token;
+    note_effects(token);
+}
+
+/* The same, with less to do for the common case. */
+static void on_plain_first_instruction(unsigned core, void *token)
+{
+    uint32_t length = shared->log_length;
+    if (core != counted_core || length >= plain_limit) {
+        on_first_instruction(core, token);
+        return;
+    }
+    shared->log[length] = (uint32_t)(uintptr_t)token;
+    shared->log_length = length + 1;
 }
 
 static void on_restore(unsigned core, uint32_t kind, uint64_t address, void *data)
@@ -132,10 +154,27 @@ static void on_restore(unsigned core, uint32_t kind, uint64_t address, void *dat
         shared->restored_from = (uint32_t)address;
 }
 
-static void on_later_instruction(unsigned core, void *token)
+static void on_later_instruction(unsigned core, void *data)
+{
+    uint32_t token = (uint32_t)(uintptr_t)data;
+    if (core != counted_core)
+        return;
+    shared->log_length += token & TOKEN_BEGINS;
+    shared->log[shared->log_length - 1] = token;
+    note_effects(token);
+}
+
+static void on_plain_later_instruction(unsigned core, void *token)
 {
     if (core == counted_core)
-        log_token((uint32_t)(uintptr_t)token, (uintptr_t)token & TOKEN_BEGINS);
+        shared->log[shared->log_length - 1] = (uint32_t)(uintptr_t)token;
+}
+
+static ExecuteCallback *choose_callback(uint32_t token, bool is_first)
+{
+    if (is_first)
+        return token & EFFECTS ? on_first_instruction : on_plain_first_instruction;
+    return token & (EFFECTS | TOKEN_BEGINS) ? on_later_instruction : on_plain_later_instruction;
 }
 
 /* A callback for each block would be quicker, but faults and device accesses cut blocks short. */
@@ -153,8 +192,8 @@ static void on_translation(PluginId id, QemuBlock *block)
             continue;
         QemuInstruction *instruction = qemu_plugin_tb_get_insn(block, i);
         qemu_plugin_register_vcpu_insn_exec_cb(
-            instruction, i ? on_later_instruction : on_first_instruction,
-            CALLBACK_USES_NO_REGISTERS, (void *)(uintptr_t)shared->block[i]);
+            instruction, choose_callback(shared->block[i], i == 0), CALLBACK_USES_NO_REGISTERS,
+            (void *)(uintptr_t)shared->block[i]);
         if (shared->block[i] & TOKEN_RESTORES)
             qemu_plugin_register_vcpu_mem_cb(instruction, on_restore, CALLBACK_USES_NO_REGISTERS,
                                              ACCESS_ANY, NULL);

@@ -9,8 +9,9 @@
 
 /* A switch of stacks that is under way, for the observer to fill in. */
 typedef struct {
-    bool wants_sp; /* set beforehand, if the plugin could tell this thread by itself from now on */
-    uint32_t sp;   /* then that of a thread that has resumed; otherwise 0 */
+    bool has_restored; /* set beforehand: a handler has run an instruction with TOKEN_RESTORES */
+    unsigned thread;   /* from 1 up: the one that runs now, or that a handler has interrupted */
+    bool will_repeat;  /* a switch like this one leads to the same thread, and needs no pause */
     bool is_over;
     bool has_new_stack; /* which may be where another was */
 } StackSwitch;

@@ -18,6 +18,6 @@ enum {
     TOKEN_NUMBER_SHIFT = 10
 };
 
-/* In the log, in place of a pause: a thread resumes with the next token but one. In between is an
- * sp on its stack. */
+/* In the log, in place of a pause: a thread resumes with the next token but one. In between is the
+ * thread's number. */
 #define TOKEN_RESUMPTION 0xFFFFFFFFu

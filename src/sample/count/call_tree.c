@@ -13,6 +13,7 @@ struct CallPath {
     unsigned exception;
     bool is_handler_root;
     CallPath *latest_callee;
+    CallPath *next_sibling; /* what its caller called after it, the last time */
 };
 
 /* Of a block or of one instruction. */
@@ -20,6 +21,7 @@ typedef struct Count {
     Key key;
     uint64_t runs;
     uint64_t calls;
+    struct Count *follower; /* of a block: the one that was counted after it, the last time */
 } Count;
 
 enum { RECENT_ENTRIES = 1 << 14 };
@@ -38,6 +40,7 @@ struct CallTree {
     KeyTable *paths;
     GHashTable *tasks; /* a name, with whether it is idle, to a Task */
     Counts blocks, instructions;
+    Count *latest; /* of the blocks */
     StackFrame frames[STACK_MAX_FRAMES];
 };
 
@@ -89,6 +92,7 @@ CallTree *call_tree_new(void)
                         .tasks = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free),
                         .blocks = { table_new(), g_ptr_array_new() },
                         .instructions = { table_new(), g_ptr_array_new() } };
+    tree->latest = intern(tree->blocks.all, (Key){ 0 }, sizeof(Count));
     return tree;
 }
 
@@ -148,11 +152,13 @@ CallPath *call_tree_handler(CallTree *tree, CallPath *below, uint32_t pc, unsign
 
 CallPath *call_tree_call(CallTree *tree, CallPath *caller, uint32_t return_address)
 {
-    if (!caller->latest_callee || caller->latest_callee->frame.address != return_address)
-        caller->latest_callee =
+    CallPath **guess =
+        caller->latest_callee ? &caller->latest_callee->next_sibling : &caller->latest_callee;
+    if (!*guess || (*guess)->frame.address != return_address)
+        *guess =
             extend(tree, caller, (StackFrame){ .kind = FRAME_CALLER, .address = return_address },
                    caller->exception);
-    return caller->latest_callee;
+    return caller->latest_callee = *guess;
 }
 
 static void add(Counts *counts, Count *count, uint64_t runs, uint64_t calls)
@@ -165,8 +171,14 @@ static void add(Counts *counts, Count *count, uint64_t runs, uint64_t calls)
 
 void call_tree_count(CallTree *tree, CallPath *path, Block *block, uint64_t runs, bool is_call)
 {
-    if (!block->latest || block->latest->key.path != path)
-        block->latest = intern(tree->blocks.all, (Key){ path, (uintptr_t)block }, sizeof(Count));
+    if (!block->latest || block->latest->key.path != path) {
+        Key key = { path, (uintptr_t)block };
+        Count *before = tree->latest;
+        if (!before->follower || !keys_equal(before->follower, &key))
+            before->follower = intern(tree->blocks.all, key, sizeof(Count));
+        block->latest = before->follower;
+    }
+    tree->latest = block->latest;
     add(&tree->blocks, block->latest, runs, is_call);
 }
 

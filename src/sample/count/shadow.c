@@ -175,7 +175,7 @@ Context *shadow_enter(Shadow *shadow, const Block *block)
     return shadow->running;
 }
 
-bool shadow_arrive(Shadow *shadow, const Block *block, StackSwitch *change, GError **error)
+static bool arrive(Shadow *shadow, const Block *block, StackSwitch *change, GError **error)
 {
     const Context *before = shadow->running;
     if (is_reset(shadow, block) || block->in_handler || !block_is_indirect(before->last)) {
@@ -193,8 +193,15 @@ bool shadow_arrive(Shadow *shadow, const Block *block, StackSwitch *change, GErr
     return switched;
 }
 
-void shadow_resume(Shadow *shadow, const Block *block, uint32_t sp)
+bool shadow_arrive(Shadow *shadow, const Block *block, StackSwitch *change, GError **error)
+{
+    bool arrived = arrive(shadow, block, change, error);
+    change->thread = shadow->thread->number;
+    return arrived;
+}
+
+void shadow_resume(Shadow *shadow, const Block *block, unsigned thread)
 {
     leave_handlers(shadow, 0, true);
-    shadow->running = shadow->thread = threads_resume(shadow->threads, block, sp);
+    shadow->running = shadow->thread = threads_resume(shadow->threads, block, thread);
 }

@@ -23,5 +23,5 @@ Context *shadow_enter(Shadow *shadow, const Block *block);
 /* The same for a core that is about to run `block`, amid a switch of stacks. */
 bool shadow_arrive(Shadow *shadow, const Block *block, StackSwitch *change, GError **error);
 
-/* The same for a thread that a handler has switched to, and whose stack holds `sp`. */
-void shadow_resume(Shadow *shadow, const Block *block, uint32_t sp);
+/* The same for a thread that a handler has switched to, by its number. */
+void shadow_resume(Shadow *shadow, const Block *block, unsigned thread);

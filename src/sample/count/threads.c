@@ -205,38 +205,74 @@ static bool calls_on_new_stack(const Context *thread)
     return thread->is_switching && block_calls(thread->last);
 }
 
+static bool has_stack(const Threads *threads, const Context *thread, uint32_t top)
+{
+    for (guint i = 0; i < threads->stacks->len; i++)
+        if (stack_at(threads, i)->top == top)
+            return stack_at(threads, i)->thread == thread;
+    return false;
+}
+
+/* A task can be preempted as it goes into a system call, or returns to the function that ends one.
+ * It then resumes at an entry, like a new task in its memory. `task` is what the sp suggests. */
+static Context *find_system_caller(const Threads *threads, const Block *block, uint32_t handle,
+                                   const Task *task)
+{
+    for (guint i = threads->all->len; i-- > 0;) {
+        Context *thread = threads->all->pdata[i];
+        const Task *own = task_of(thread);
+        BlockExit exit = thread->last->exit;
+        if (own && own->handle == handle && !thread->is_switching &&
+            (exit == EXIT_SVC || exit == EXIT_RETURN))
+            return block->is_entry && block->function != thread->calls[0].function &&
+                           (!task || g_str_equal(task->name, own->name))
+                       ? thread
+                       : NULL;
+    }
+    return NULL;
+}
+
 /* Code on a stack that is new: a task, a coroutine, or a call that borrows the stack. */
 static bool enter_new_stack(Threads *threads, Context **thread, const Block *block, uint32_t handle,
-                            GError **error)
+                            StackSwitch *change, GError **error)
 {
     const Task *old = task_of(*thread), *task = NULL;
+    uint32_t sp = register_value(threads, CPU_SP);
     bool is_system_call = old && old->handle == handle && (*thread)->last->exit == EXIT_SVC;
     if (!is_system_call && !find_task(threads, block, handle, &task, error))
         return false;
     bool keeps_task = old ? old->handle == handle : !task;
-    if (is_system_call || (keeps_task && calls_on_new_stack(*thread))) {
-        add_stack(threads, *thread, register_value(threads, CPU_SP));
-        context_follow(*thread, block);
-    } else {
-        *thread = start(threads, task || !keeps_task ? task : old, block,
-                        register_value(threads, CPU_SP));
+    Context *caller = is_system_call || (keeps_task && calls_on_new_stack(*thread))
+                          ? *thread
+                          : find_system_caller(threads, block, handle, task);
+    change->has_new_stack = !caller || !has_stack(threads, caller, sp);
+    if (!caller) {
+        *thread = start(threads, task || !keeps_task ? task : old, block, sp);
+        return true;
     }
+    change->will_repeat = change->has_restored;
+    *thread = caller;
+    add_stack(threads, caller, sp);
+    context_follow(caller, block);
     return true;
 }
 
-Context *threads_resume(Threads *threads, const Block *block, uint32_t sp)
+Context *threads_resume(Threads *threads, const Block *block, unsigned number)
 {
-    Context *thread = owner_of_sp(threads, block, sp, NULL);
-    if (!thread)
-        return start(threads, NULL, block, sp);
-    context_follow(thread, block);
-    return thread;
+    for (guint i = 0; i < threads->all->len; i++) {
+        Context *thread = threads->all->pdata[i];
+        if (thread->number == number) {
+            context_follow(thread, block);
+            return thread;
+        }
+    }
+    return start(threads, NULL, block, 0);
 }
 
-bool threads_switch(Threads *threads, Context **thread, const Block *block, StackSwitch *change,
-                    GError **error)
+static bool find_next(Threads *threads, Context **thread, const Block *block, StackSwitch *change,
+                      GError **error)
 {
-    Context *next = block->is_entry || change->wants_sp ? NULL : sole_candidate(threads, block);
+    Context *next = block->is_entry || change->has_restored ? NULL : sole_candidate(threads, block);
     uint32_t handle = 0;
     if (!next) {
         if (!read_registers(threads, error) ||
@@ -247,12 +283,24 @@ bool threads_switch(Threads *threads, Context **thread, const Block *block, Stac
                    ? NULL
                    : owner_of_sp(threads, block, sp, block->is_entry ? &handle : NULL);
         /* A thread with no frame yet looks like one that starts later on the same stack. */
-        change->sp = change->wants_sp && next && (!block->is_entry || next->depth > 1) ? sp : 0;
+        change->will_repeat = change->has_restored && next && (!block->is_entry || next->depth > 1);
     }
-    change->has_new_stack = !next;
     if (!next)
         return read_handle(threads, &handle, error) &&
-               enter_new_stack(threads, thread, block, handle, error);
+               enter_new_stack(threads, thread, block, handle, change, error);
     *thread = next;
     return resume(threads, next, block, error);
+}
+
+bool threads_switch(Threads *threads, Context **thread, const Block *block, StackSwitch *change,
+                    GError **error)
+{
+    unsigned before = (*thread)->number;
+    bool is_sent_on = (*thread)->last->exit == EXIT_SVC && block->start != (*thread)->last->next &&
+                      (block->is_entry || block->start == context_top(*thread)->return_address);
+    if (!find_next(threads, thread, block, change, error))
+        return false;
+    /* A system call's handler restores no thread's registers. */
+    change->will_repeat |= is_sent_on && !change->has_restored && (*thread)->number == before;
+    return true;
 }

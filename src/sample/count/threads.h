@@ -13,8 +13,8 @@ void threads_free(Threads *threads);
 /* Ends all threads, and starts the one that runs from reset. */
 Context *threads_reset(Threads *threads, const Block *first);
 
-/* The thread whose stack holds `sp`, brought up to date for `block`. */
-Context *threads_resume(Threads *threads, const Block *block, uint32_t sp);
+/* The thread of this number, brought up to date for `block`. */
+Context *threads_resume(Threads *threads, const Block *block, unsigned number);
 
 /* These need a core that is about to run `block`, in Thread mode. */
 

@@ -65,14 +65,16 @@ static bool handle_disconnect(Counting *counting, const GError *cause, GError **
 static bool follow_switch(Counting *counting, GError **error)
 {
     PluginMemory *memory = counting->plugin.memory;
-    StackSwitch change = { .wants_sp = memory->restored_from };
+    StackSwitch change = { .has_restored = memory->restored_from };
     if (!counting->observer->arrive(counting->data, memory->next, &change, error))
         return false;
     memory->is_switching = !change.is_over;
+    SwitchKey key = plugin_switch_key(memory, memory->next);
+    memory->thread = change.thread;
     if (change.has_new_stack)
-        plugin_forget_resumptions(memory);
-    else if (change.is_over && change.sp)
-        *plugin_resumption(memory) = (Resumption){ memory->restored_from, change.sp, memory->next };
+        memory->generation++;
+    else if (change.is_over && change.will_repeat)
+        *plugin_resumption(memory, key) = (Resumption){ key, change.thread };
     return true;
 }
 

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <stdint.h>
-#include <string.h>
 
 #include "target/qemu/tokens.h"
 
@@ -32,19 +31,30 @@ typedef enum {
     PAUSE_SEMIHOST   /* the log ends with a semihosting call, which is yet to be made */
 } PluginPause;
 
-enum { PLUGIN_LOG_TOKENS = 1 << 18, PLUGIN_RESUMPTIONS = 1021 };
+enum { PLUGIN_LOG_TOKENS = 1 << 18, PLUGIN_RESUMPTIONS = 8191 };
+
+/* What the plugin can see of a switch. Each member may be 0. */
+typedef struct {
+    uint32_t restored_from;
+    uint32_t thread;
+    uint32_t switched_by;
+    uint32_t token;
+    uint32_t generation;
+} SwitchKey;
 
 /* What fpprof has found at the end of an earlier switch, which spares later ones their pause. */
 typedef struct {
-    uint32_t restored_from;
-    uint32_t sp;
-    uint32_t token; /* where it resumed; at any other entry, a new thread may be starting */
+    SwitchKey key;
+    uint32_t thread;
 } Resumption;
 
 typedef struct {
     uint32_t core;
     uint32_t is_switching;  /* set by TOKEN_SWITCHES */
     uint32_t restored_from; /* the address of this switch's last TOKEN_RESTORES, or 0 */
+    uint32_t switched_by;   /* its last token with TOKEN_SWITCHES */
+    uint32_t thread;        /* as fpprof numbers them, from 1 up */
+    uint32_t generation;    /* a new one forgets all resumptions */
     Resumption resumptions[PLUGIN_RESUMPTIONS];
     uint32_t next;
     uint32_t block_length;
@@ -53,12 +63,19 @@ typedef struct {
     uint32_t log[PLUGIN_LOG_TOKENS];
 } PluginMemory;
 
-static inline Resumption *plugin_resumption(PluginMemory *memory)
+/* For a switch that ends with `token`. Where registers were restored from tells their thread, but
+ * at an entry a new one may be starting there. If none were, as in a system call, the thread stays;
+ * fpprof must see that once for each, to learn the stack that it gets. */
+static inline SwitchKey plugin_switch_key(const PluginMemory *memory, uint32_t token)
 {
-    return &memory->resumptions[memory->restored_from / 4 % PLUGIN_RESUMPTIONS];
+    return memory->restored_from
+               ? (SwitchKey){ memory->restored_from, 0, 0, token & TOKEN_ENTERS ? token : 0,
+                              memory->generation }
+               : (SwitchKey){ 0, memory->thread, memory->switched_by, token, memory->generation };
 }
 
-static inline void plugin_forget_resumptions(PluginMemory *memory)
+static inline Resumption *plugin_resumption(PluginMemory *memory, SwitchKey key)
 {
-    memset(memory->resumptions, 0, sizeof memory->resumptions);
+    uint32_t hash = key.restored_from + 31 * (key.thread + 31 * (key.switched_by + 31 * key.token));
+    return &memory->resumptions[hash % PLUGIN_RESUMPTIONS];
 }

@@ -1,5 +1,8 @@
 /* Two unprivileged tasks under an Armv8-M MPU that closes the kernel's data to them, with a port
- * that keeps their registers apart from their stacks, as FreeRTOS's MPU ports do. */
+ * that keeps their registers apart from their stacks, as FreeRTOS's MPU ports do. With
+ * SYSTEM_CALLS they work in the kernel, on a second stack each, as those ports have them do. */
+#include <stdbool.h>
+
 #include "rtos/kernel.h"
 
 enum { STACK_WORDS = 256, TASK_COUNT = 3, UNPRIVILEGED_ON_PSP = 3 };
@@ -31,10 +34,17 @@ StackType_t *pxPortInitialiseStack(StackType_t *top, TaskFunction_t function, vo
     "ldmdb r1!, {r4-r11}\n stm r2, {r4-r11}\n"                 \
     "ldmdb r1!, {r4-r11}\n str r1, [r0]\n bx lr\n .ltorg\n"
 
+#ifdef SYSTEM_CALLS
+__attribute__((naked)) void SVC_Handler(void)
+{
+    __asm__("tst lr, #4\n itt ne\n mrsne r0, psp\n bne pass_gate\n" RESTORE_CURRENT_TASK);
+}
+#else
 __attribute__((naked)) void SVC_Handler(void)
 {
     __asm__(RESTORE_CURRENT_TASK);
 }
+#endif
 
 __attribute__((naked)) void PendSV_Handler(void)
 {
@@ -74,10 +84,49 @@ NOINLINE static int descend(int depth)
     return depth ? descend(depth - 1) + pad[0] : pad[1];
 }
 
+#ifdef SYSTEM_CALLS
+enum { FRAME_WORDS = 8, FRAME_LR = 5, FRAME_PC = 6 };
+
+__attribute__((naked, noinline)) static void system_call(int depth __attribute__((unused)))
+{
+    __asm__("svc 1");
+}
+
+__attribute__((naked)) static void leave_kernel(void)
+{
+    __asm__("svc 2");
+}
+
+/* Moves the exception's frame to the task's other stack, and has it return elsewhere. */
+__attribute__((used)) void pass_gate(volatile uint32_t *frame)
+{
+    static StackType_t kernel_stacks[2][STACK_WORDS] __attribute__((aligned(8)));
+    static volatile uint32_t *parked[2];
+    bool enters = (uintptr_t)frame - (uintptr_t)stacks < sizeof stacks;
+    unsigned task =
+        ((uintptr_t)frame - (uintptr_t)(enters ? stacks : kernel_stacks)) / sizeof *stacks;
+    volatile uint32_t *next =
+        enters ? &kernel_stacks[task][STACK_WORDS - FRAME_WORDS] : parked[task];
+    if (enters) {
+        for (unsigned i = 0; i < FRAME_WORDS; i++)
+            next[i] = frame[i];
+        next[FRAME_LR] = (uintptr_t)leave_kernel;
+        parked[task] = frame;
+    }
+    next[FRAME_PC] = (enters ? (uintptr_t)descend : next[FRAME_LR]) & ~1u;
+    __asm__ volatile("msr psp, %0\n msr control, %1" ::"r"(next),
+                     "r"(enters ? 2 : UNPRIVILEGED_ON_PSP));
+}
+#endif
+
 static void worker(void *depth)
 {
     for (;;)
+#ifdef SYSTEM_CALLS
+        system_call((intptr_t)depth);
+#else
         descend((intptr_t)depth);
+#endif
 }
 
 int main(void)
