@@ -14,6 +14,7 @@ typedef enum {
     FORMAT_CHROME,
     FORMAT_JSON,
     FORMAT_MARKDOWN,
+    FORMAT_FIREFOX,
     MAX_FORMATS = 30
 } Format;
 

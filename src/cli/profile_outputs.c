@@ -1,5 +1,6 @@
 #include "cli/profile_outputs.h"
 
+#include "cli/command.h"
 #include "os/temp_file.h"
 #include "output/summary.h"
 #include "output/writers.h"
@@ -10,6 +11,8 @@ struct ProfileOutputs {
     gboolean no_inline;
     gboolean all_frames;
     gboolean lines;
+    gboolean embed_source;
+    char *source_folder;
     char *top;
     size_t max_rows;
     char *recording_path;
@@ -21,6 +24,7 @@ struct ProfileOutputs {
     Recorder *recorder;
     FILE *deferred; /* gets the recording first, if it is set */
     Timeline *timeline;
+    Timeline *whole_timeline; /* of the profile before a filter chose among its stacks */
 
     FormatSet overridden;
     OutputWriter override;
@@ -40,6 +44,10 @@ ProfileOutputs *profile_outputs_new(Options *options, FormatSet allowed, Format 
           "Only the first N rows of a table, or `all` (default: those that matter)", "N" },
         { "lines", 0, 0, G_OPTION_ARG_NONE, &outputs->lines, "Add the hot source lines to a table",
           NULL },
+        { "embed-source", 0, 0, G_OPTION_ARG_NONE, &outputs->embed_source,
+          "Put the source files' text into a .json.gz, for whoever gets it", NULL },
+        { "source-dir", 0, 0, G_OPTION_ARG_FILENAME, &outputs->source_folder,
+          "Look for those files below DIR first", "DIR" },
         { "save", 0, 0, G_OPTION_ARG_FILENAME, &outputs->recording_path,
           "Also write a recording, for `report` and `diff`", "FILE" },
         { "stats", 0, 0, G_OPTION_ARG_FILENAME, &outputs->stats_path,
@@ -58,6 +66,7 @@ void profile_outputs_free(ProfileOutputs *outputs)
     if (outputs->deferred)
         fclose(outputs->deferred);
     timeline_free(outputs->timeline);
+    timeline_free(outputs->whole_timeline);
     outputs_free(outputs->files);
     g_free(outputs);
 }
@@ -90,10 +99,21 @@ static bool parse_top(ProfileOutputs *outputs, GError **error)
     return true;
 }
 
+static bool check_source_options(const ProfileOutputs *outputs, GError **error)
+{
+    if (outputs->source_folder && !outputs->embed_source)
+        return fail(error, FAILURE_INPUT,
+                    "--source-dir goes with --embed-source\nhint: add that, or leave it out");
+    return !outputs->embed_source || outputs_include(outputs->files, FORMAT_FIREFOX) ||
+           fail(error, FAILURE_INPUT,
+                "--embed-source is for the firefox format\nhint: add -o run.json.gz");
+}
+
 bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **error)
 {
     outputs->profile = profile;
     if (!parse_top(outputs, error) || !outputs_open(outputs->files, error) ||
+        !check_source_options(outputs, error) ||
         !claim_if_named(outputs, outputs->recording_path, &outputs->recording, error) ||
         !claim_if_named(outputs, outputs->stats_path, &outputs->stats, error))
         return false;
@@ -102,7 +122,8 @@ bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **er
     if (!outputs_need_timeline(outputs->files))
         return true;
     outputs->timeline = timeline_new(profile, error);
-    return outputs->timeline != NULL;
+    outputs->whole_timeline = outputs->timeline ? timeline_new(profile, error) : NULL;
+    return outputs->whole_timeline != NULL;
 }
 
 bool profile_outputs_defer_recording(ProfileOutputs *outputs, GError **error)
@@ -137,8 +158,16 @@ TableStyle profile_outputs_table_style(const ProfileOutputs *outputs, Format for
 static void write_format(Format format, FILE *stream, void *data)
 {
     const ProfileOutputs *outputs = data;
-    WriteRequest request = { format, outputs->profile, outputs->timeline, !outputs->no_inline,
-                             profile_outputs_table_style(outputs, format) };
+    SourceSearch sources = { outputs->source_folder, profile_run(outputs->profile)->elf,
+                             command_warn, .reads_all = true };
+    WriteRequest request = { .format = format,
+                             .profile = outputs->profile,
+                             .timeline = outputs->timeline,
+                             .inlines = !outputs->no_inline,
+                             .style = profile_outputs_table_style(outputs, format),
+                             .whole = outputs->profile,
+                             .whole_timeline = outputs->whole_timeline,
+                             .sources = outputs->embed_source ? &sources : NULL };
     if (outputs->overridden & FORMAT_BIT(format))
         outputs->override(format, stream, outputs->override_data);
     else
@@ -175,7 +204,8 @@ bool profile_outputs_write(ProfileOutputs *outputs, GError **error)
     written &= outputs_write(outputs->files, write_format, outputs, error);
     written &= !outputs->stats || write_stats(outputs, error);
     g_autoptr(GError) lost = NULL;
-    written &= !outputs->timeline || timeline_check(outputs->timeline, &lost);
+    written &= !outputs->timeline || (timeline_check(outputs->timeline, &lost) &&
+                                      timeline_check(outputs->whole_timeline, &lost));
     error_add(error, lost);
     return written;
 }

@@ -15,6 +15,8 @@ const FormatInfo FORMATS[] = {
     [FORMAT_CHROME] = { "chrome", ".trace.json", .write = NULL }, /* `trace` writes it from calls */
     [FORMAT_JSON] = { "json", ".json", .write = profile_table_write },
     [FORMAT_MARKDOWN] = { "markdown", ".md", .write = profile_table_write },
+    [FORMAT_FIREFOX] = { "firefox", ".json.gz", .write = firefox_write, .is_binary = true,
+                         .needs_timeline = true },
     { 0 },
 };
 G_STATIC_ASSERT(G_N_ELEMENTS(FORMATS) <= MAX_FORMATS);

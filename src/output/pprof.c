@@ -1,8 +1,8 @@
 /* pprof's profile.proto, gzipped. */
 #include <math.h>
 #include <string.h>
-#include <zlib.h>
 
+#include "output/gzip.h"
 #include "output/writers.h"
 #include "profile/view.h"
 
@@ -182,19 +182,6 @@ static void put_mapping(Pprof *pprof, const Run *run)
     put_message(pprof->message, PROFILE_MAPPING, mapping);
 }
 
-static void write_gzipped(GString *message, FILE *stream)
-{
-    enum { GZIP_WRAPPER = 16, DEFAULT_MEMORY_LEVEL = 8 };
-    z_stream zip = { .next_in = (Bytef *)message->str, .avail_in = message->len };
-    deflateInit2(&zip, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_WRAPPER,
-                 DEFAULT_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
-    zip.avail_out = deflateBound(&zip, message->len);
-    g_autofree Bytef *zipped = zip.next_out = g_malloc(zip.avail_out);
-    deflate(&zip, Z_FINISH);
-    fwrite(zipped, 1, zip.total_out, stream);
-    deflateEnd(&zip);
-}
-
 void pprof_write(const WriteRequest *request, FILE *stream)
 {
     g_autoptr(GString) message = g_string_new(NULL);
@@ -209,5 +196,6 @@ void pprof_write(const WriteRequest *request, FILE *stream)
                rounded(profile_run(request->profile)->seconds * 1e9));
     put_mapping(&pprof, profile_run(view));
     put_samples(&pprof);
-    write_gzipped(message, stream);
+    g_autoptr(Gzip) out = gzip_open(stream);
+    gzip_write(out, message->str, message->len);
 }

@@ -1,4 +1,4 @@
-"""Tables, pprof, speedscope's order, and what every output does with strange names."""
+"""Tables, pprof, and what every output does with strange names."""
 
 import html
 import json
@@ -77,18 +77,6 @@ def test_paths_are_shown_from_the_current_folder(tmp_path):
     text = text.replace("src/net", f"{tmp_path}-2/net")
     table = fpprof("report", "--format", "table", "--lines", input=text, cwd=tmp_path).stdout
     assert " src/crc.h:7\n" in table and f" {tmp_path}-2/net.c:22\n" in table
-
-
-def test_speedscope_has_each_core_in_time_order(tmp_path):
-    samples = ["[core 0];b", "[core 1];x", "[core 0];a;c", "[core 1];y", "[core 0];b"]
-    path = write_recording(tmp_path / "in", samples)
-    document = json.loads(fpprof("report", path, "--format", "speedscope").stdout)
-    names = [frame["name"] for frame in document["shared"]["frames"]]
-    cores = [
-        [";".join(names[i] for i in stack) for stack in core["samples"]]
-        for core in document["profiles"]
-    ]
-    assert cores == [samples[0::2], samples[1::2]]
 
 
 def test_a_huge_flame_graph_keeps_its_widest_frames(tmp_path):

@@ -134,7 +134,8 @@ static bool write_listing(const Arguments *arguments, Listing listing, Outputs *
                              disassembly, &lack))
         command_warn("%s", lack->message);
     listing.disassembly = disassembly;
-    listing.search = (SourceSearch){ arguments->source_folder, arguments->elves[0], command_warn };
+    listing.search =
+        (SourceSearch){ arguments->source_folder, arguments->elves[0], .warn = command_warn };
     g_autoptr(Table) table = listing_table_new(&listing);
     for (char *warning; (warning = image_take_warning(listing.image)); g_free(warning))
         command_warn("%s", warning);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "commands/annotate/annotation.h"
-#include "commands/annotate/source_text.h"
 #include "output/table.h"
+#include "profile/source_text.h"
 
 typedef struct {
     const Annotation *annotation;

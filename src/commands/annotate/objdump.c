@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "commands/annotate/source_text.h"
 #include "elf/rom.h"
+#include "profile/source_text.h"
 
 /* The host's own objdump seldom knows Arm. */
 static const char *const PROGRAMS[] = { "arm-none-eabi-objdump", "arm-zephyr-eabi-objdump",

@@ -7,8 +7,9 @@
 
 typedef struct {
     const char *folder; /* where the sources were moved to, or NULL */
-    const char *elf;    /* a file that is newer than this may have other lines */
+    const char *elf;    /* a file that is newer than this may have other lines; or NULL */
     void (*warn)(const char *format, ...) G_GNUC_PRINTF(1, 2);
+    bool reads_all; /* of a file, and not only up to the last line that is needed */
 } SourceSearch;
 
 /* A new copy of `text`, with spaces for its tabs. */

@@ -1,4 +1,4 @@
-#include "commands/annotate/source_text.h"
+#include "profile/source_text.h"
 
 #include <glib/gstdio.h>
 
@@ -70,7 +70,8 @@ GPtrArray *source_text_read(const SourceSearch *search, const char *file, uint32
     }
     GStatBuf source, elf;
     g_autofree char *path = find_file(search, file, &source);
-    LineKind kind = path ? read_lines(path, last, texts) : LINE_FAILED;
+    LineKind kind =
+        path ? read_lines(path, search->reads_all ? UINT32_MAX : last, texts) : LINE_FAILED;
     if (kind == LINE_FAILED)
         search->warn("cannot read the source file %s\n"
                      "hint: if the sources are elsewhere now, name their folder with --source-dir",
@@ -78,7 +79,7 @@ GPtrArray *source_text_read(const SourceSearch *search, const char *file, uint32
     else if (kind == LINE_BINARY)
         search->warn("the source file %s is binary or UTF-16\nhint: save it as UTF-8", path);
     else if (texts->len < last ||
-             (g_stat(search->elf, &elf) == 0 && source.st_mtime > elf.st_mtime))
+             (search->elf && g_stat(search->elf, &elf) == 0 && source.st_mtime > elf.st_mtime))
         search->warn("%s is %s, so its lines may not be the ones that were compiled\n"
                      "hint: name a checkout of that build with --source-dir",
                      path, texts->len < last ? "too short" : "newer than the firmware");
