@@ -53,7 +53,7 @@ def measure_qemu_alone(elf: Path, machine: str) -> float:
             time.sleep(0.2)
         qemu.kill()
         usage = os.wait4(qemu.pid, 0)[2]
-    return instructions / (usage.ru_utime + usage.ru_stime)
+    return instructions / float(usage.ru_utime + usage.ru_stime)
 
 
 def main() -> int:
