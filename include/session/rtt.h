@@ -42,13 +42,11 @@ static inline uint32_t rtt_unread(const RttChannel *channel)
     return (channel->write + channel->size - channel->read) % channel->size;
 }
 
-static inline bool rtt_is_full(const RttChannel *channel)
-{
-    return rtt_unread(channel) == channel->size - 1;
-}
-
 /* Whether the firmware waits while the ring is full. Otherwise it loses bytes. */
 bool rtt_blocks(const RttChannel *channel);
+
+/* Whether the firmware waits for a reader, or may have lost bytes for want of one. */
+bool rtt_is_behind(const RttChannel *channel);
 
 /* Whether its name promises binary data, as defmt's and SystemView's do. */
 bool rtt_is_named_binary(Target *target, const Image *image, const RttChannel *channel);

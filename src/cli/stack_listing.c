@@ -195,6 +195,37 @@ static json_t *add_overflow(StackListing *listing, const Overflow *overflow)
                      range.size ? json_integer(range.size) : json_null());
 }
 
+/* Returns a new object, or null. */
+static json_t *add_panic(StackListing *listing, const Panic *panic)
+{
+    if (!panic->kind)
+        return json_null();
+    bool is_assertion = panic->kind == PANIC_ASSERTION;
+    g_autoptr(GString) text = g_string_new(is_assertion ? "Assertion failed" : "Panic");
+    if (panic->file)
+        g_string_append_printf(text, " %s %s", panic->line ? "at" : "in", panic->file);
+    if (panic->line)
+        g_string_append_printf(text, ":%u", panic->line);
+    add_caption(listing, "%s%s%s", text->str, panic->message ? ": " : "",
+                panic->message ? panic->message : "; the target does not hold its message.");
+    return json_pack("{ss ss? ss? so}", "kind", is_assertion ? "assertion" : "panic", "message",
+                     panic->message, "file", panic->file, "line",
+                     panic->line ? json_integer(panic->line) : json_null());
+}
+
+/* Returns a new array of the lines. */
+static json_t *add_log(StackListing *listing, const LastWords *words)
+{
+    json_t *lines = json_array();
+    for (char **line = words->log; line && *line; line++) {
+        add_caption(listing, "RTT: %s", *line);
+        json_array_append_new(lines, json_string(*line));
+    }
+    if (words->log_is_full)
+        add_caption(listing, "The RTT channel is full, so later lines may be missing.");
+    return lines;
+}
+
 static json_t *registers_to_json(const Registers *registers)
 {
     json_t *object = json_object();
@@ -230,6 +261,8 @@ void stack_listing_add_core(StackListing *listing, unsigned core, const Backtrac
                                 STATES[backtrace->dump->state].key, "faults", faults, "overflow",
                                 overflow, "complete", complete, "gap", has_gap, "end", end,
                                 "registers", registers_to_json(&backtrace->dump->registers));
+    json_object_set_new(summary, "panic", add_panic(listing, &backtrace->last_words.panic));
+    json_object_set_new(summary, "log", add_log(listing, &backtrace->last_words));
     json_array_append_new(listing->cores, summary);
     listing->core = json_object_get(summary, "core");
     listing->number = 0;

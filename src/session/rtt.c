@@ -43,6 +43,13 @@ bool rtt_blocks(const RttChannel *channel)
     return (channel->flags & MODE_MASK) == MODE_BLOCK_IF_FULL;
 }
 
+/* A ring that does not block refuses a long message well before it is full. */
+bool rtt_is_behind(const RttChannel *channel)
+{
+    uint32_t unread = rtt_unread(channel);
+    return rtt_blocks(channel) ? unread == channel->size - 1 : unread > channel->size / 4 * 3;
+}
+
 bool rtt_is_named_binary(Target *target, const Image *image, const RttChannel *channel)
 {
     enum { PREFIX_BYTES = 5 };
@@ -75,7 +82,7 @@ bool rtt_is_blocked(Target *target, const Image *image)
         return false;
     for (size_t i = 0; i < RTT_MAX_CHANNELS; i++) {
         const RttChannel *channel = rtt_channel(&block, i);
-        if (channel && rtt_blocks(channel) && rtt_is_full(channel))
+        if (channel && rtt_blocks(channel) && rtt_is_behind(channel))
             return true;
     }
     return false;

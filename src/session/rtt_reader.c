@@ -110,12 +110,6 @@ static size_t count_repeated(const Taken *last, const Taken *taken)
     return repeats ? size : 0;
 }
 
-/* A ring that does not block may have refused a long message, or been overwritten, unseen. */
-static bool is_behind(const RttChannel *channel)
-{
-    return rtt_blocks(channel) ? rtt_is_full(channel) : rtt_unread(channel) > channel->size / 4 * 3;
-}
-
 static void deliver(RttReader *reader, unsigned index, const RttChannel *channel, GBytes *bytes)
 {
     Taken *last = &reader->taken[index];
@@ -126,7 +120,7 @@ static void deliver(RttReader *reader, unsigned index, const RttChannel *channel
     RttChunk chunk = { .channel = index,
                        .blocks = rtt_blocks(channel),
                        .is_named_binary = taken.is_named_binary,
-                       .fell_behind = last->bytes && is_behind(channel),
+                       .fell_behind = last->bytes && rtt_is_behind(channel),
                        .bytes = (const uint8_t *)g_bytes_get_data(bytes, NULL) + repeated,
                        .size = g_bytes_get_size(bytes) - repeated };
     reader->sink.take(reader->sink.data, &chunk);

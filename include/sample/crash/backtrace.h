@@ -2,6 +2,7 @@
 #pragma once
 
 #include "rtos/rtos.h"
+#include "sample/crash/last_words.h"
 #include "target/dump/dump.h"
 #include "unwind/unwind.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     BacktraceBreak broken_by;
     Stack outer; /* the frames beyond the break that are certain; often none */
     Overflow overflow;
+    LastWords last_words;
 } Backtrace;
 
 /* Reads more while the core is halted, and may add it to the backtrace's dump. */

@@ -150,6 +150,9 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
         (is_healthy && !overflow_examine(target, rtos, options, backtrace, error)) ||
         (!has_lost_pc(backtrace) && !restore_handlers(target, options, backtrace, error)))
         return false;
+    backtrace->last_words =
+        last_words_read(target, options->image, &backtrace->stack, &backtrace->dump->registers,
+                        core_is_stopped(backtrace->dump->state));
     *result = g_steal_pointer(&backtrace);
     return true;
 }
@@ -170,6 +173,7 @@ Backtrace *backtrace_take(Target *target, const BacktraceOptions *options, GErro
 
 void backtrace_free(Backtrace *backtrace)
 {
+    last_words_clear(&backtrace->last_words);
     dump_free(backtrace->dump);
     g_free(backtrace);
 }

@@ -274,7 +274,10 @@ static bool has_crashed(const CrashMonitor *monitor, bool is_last)
 
 static bool fail_crashed(CrashMonitor *monitor, GError **error)
 {
-    g_autofree char *description = crash_describe(monitor->suspicion.evidence);
+    /* Its handler may have gone on to a fault, as panic-probe's does. */
+    bool has_panicked = monitor->backtrace->last_words.panic.kind == PANIC_CALLED;
+    g_autofree char *description =
+        has_panicked ? g_strdup("it has panicked") : crash_describe(monitor->suspicion.evidence);
     monitor->has_failed = true;
     return fail(error, FAILURE_TARGET,
                 "the firmware has crashed: %s\n"

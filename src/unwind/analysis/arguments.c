@@ -1,7 +1,5 @@
 #include "unwind/analysis/arguments.h"
 
-#include "unwind/analysis/flow.h"
-
 enum { MAX_STEPS = 1 << 20 };
 
 /* A FrameState follows only callee-saved registers into the frame, so the argument poses as one. */
@@ -73,7 +71,7 @@ static void ignore_case(FlowHost *host G_GNUC_UNUSED, uint32_t target G_GNUC_UNU
 }
 
 /* The frame comes first, since a sample reads it anyway. */
-static Place place_at(const FlowNode *node)
+Place arguments_place(const FlowNode *node)
 {
     static const uint8_t BY_PREFERENCE[] = { 4, 5, 6, 7, 8, 9, 10, 11, 0, 1, 2, 3, CPU_R12 };
     const FrameState *state = &node->state;
@@ -99,10 +97,10 @@ static void add_place(Arguments *arguments, uint32_t address, Place place)
         *known = PLACE_LOST;
 }
 
-void arguments_add_function(Arguments *arguments, const Image *image, uint32_t entry)
+Flow *arguments_follow(const Image *image, uint32_t entry, unsigned number)
 {
     FrameState at_entry = frame_state_at_entry();
-    at_entry.registers[0] = at_entry.registers[STAND_IN];
+    at_entry.registers[number] = at_entry.registers[STAND_IN];
     frame_state_clobber(&at_entry, 1u << STAND_IN);
     g_autoptr(GHashTable) callees = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     Host host = { { .image = image,
@@ -111,13 +109,20 @@ void arguments_add_function(Arguments *arguments, const Image *image, uint32_t e
                     .summarize = summarize,
                     .note_case = ignore_case },
                   callees };
-    g_autoptr(Flow) flow = flow_new(&host.host, entry);
+    Flow *flow = flow_new(&host.host, entry);
+    flow->host = NULL;
+    return flow;
+}
+
+void arguments_add_function(Arguments *arguments, const Image *image, uint32_t entry)
+{
+    g_autoptr(Flow) flow = arguments_follow(image, entry, 0);
     const Symbol *function = image_function_at(image, entry);
     RegisterSet anywhere = 0;
     bool is_ever_stored = false;
     for (size_t i = 0; i < flow->nodes->len; i++) {
         const FlowNode *node = flow->nodes->pdata[i];
-        Place place = flow->is_cut_short ? PLACE_LOST : place_at(node);
+        Place place = flow->is_cut_short ? PLACE_LOST : arguments_place(node);
         for (unsigned offset = 0; offset < node->instruction.length; offset += 2)
             if (range_contains(function->range, node->address))
                 add_place(arguments, node->address + offset, place);

@@ -1,8 +1,14 @@
-/* Where chosen functions keep their first argument, at each of their instructions. */
+/* Where chosen functions keep an argument, at each of their instructions. */
 #pragma once
 
-#include "elf/image.h"
-#include "unwind/rule.h"
+#include "unwind/analysis/flow.h"
+
+/* Follows the function at `entry`, and with it the argument in register `number`. The result
+ * has neither its host nor its callees. */
+Flow *arguments_follow(const Image *image, uint32_t entry, unsigned number);
+
+/* For a node of such a flow: a register, a word above sp, or lost. */
+Place arguments_place(const FlowNode *node);
 
 typedef struct Arguments Arguments;
 

@@ -72,6 +72,7 @@ extern "C" fn DefaultHandler_() {
     loop {}
 }
 
+#[cfg(not(own_panic_handler))]
 #[panic_handler]
 fn panic(_: &PanicInfo) -> ! {
     loop {}
