@@ -11,6 +11,7 @@ from .run import run
 
 # Debian's, even where rustup comes first in PATH.
 RUSTC = os.environ.get("RUSTC", "/usr/bin/rustc")
+CARGO = Path(RUSTC).with_name("cargo")
 
 TARGETS = {
     "m0": "thumbv6m-none-eabi",
@@ -32,13 +33,22 @@ def build(
     """
     folder = FIRMWARE / "rust"
     sources = sorted(folder.iterdir())
-    rustc = [*_rustc(cpu), *flags, *(f"-L{library.parent}" for library in _libraries(cpu))]
-    command = [*rustc, "-Clinker=ld.lld", f"-Clink-arg=-T{folder / 'link.ld'}"]
-    command += [f"-Clink-arg=--defsym=FLASH_ORIGIN={flash:#x}", str(folder / program)]
+    rustc = [*_rustc(cpu), *flags, *library_flags(cpu)]
+    command = [*rustc, *link_flags(flash), str(folder / program)]
     for crate in crates:
         library = [*rustc, "--crate-type=rlib", str(folder / f"{crate}.rs")]
         command.append(f"--extern={crate}={cached(f'lib{crate}.rlib', library, sources)}")
     return cached("app.elf", command, sources)
+
+
+def library_flags(cpu: str) -> list[str]:
+    return [f"-L{library.parent}" for library in _libraries(cpu)]
+
+
+def link_flags(flash: int) -> list[str]:
+    script = FIRMWARE / "rust/link.ld"
+    return ["-Clinker=ld.lld", f"-Clink-arg=-T{script}",
+            f"-Clink-arg=--defsym=FLASH_ORIGIN={flash:#x}"]
 
 
 def _rustc(cpu: str) -> list[str]:
