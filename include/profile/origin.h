@@ -3,12 +3,11 @@
 
 #include "profile/profile.h"
 
-/* Inlined code of Rust's core, alloc and std or of C++'s std, or an intrinsic of CMSIS. Not if it
- * is what makes a stack idle. */
+/* Inlined code of Rust's core, alloc and std or of C++'s std, or an intrinsic of CMSIS. */
 bool frame_is_helper(const ProfileFrame *frame);
 
-/* Those libraries, inlined or not, or a file in a place where packages, kernels and vendors' SDKs
- * are kept. */
+/* Those libraries, inlined or not, a well-known crate, or a file in a place where packages, kernels
+ * and vendors' SDKs are kept. */
 bool frame_is_library(const ProfileFrame *frame);
 
 /* If the first `length` bytes of `name` name a Rust closure or a C++ lambda, returns how many of

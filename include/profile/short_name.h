@@ -8,10 +8,11 @@ typedef enum {
     KEEP_SCOPE = 1 << 0,           /* dsp::fir */
     KEEP_TWO_SCOPES = 1 << 1,      /* app::dsp::fir */
     KEEP_TRAIT = 1 << 2,           /* <Id as Debug>::fmt */
-    KEEP_ARGUMENTS = 1 << 3,       /* Ring<Pair>::push */
-    KEEP_INNER_ARGUMENTS = 1 << 4, /* Ring<Pair<int>>::push */
-    KEEP_PATHS = 1 << 5,
-    KEEP_ALL = 1 << 6
+    KEEP_TYPE_ARGUMENTS = 1 << 3,  /* Ring<Pair>::push */
+    KEEP_OWN_ARGUMENTS = 1 << 4,   /* Ring::push<Pair> */
+    KEEP_INNER_ARGUMENTS = 1 << 5, /* Ring<Pair<int>>::push */
+    KEEP_PATHS = 1 << 6,
+    KEEP_ALL = 1 << 7
 } NameParts;
 
 /* Returns a new string. With `is_async`, the outermost Rust closure in `name` is taken for the

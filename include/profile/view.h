@@ -12,7 +12,8 @@ typedef struct {
     char *(*rename)(const char *name); /* returns a new string; NULL keeps the names */
 } Detail;
 
-/* False if the frame's time goes to its caller wherever it is. */
+/* False if the frame's time goes to its caller wherever it is. One that makes a stack idle
+ * always stays. */
 bool view_keeps(const ProfileFrame *frame, Detail detail);
 
 /* A new profile with the run and the weights of `source`. */

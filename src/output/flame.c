@@ -171,14 +171,16 @@ static char *figure_of(const Graph *graph, const Box *box, Kind kind)
                                   : g_strdup_printf(" %+.1f", box->after - box->before);
 }
 
-/* What is left of a label without its scopes, or without all but its last word. */
+/* What is left of a label without its scopes, or of [task NAME] without its first word. */
 static const char *useful_end(const char *label)
 {
     const char *end = label;
-    for (const char *at = label; *at && *at != '(' && !g_str_has_prefix(at, "::{"); at++) {
-        if (g_str_has_prefix(at, "::"))
+    int depth = 0;
+    for (const char *at = label; *at && !(depth == 0 && g_str_has_prefix(at, "::{")); at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        if (depth == 0 && g_str_has_prefix(at, "::"))
             end = at + strlen("::");
-        else if (*at == ' ')
+        else if (*label == '[' && *at == ' ')
             end = at + 1;
     }
     return *end ? end : label;

@@ -1,4 +1,4 @@
-// Zoom, search and the idle fold for the flame graphs of flame.c. Names reach the page only as textContent.
+// Zoom, search and the idle fold for flame.c's graphs. Names reach the page only as textContent.
 "use strict";
 
 const SVG = "http://www.w3.org/2000/svg";
@@ -156,3 +156,5 @@ window.addEventListener("keydown", onKey);
 window.addEventListener("resize", draw);
 details.textContent = help;
 draw();
+// In a tall graph, the wide frames are at the bottom.
+details.scrollIntoView({ block: "end" });

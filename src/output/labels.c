@@ -5,6 +5,9 @@
 #include "profile/origin.h"
 #include "profile/short_name.h"
 
+/* Where it takes more to tell two functions apart, they get numbers instead. */
+enum { MAX_LENGTHENED_BYTES = 64 };
+
 typedef struct {
     const char *name;
     char *text;
@@ -21,13 +24,6 @@ static void label_free(void *label)
 {
     g_free(((Label *)label)->text);
     g_free(label);
-}
-
-static void label_keep(Label *label, NameParts parts)
-{
-    label->parts |= parts;
-    g_free(label->text);
-    label->text = short_name(label->name, label->parts, label->is_async);
 }
 
 static bool knows_files(const Profile *profile)
@@ -64,43 +60,79 @@ static bool is_async(const Labels *labels, const char *name)
     return !g_hash_table_contains(labels->by_name, function);
 }
 
+/* Users know their own functions and memcpy, but a bare `with` or `write` could be anybody's. */
+static bool needs_scope(const Label *label)
+{
+    return label->is_library && !g_str_has_prefix(label->name, "compiler_builtins::");
+}
+
+/* The label with `parts` too, or as it is if that would be too long. */
+static char *lengthened(const Label *label, NameParts parts)
+{
+    g_autofree char *text = short_name(label->name, label->parts | parts, label->is_async);
+    return g_strdup(strlen(text) <= MAX_LENGTHENED_BYTES ? text : label->text);
+}
+
 static bool tells_apart(const GPtrArray *alike, NameParts parts)
 {
-    g_autofree char *first = NULL;
-    for (guint i = 0; i < alike->len; i++) {
-        const Label *label = alike->pdata[i];
-        g_autofree char *text = short_name(label->name, label->parts | parts, label->is_async);
-        if (!first)
-            first = g_steal_pointer(&text);
-        else if (!g_str_equal(first, text))
+    g_autofree char *first = lengthened(alike->pdata[0], parts);
+    for (guint i = 1; i < alike->len; i++) {
+        g_autofree char *text = lengthened(alike->pdata[i], parts);
+        if (!g_str_equal(first, text))
             return true;
     }
     return false;
 }
 
-/* Gives labels that are alike the first part in which they differ. False if none were alike. */
-static bool lengthen_alike(const GPtrArray *all)
+/* Gives labels that are alike the first part in which they differ. False if there is none. */
+static bool lengthen(const GPtrArray *alike)
 {
-    g_autoptr(GHashTable) by_text =
-        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref);
-    for (guint i = 0; i < all->len; i++) {
-        const char *text = ((const Label *)all->pdata[i])->text;
-        if (!g_hash_table_contains(by_text, text))
-            g_hash_table_insert(by_text, g_strdup(text), g_ptr_array_new());
-        g_ptr_array_add(g_hash_table_lookup(by_text, text), all->pdata[i]);
+    NameParts parts = KEEP_SCOPE;
+    while (parts <= KEEP_ALL && !tells_apart(alike, parts))
+        parts <<= 1;
+    for (guint i = 0; i < alike->len && parts <= KEEP_ALL; i++) {
+        Label *label = alike->pdata[i];
+        char *text = lengthened(label, parts);
+        if (!g_str_equal(text, label->text))
+            label->parts |= parts;
+        g_free(label->text);
+        label->text = text;
     }
-    g_autoptr(GList) groups = g_hash_table_get_values(by_text);
-    for (const GList *group = groups; group; group = group->next) {
-        const GPtrArray *alike = group->data;
-        if (alike->len == 1)
-            continue;
-        NameParts parts = KEEP_SCOPE;
-        while (!tells_apart(alike, parts))
-            parts <<= 1;
-        for (guint i = 0; i < alike->len; i++)
-            label_keep(alike->pdata[i], parts);
+    return parts <= KEEP_ALL;
+}
+
+static bool number(const GPtrArray *alike)
+{
+    for (guint i = 0; i < alike->len; i++) {
+        Label *label = alike->pdata[i];
+        g_autofree char *plain = label->text;
+        label->text = g_strdup_printf("%s #%u", plain, i + 1);
     }
-    return g_hash_table_size(by_text) < all->len;
+    return true;
+}
+
+/* Calls `change` for each group of labels that are alike, until it changes none. */
+static void separate(const GList *all, bool (*change)(const GPtrArray *alike))
+{
+    for (bool changed = true; changed;) {
+        g_autoptr(GHashTable) by_text = g_hash_table_new_full(g_str_hash, g_str_equal, g_free,
+                                                              (GDestroyNotify)g_ptr_array_unref);
+        for (const GList *link = all; link; link = link->next) {
+            const char *text = ((const Label *)link->data)->text;
+            if (!g_hash_table_contains(by_text, text))
+                g_hash_table_insert(by_text, g_strdup(text), g_ptr_array_new());
+            g_ptr_array_add(g_hash_table_lookup(by_text, text), link->data);
+        }
+        changed = false;
+        g_autoptr(GList) groups = g_hash_table_get_values(by_text);
+        for (const GList *group = groups; group; group = group->next)
+            changed |= ((const GPtrArray *)group->data)->len > 1 && change(group->data);
+    }
+}
+
+static int compare_names(gconstpointer left, gconstpointer right)
+{
+    return strcmp(((const Label *)left)->name, ((const Label *)right)->name);
 }
 
 Labels *labels_new(const Profile *profile, Detail detail)
@@ -112,17 +144,15 @@ Labels *labels_new(const Profile *profile, Detail detail)
         if (view_keeps(profile_frame(profile, id), detail))
             add_frame(labels, profile_frame(profile, id), files_known);
 
-    g_autoptr(GPtrArray) all = g_ptr_array_new();
-    g_autoptr(GList) values = g_hash_table_get_values(labels->by_name);
-    for (const GList *value = values; value; value = value->next) {
-        Label *label = value->data;
+    g_autoptr(GList) all = g_list_sort(g_hash_table_get_values(labels->by_name), compare_names);
+    for (const GList *link = all; link; link = link->next) {
+        Label *label = link->data;
         label->is_async = is_async(labels, label->name);
-        /* Users know their own functions, but a bare `with` or `write` could be anybody's. */
-        label_keep(label, label->is_library ? KEEP_SCOPE : 0);
-        g_ptr_array_add(all, label);
+        label->parts |= needs_scope(label) ? KEEP_SCOPE : 0;
+        label->text = short_name(label->name, label->parts, label->is_async);
     }
-    while (lengthen_alike(all))
-        continue;
+    separate(all, lengthen);
+    separate(all, number);
     return labels;
 }
 

@@ -9,8 +9,8 @@
 #include "profile/tally.h"
 #include "profile/view.h"
 
-/* A trimmed table has its first rows, and then those with these parts of the busy time. */
-enum { UNTRIMMED_ROWS = 15 };
+/* A long table keeps its first rows, and then those with these parts of the busy time. */
+enum { MAX_WHOLE_ROWS = 20, FIRST_ROWS = 10 };
 static const double MIN_SHARE = 0.01, MIN_CALLER_SHARE = 0.1;
 
 /* What a share amounts to in time, where the run allows saying so. */
@@ -136,7 +136,8 @@ static Table *tabulate(const Layout *layout, const char *key, const char *headin
     Table *table = begin_table(layout, key, heading, lines);
     if (layout->style.by_total)
         tally_sort_by_total(tallies);
-    bool trim = layout->style.trim && (lines || g_str_equal(key, "functions"));
+    bool trim = layout->style.trim && tallies->len > MAX_WHOLE_ROWS &&
+                (lines || g_str_equal(key, "functions"));
     size_t max_rows = layout->style.max_rows ? layout->style.max_rows : SIZE_MAX;
     size_t rows = 0, left_out = 0;
     double left_out_weight = 0;
@@ -144,7 +145,7 @@ static Table *tabulate(const Layout *layout, const char *key, const char *headin
         const Tally *tally = &g_array_index(tallies, Tally, i);
         if (lines && tally->self == 0 && !layout->style.by_total)
             continue;
-        if (rows < max_rows && (!trim || rows < UNTRIMMED_ROWS || matters(layout, tally))) {
+        if (rows < max_rows && (!trim || rows < FIRST_ROWS || matters(layout, tally))) {
             add_row(table, layout, tally);
             rows++;
         } else {

@@ -6,6 +6,23 @@ static const char *const STANDARD_SCOPES[] = {
     "core::", "alloc::", "std::", "compiler_builtins::", "__gnu_cxx::", NULL,
 };
 
+/* Crates that projects often keep a copy of, in a folder of any name. */
+static const char *const LIBRARY_SCOPES[] = {
+    "cortex_m::",
+    "cortex_m_rt::",
+    "critical_section::",
+    "defmt::",
+    "embassy_executor::",
+    "embassy_futures::",
+    "embassy_sync::",
+    "embassy_time::",
+    "embassy_time_driver::",
+    "embassy_time_queue_utils::",
+    "heapless::",
+    "rtic::",
+    NULL,
+};
+
 /* Paths are compared in lower case, with slashes, and with one in front. */
 static const char *const STANDARD_PATHS[] = {
     "/library/core/src/", "/library/alloc/src/", "/library/std/src/",
@@ -77,12 +94,14 @@ static bool is_standard(const ProfileFrame *frame)
 
 bool frame_is_helper(const ProfileFrame *frame)
 {
-    return frame->inlined && !frame->idle && is_standard(frame);
+    return frame->inlined && is_standard(frame);
 }
 
 bool frame_is_library(const ProfileFrame *frame)
 {
-    return is_standard(frame) || (frame->file && path_has_any(frame->file, LIBRARY_PATHS));
+    return is_standard(frame) ||
+           has_any_prefix(frame->name + (*frame->name == '<'), LIBRARY_SCOPES) ||
+           (frame->file && path_has_any(frame->file, LIBRARY_PATHS));
 }
 
 static bool ends_with(const char *name, size_t length, const char *end)

@@ -64,6 +64,30 @@ static GPtrArray *split_scopes(const char *name)
     return *start ? g_steal_pointer(&scopes) : NULL;
 }
 
+/* The attributes of embassy and cortex-m-rt rename the function that they stand on. Restores the
+ * name that ends `text` from `start` on, and returns false if it is no such name. */
+static bool restore_written_name(GString *text, size_t start)
+{
+    static const struct {
+        const char *prefix, *suffix;
+    } WRAPPINGS[] = {
+        { "__", "_task_inner_function" },
+        { "__", "_task" },
+        { "__embassy_", "" },
+        { "__cortex_m_rt_", "" },
+    };
+    size_t whole = text->len;
+    for (size_t i = 0; i < G_N_ELEMENTS(WRAPPINGS); i++) {
+        size_t prefix = strlen(WRAPPINGS[i].prefix), suffix = strlen(WRAPPINGS[i].suffix);
+        if (text->len > start + prefix + suffix &&
+            g_str_has_prefix(text->str + start, WRAPPINGS[i].prefix) &&
+            g_str_has_suffix(text->str, WRAPPINGS[i].suffix))
+            g_string_erase(g_string_truncate(text, text->len - suffix), (gssize)start,
+                           (gssize)prefix);
+    }
+    return text->len < whole;
+}
+
 /* Copies `text` without the paths in it, and with arguments only `levels` deep. */
 static void append_plain(GString *out, const char *text, NameParts parts, unsigned levels)
 {
@@ -73,7 +97,14 @@ static void append_plain(GString *out, const char *text, NameParts parts, unsign
         end = end ? end : at + strlen(at);
         bool is_group = strchr("<([", *at) && end - at >= 2;
         bool is_arguments = is_group && *at != '[' && at > text && !strchr(" &*", at[-1]);
-        if (is_separator(at) && !(parts & KEEP_PATHS)) {
+        if (g_str_has_prefix(at, "::{")) {
+            /* The type of a task's future goes by the task, and another closure by its function. */
+            const char *after = skip_token(end);
+            if (after && restore_written_name(out, path_start))
+                end = after;
+            else
+                g_string_append(out, "::");
+        } else if (is_separator(at) && !(parts & KEEP_PATHS)) {
             g_string_truncate(out, path_start);
         } else if (is_group && levels > 0) {
             g_autofree char *inside = g_strndup(at + 1, end - at - 2);
@@ -88,9 +119,10 @@ static void append_plain(GString *out, const char *text, NameParts parts, unsign
     }
 }
 
-static unsigned argument_levels(NameParts parts)
+/* `kind` is KEEP_TYPE_ARGUMENTS or KEEP_OWN_ARGUMENTS. */
+static unsigned argument_levels(NameParts parts, NameParts kind)
 {
-    return parts & KEEP_INNER_ARGUMENTS ? 3 : parts & KEEP_ARGUMENTS ? 1 : 0;
+    return parts & KEEP_INNER_ARGUMENTS ? 3 : parts & kind ? 1 : 0;
 }
 
 static const char *find_outside_brackets(const char *text, const char *wanted)
@@ -111,37 +143,14 @@ static void append_impl(GString *out, const char *scope, NameParts parts)
                             : target ? g_strdup(target + strlen(" for "))
                                      : g_strdup(inside);
     g_autoptr(GString) text = g_string_new(NULL);
-    append_plain(text, parts & KEEP_TRAIT ? inside : type, parts, argument_levels(parts));
+    g_autoptr(GPtrArray) path = split_scopes(type);
+    bool keeps_module = (parts & (KEEP_TWO_SCOPES | KEEP_TRAIT | KEEP_PATHS)) == KEEP_TWO_SCOPES;
+    if (keeps_module && path && path->len > 1 && is_word_character(*type))
+        g_string_printf(text, "%s::", (const char *)path->pdata[path->len - 2]);
+    append_plain(text, parts & KEEP_TRAIT ? inside : type, parts,
+                 argument_levels(parts, KEEP_TYPE_ARGUMENTS));
     bool is_bare = is_word_character(*text->str) && !find_outside_brackets(text->str, " ");
     g_string_append_printf(out, is_bare ? "%s" : "<%s>", text->str);
-}
-
-/* What stands between `prefix` and `suffix` in `name`, as a new string, or NULL. */
-static char *unwrap(const char *name, const char *prefix, const char *suffix)
-{
-    size_t wrapping = strlen(prefix) + strlen(suffix);
-    if (strlen(name) <= wrapping || !g_str_has_prefix(name, prefix) ||
-        !g_str_has_suffix(name, suffix))
-        return NULL;
-    return g_strndup(name + strlen(prefix), strlen(name) - wrapping);
-}
-
-/* The attributes of embassy and cortex-m-rt rename the function that they stand on. */
-static void restore_written_name(GPtrArray *scopes)
-{
-    static const char *const WRAPPINGS[][2] = { { "__", "_task" },
-                                                { "__embassy_", "" },
-                                                { "__cortex_m_rt_", "" } };
-    if (scopes->len > 2 && g_str_has_suffix(scopes->pdata[scopes->len - 1], "_task_inner_function"))
-        g_ptr_array_remove_index(scopes, scopes->len - 1);
-    void **function = &scopes->pdata[scopes->len - 1];
-    for (size_t i = 0; i < G_N_ELEMENTS(WRAPPINGS) && scopes->len > 1; i++) {
-        char *written = unwrap(*function, WRAPPINGS[i][0], WRAPPINGS[i][1]);
-        if (written) {
-            g_free(*function);
-            *function = written;
-        }
-    }
 }
 
 /* A method means little without its type, and nor does an operator. */
@@ -165,15 +174,20 @@ static bool append_function(GString *out, const char *name, NameParts parts)
         g_string_append(out, name);
         return true;
     }
-    restore_written_name(scopes);
-    for (guint i = scopes->len - scopes_needed(scopes, parts); i < scopes->len; i++) {
+    if (scopes->len > 2 && g_str_has_suffix(scopes->pdata[scopes->len - 1], "_task_inner_function"))
+        g_ptr_array_remove_index(scopes, scopes->len - 2);
+    for (guint i = scopes->len - scopes_needed(scopes, parts); i + 1 < scopes->len; i++) {
         const char *scope = scopes->pdata[i];
         if (*scope == '<' && g_str_has_suffix(scope, ">"))
             append_impl(out, scope, parts);
         else
-            append_plain(out, scope, parts, argument_levels(parts));
-        g_string_append(out, i + 1 < scopes->len ? "::" : "");
+            append_plain(out, scope, parts, argument_levels(parts, KEEP_TYPE_ARGUMENTS));
+        g_string_append(out, "::");
     }
+    size_t start = out->len;
+    append_plain(out, scopes->pdata[scopes->len - 1], parts,
+                 argument_levels(parts, KEEP_OWN_ARGUMENTS));
+    restore_written_name(out, start);
     return out->len > 0;
 }
 

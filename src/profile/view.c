@@ -6,7 +6,8 @@ static const FrameId DROPPED = UINT32_MAX;
 
 bool view_keeps(const ProfileFrame *frame, Detail detail)
 {
-    return !frame->inlined || (detail.inlines && !(detail.fold_helpers && frame_is_helper(frame)));
+    return !frame->inlined || frame->idle ||
+           (detail.inlines && !(detail.fold_helpers && frame_is_helper(frame)));
 }
 
 static FrameId map_frame(Profile *view, ProfileFrame frame, Detail detail)

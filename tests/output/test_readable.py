@@ -72,6 +72,12 @@ def test_one_option_shows_every_frame_and_programs_always_get_them(algorithms):
         assert "std::accumulate<" in text and text == report(algorithms, form, "--all-frames")
 
 
+@pytest.mark.parametrize("options", [[], ["--no-inline"]])
+def test_an_inlined_idle_function_keeps_its_frame(algorithms, options):
+    rows = instructions(algorithms, "--idle", "std::max_element<unsigned long*>", *options)
+    assert rows["std::max_element (idle)"] > 2 * rows["peak"]
+
+
 def test_diff_blames_the_users_function(algorithms, tmp_path):
     arguments = ["diff", algorithms, record(tmp_path, 16)]
     text = fpprof(*arguments, status=1).stdout
