@@ -68,6 +68,12 @@ enum {
     SYSM_FAULTMASK = 0x13
 };
 
+/* Of an instruction that writes the pc: whether it takes it from lr or from the stack. */
+static inline bool thumb_is_return(const ThumbInstruction *instruction)
+{
+    return instruction->rn == (instruction->operation == THUMB_LOAD ? CPU_SP : CPU_LR);
+}
+
 static inline bool thumb_is_call(const ThumbInstruction *instruction)
 {
     return instruction->operation == THUMB_CALL || instruction->operation == THUMB_CALL_REGISTER;

@@ -11,6 +11,9 @@ Sampling *sampling_new(Options *options, double default_duration);
 void sampling_free(Sampling *sampling);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampling, sampling_free)
 
+/* Adds --limit. Its verdict is part of sampling_report()'s. */
+void sampling_offer_limits(Sampling *sampling, Options *options);
+
 /* After parsing: checks the options, opens `outputs`, attaches, and fills in the settings of the
  * run of `profile`. If this fails, no run has begun, and the target is as it was found. */
 bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *outputs, GError **error);

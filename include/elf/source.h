@@ -25,6 +25,10 @@ size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[
  * read every unit. */
 bool image_declares_function(const Image *image, const char *name);
 
+/* A new table, from the name of each function that is inlined in another to the name of one such
+ * other, which has a symbol. It borrows the names, and reads every unit. */
+GHashTable *image_inlined_functions(const Image *image);
+
 /* The compiler of the code at `address`, with its options where it records them, as in
  * "GNU C17 12.2.1 -mthumb -O2". NULL without debug information. */
 const char *image_producer_at(const Image *image, uint32_t address);

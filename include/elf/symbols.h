@@ -1,6 +1,7 @@
 /* The functions and variables of an Image's symbol tables. */
 #pragma once
 
+#include "base/suggest.h"
 #include "elf/image.h"
 
 typedef struct {
@@ -38,6 +39,9 @@ const Symbol *image_symbols(const Image *image, size_t *count);
 
 /* Whether a $d mapping symbol marks `address` as a literal pool or a table amid code. */
 bool image_is_literal(const Image *image, uint32_t address);
+
+/* Considers the shown name of each function. */
+void image_suggest_functions(const Image *image, Suggestion *suggestion);
 
 /* For a mistyped name: as suggestion_hint(), among the shown names of the functions. */
 char *image_function_hint(const Image *image, const char *name);

@@ -11,10 +11,15 @@ PassCosts *pass_costs_ref(PassCosts *costs);
 void pass_costs_unref(PassCosts *costs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PassCosts, pass_costs_unref)
 
-void pass_costs_add(PassCosts *costs, uint64_t cost);
+/* `doubt` is as in ProfilePass. */
+void pass_costs_add(PassCosts *costs, uint64_t cost, uint64_t doubt);
 void pass_costs_merge(PassCosts *costs, const PassCosts *part);
 
 uint64_t pass_costs_count(const PassCosts *costs);
+
+/* What some pass cost beyond doubt. */
+uint64_t pass_costs_sure_max(const PassCosts *costs);
+
 uint64_t pass_costs_count_above(const PassCosts *costs, uint64_t cost);
 
 /* The cost of the `rank`th cheapest pass, from 1. */

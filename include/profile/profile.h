@@ -59,10 +59,11 @@ typedef enum {
 /* It follows its own samples, which are all those since the pass before. */
 typedef struct {
     PassKind kind;
-    uint64_t cost; /* in the run's unit; 0 if unknown */
-    double start;  /* seconds since the run began */
-    double end;    /* both are 0 if unknown */
-    uint64_t idle; /* how much of a counted one's cost; set by profile_add_pass() */
+    uint64_t cost;  /* in the run's unit; 0 if unknown */
+    double start;   /* seconds since the run began */
+    double end;     /* both are 0 if unknown */
+    uint64_t doubt; /* how much of the cost may not be its own, but an effect of measuring it */
+    uint64_t idle;  /* how much of a counted one's cost; set by profile_add_pass() */
 } ProfilePass;
 
 static inline bool pass_is_timed(const ProfilePass *pass)
@@ -101,8 +102,9 @@ StackId profile_intern_stack(Profile *profile, const FrameId *frames, size_t dep
 void profile_add_sample(Profile *profile, ProfileSample sample);
 void profile_add_pass(Profile *profile, ProfilePass pass);
 
-/* Of a count: for each function's name, the instructions of its costliest call. */
-void profile_note_call(Profile *profile, const char *function, uint64_t cost);
+/* Of a count: for each function's name, an object with the `cost` of its costliest call. It is
+ * `partial` if a call that was not followed to its end may have cost more. */
+void profile_note_call(Profile *profile, const char *function, uint64_t cost, bool is_partial);
 json_t *profile_costliest_calls(const Profile *profile);
 
 /* Takes over an object that fingerprint.h describes; borrows the array of them. */

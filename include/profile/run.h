@@ -47,13 +47,13 @@ typedef struct {
     uint64_t idle_samples;
     uint64_t costed_passes;
     uint64_t pass_cost_sum;
-    PassCosts *pass_costs; /* a reference, or NULL; in a count, without idle instructions */
+    /* Sampled ones too; in a count, without their idle instructions. A reference, or NULL. */
+    PassCosts *pass_costs;
 
     /* The rest of the summary, filled in at the end. */
-    uint64_t passes;           /* completed, whether or not their cost is known */
-    uint64_t overtimed_passes; /* of a handler, whose cost may include handlers that ran next */
-    bool all_passes_timed;     /* so the costliest one is among `pass_costs` */
-    bool all_calls_timed;      /* profile_costliest_calls() is of the whole run */
+    uint64_t passes;       /* completed, whether or not their cost is known */
+    bool all_passes_timed; /* so the costliest one is among `pass_costs` */
+    bool all_calls_timed;  /* profile_costliest_calls() is of the whole run */
     uint64_t failed;
     uint64_t link_errors; /* stored as "faults" */
     uint64_t resets;
@@ -83,6 +83,9 @@ double run_pass_length(const Run *run);
 /* The same, less the idle share if the unit is instructions: an idle loop then costs as little as
  * sleep, which executes none. */
 double run_pass_cost(const Run *run);
+
+/* The highest cost that was measured; NAN if none was. */
+double run_max_pass(const Run *run);
 
 /* What the costliest of all passes cost, at least and at most. */
 typedef struct {

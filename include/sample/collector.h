@@ -13,7 +13,7 @@ typedef struct {
     const Unwinder *unwinder;
     UnwindOptions unwind;
     const Rtos *rtos;        /* may be NULL */
-    const Entries *pass_end; /* --until: a core halted at one of these has ended its pass */
+    const Entries *pass_end; /* a core at one of these has halted by itself, for its pass */
     bool has_passes;
     bool wall; /* halt mode: also the tasks that are not running; needs `rtos` or async tasks */
 

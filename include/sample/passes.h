@@ -1,5 +1,5 @@
-/* Passes: the intervals from the entry of one function to the entry of another. Only they are
- * sampled, and what each costs goes into the profile. */
+/* Passes: the intervals from the entry of one function to its return, or to the entry of another.
+ * Only they are sampled, and what each costs goes into the profile. */
 #pragma once
 
 #include "profile/profile.h"
@@ -9,8 +9,14 @@
 typedef struct {
     Entries from;
     Entries until;
+    bool are_calls;         /* a pass ends when `from` returns, and `until` is empty */
+    bool is_partly_inlined; /* so some of its calls cannot be seen */
+    const Image *image;
+    bool has_kernel;
     uint64_t limit;    /* or UINT64_MAX */
     bool limits_halts; /* passes may be left out, to keep within MAX_HALTED_SHARE */
+    bool times_all;    /* a loop never runs free */
+    bool samples_all;  /* and no pass is kept free of samples for the sake of its cost */
     double duration;   /* of the run, or INFINITY */
 } PassOptions;
 
@@ -37,6 +43,9 @@ bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **err
 
 /* Since when the core has been running in a pass that is to be sampled; INFINITY outside one. */
 double passes_open_since(const Passes *passes);
+
+/* Borrows the addresses at which the core now halts by itself. */
+const Entries *passes_stops(const Passes *passes);
 
 /* Brings the core's Activity up to date, given the `samples` so far. Where the run `needs_samples`
  * to end, passes that are too short to get any are no progress. */

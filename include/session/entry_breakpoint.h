@@ -15,12 +15,15 @@ typedef struct {
 
 bool entries_contain(const Entries *entries, uint32_t address);
 
+/* Does nothing if it is there already, or if there is no room. */
+void entries_add(Entries *entries, uint32_t address);
+
 typedef struct {
     Target *target;
     Entries armed; /* none at first */
     /* An interrupt came before the first instruction, so the same entry will hit it again. */
     bool expects_repeat;
-    uint32_t repeat_sp;
+    uint32_t repeat_pc, repeat_sp;
     Snapshot snapshot;
 } EntryBreakpoint;
 
@@ -34,6 +37,9 @@ bool entry_breakpoint_is_repeat(EntryBreakpoint *breakpoint, const Registers *re
  * it. */
 bool entry_breakpoint_release(EntryBreakpoint *breakpoint, const Registers *registers,
                               const Entries *next, GError **error);
+
+/* For a halted core: takes it away, steps, and brings `registers` up to date. */
+bool entry_breakpoint_step(EntryBreakpoint *breakpoint, Registers *registers, GError **error);
 
 /* Takes it away, and resumes a core that it has halted in the meantime. */
 bool entry_breakpoint_finish(EntryBreakpoint *breakpoint, GError **error);

@@ -34,6 +34,21 @@ static size_t edit_distance(const char *from, const char *to)
     return rows[from_length % 3][to_length];
 }
 
+/* As `fir` is of `app::fir` and of `app::fir<16>`. */
+static bool is_last_part(const char *typed, const char *name)
+{
+    for (const char *scope = name; (scope = strstr(scope, "::")); scope += 2)
+        if (g_str_has_prefix(scope + 2, typed) && strchr("<(", scope[2 + strlen(typed)]))
+            return true;
+    return false;
+}
+
+static void keep_shorter(const char **kept, const char *name)
+{
+    if (!*kept || strlen(name) < strlen(*kept))
+        *kept = name;
+}
+
 void suggestion_consider(Suggestion *suggestion, const char *name)
 {
     const char *typed = suggestion->typed;
@@ -46,18 +61,25 @@ void suggestion_consider(Suggestion *suggestion, const char *name)
             suggestion->distance = distance;
         }
     }
-    if (length >= MIN_SUBSTRING_BYTES && strstr(name, typed) &&
-        (!suggestion->containing || strlen(name) < strlen(suggestion->containing)))
-        suggestion->containing = name;
+    if (length >= MIN_SUBSTRING_BYTES && strstr(name, typed))
+        keep_shorter(&suggestion->containing, name);
+    if (is_last_part(typed, name))
+        keep_shorter(&suggestion->scoped, name);
+}
+
+const char *suggestion_best(const Suggestion *suggestion)
+{
+    if (suggestion->scoped)
+        return suggestion->scoped;
+    /* The start of one name is a better clue than two typos in a short other one. */
+    bool is_prefix = suggestion->containing && suggestion->distance > 1 &&
+                     g_str_has_prefix(suggestion->containing, suggestion->typed);
+    return suggestion->nearest && !is_prefix ? suggestion->nearest : suggestion->containing;
 }
 
 char *suggestion_hint(const Suggestion *suggestion)
 {
-    /* The start of one name is a better clue than two typos in a short other one. */
-    bool is_prefix = suggestion->containing && suggestion->distance > 1 &&
-                     g_str_has_prefix(suggestion->containing, suggestion->typed);
-    const char *name =
-        suggestion->nearest && !is_prefix ? suggestion->nearest : suggestion->containing;
+    const char *name = suggestion_best(suggestion);
     return name ? g_strdup_printf("hint: did you mean '%s'?\n", name) : g_strdup("");
 }
 

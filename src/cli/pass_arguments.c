@@ -4,8 +4,9 @@
 #include <stdio.h>
 
 #include "cli/command.h"
+#include "cli/function_name.h"
 #include "cli/values.h"
-#include "elf/symbols.h"
+#include "elf/source.h"
 #include "output/number.h"
 #include "output/summary.h"
 
@@ -16,58 +17,58 @@ void pass_arguments_add(PassArguments *arguments, Options *options)
           "Sample and time passes, which begin at the entry of this function", "FUNCTION" },
         { "until", 0, 0, G_OPTION_ARG_STRING, &arguments->until,
           "A pass ends at the entry of this one; the same for a turn of a loop", "FUNCTION" },
+        { "call", 0, 0, G_OPTION_ARG_STRING, &arguments->call,
+          "In place of those, a pass is a call of this function or handler", "FUNCTION" },
         { "passes", 0, 0, G_OPTION_ARG_STRING, &arguments->passes, "Stop after N passes", "N" },
         { 0 },
     };
     options_add(options, SECTION_SAMPLING, entries);
 }
 
-static bool fail_unknown(const Image *image, const char *option, const char *name, GError **error)
+const char *pass_arguments_start(const PassArguments *arguments)
 {
-    g_autofree char *hint = image_function_hint(image, name);
-    return fail(error, FAILURE_INPUT,
-                "%s: %s has no function called '%s'\n%s"
-                "hint: a function that is always inlined has no entry; mark it noinline",
-                option, image_file(image, 0)->path, name, hint);
+    return arguments->call ? arguments->call : arguments->from;
 }
 
-static bool find_entries(const Image *image, const char *option, const char *name, Entries *entries,
-                         GError **error)
+static bool resolve_call(const Image *image, const char *name, PassOptions *options, GError **error)
 {
-    g_autoptr(GPtrArray) symbols = image_find_symbols(image, name);
-    *entries = (Entries){ .name = name };
-    for (size_t i = 0; i < symbols->len; i++) {
-        const Symbol *symbol = symbols->pdata[i];
-        /* The compiler's own pieces of a function are entered from the function itself. */
-        bool is_piece = strstr(symbol->raw_name, ".part.") || strstr(symbol->raw_name, ".cold");
-        if (!symbol->is_function || (is_piece && !g_str_equal(symbol->raw_name, name)))
-            continue;
-        if (entries->count == ENTRIES_MAX)
-            return fail(error, FAILURE_INPUT,
-                        "%s: more than %d functions are called '%s'\n"
-                        "hint: give the linker's name for one, which `arm-none-eabi-nm` lists",
-                        option, ENTRIES_MAX, name);
-        entries->address[entries->count++] = symbol->range.address;
-    }
-    return entries->count > 0 || fail_unknown(image, option, name, error);
+    if (!function_name_entries(image, "--call", name, &options->from, error))
+        return false;
+    g_autoptr(GHashTable) hosts = image_inlined_functions(image);
+    const char *shown = function_name_shown(image, &options->from);
+    const char *host = g_hash_table_lookup(hosts, shown);
+    options->are_calls = true;
+    options->is_partly_inlined = host;
+    if (host)
+        command_warn("%s is also inlined in %s, and those calls are not measured\n"
+                     "hint: mark it noinline",
+                     shown, host);
+    return true;
 }
 
 bool pass_arguments_resolve(const PassArguments *arguments, const Image *image,
                             PassOptions *options, GError **error)
 {
-    if (!arguments->from && !arguments->until && !arguments->passes)
+    if (!pass_arguments_start(arguments) && !arguments->until && !arguments->passes)
         return true;
-    if (!arguments->from || !arguments->until)
+    if (arguments->call && (arguments->from || arguments->until))
         return fail(error, FAILURE_INPUT,
-                    "a pass needs both --from and --until\n"
+                    "--call gives both ends of a pass\nhint: leave out --from and --until");
+    if (!arguments->call && (!arguments->from || !arguments->until))
+        return fail(error, FAILURE_INPUT,
+                    "a pass needs both --from and --until, or --call\n"
                     "hint: for one turn of a loop, give both the same function");
     if (!image)
         return fail(error, FAILURE_INPUT,
-                    "--from needs the firmware's ELF file\nhint: add --elf app.elf");
+                    "passes need the firmware's ELF file\nhint: add --elf app.elf");
+    options->image = image;
     options->limit = UINT64_MAX;
-    return value_count("--passes", arguments->passes, 1, INT64_MAX, &options->limit, error) &&
-           find_entries(image, "--from", arguments->from, &options->from, error) &&
-           find_entries(image, "--until", arguments->until, &options->until, error);
+    if (!value_count("--passes", arguments->passes, 1, INT64_MAX, &options->limit, error))
+        return false;
+    if (arguments->call)
+        return resolve_call(image, arguments->call, options, error);
+    return function_name_entries(image, "--from", arguments->from, &options->from, error) &&
+           function_name_entries(image, "--until", arguments->until, &options->until, error);
 }
 
 bool pass_summary_check(const Run *run, PassFindings findings, GError **error)
@@ -80,9 +81,10 @@ bool pass_summary_check(const Run *run, PassFindings findings, GError **error)
                     "hint: run for longer; for a function that runs once at start-up, add --reset",
                     run->from);
     return fail(error, FAILURE_NO_DATA,
-                "no pass completed: %s was entered, but the run ended before the next entry of %s\n"
+                "no pass completed: %s was entered, but the run ended before %s%s\n"
                 "hint: run for longer, or let --passes alone end the run",
-                run->from, run->until);
+                run->from, run->until ? "the next entry of " : "it returned",
+                run->until ? run->until : "");
 }
 
 void pass_summary_print(const Run *run, PassFindings findings)
@@ -112,5 +114,8 @@ void pass_summary_print(const Run *run, PassFindings findings)
                      "hint: with two passes or more, half of them are timed and not sampled");
     if (findings.too_short)
         command_warn("the passes are too short for a probe to sample evenly; their cost is right\n"
-                     "hint: give --from and --until the same function, and leave out --passes");
+                     "hint: %s",
+                     run->passes_are_calls
+                         ? "for its profile, sample without --call, or count on QEMU"
+                         : "give --from and --until the same function, and leave out --passes");
 }

@@ -1,4 +1,4 @@
-/* The options --from, --until and --passes, and what a run says about its passes. */
+/* The options --from, --until, --call and --passes, and what a run says about its passes. */
 #pragma once
 
 #include "cli/options.h"
@@ -7,10 +7,14 @@
 typedef struct {
     char *from;
     char *until;
+    char *call;
     char *passes;
 } PassArguments;
 
 void pass_arguments_add(PassArguments *arguments, Options *options);
+
+/* The function at which a pass begins; NULL if there are to be no passes. */
+const char *pass_arguments_start(const PassArguments *arguments);
 
 /* Fills in `options`, which borrows from `arguments`, if there are to be passes. `image` may be
  * NULL, which is then an error. */

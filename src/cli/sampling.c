@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/crash_watch.h"
 #include "cli/idle_option.h"
+#include "cli/limit_option.h"
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
 #include "cli/values.h"
@@ -45,6 +46,7 @@ typedef struct {
     gboolean wall;
     PassArguments passes;
     IdleOption idle;
+    LimitOption limits;
 } Arguments;
 
 struct Sampling {
@@ -102,6 +104,11 @@ Sampling *sampling_new(Options *options, double default_duration)
     return sampling;
 }
 
+void sampling_offer_limits(Sampling *sampling, Options *options)
+{
+    limit_option_add(&sampling->arguments.limits, options, SECTION_SAMPLING);
+}
+
 static bool finish(Sampling *sampling, GError **error)
 {
     bool finished = collectors_close(&sampling->collectors, error);
@@ -119,6 +126,7 @@ void sampling_free(Sampling *sampling)
         return;
     finish(sampling, NULL);
     counter_free(sampling->counter);
+    limit_option_clear(&sampling->arguments.limits);
     cli_session_free(sampling->session);
     g_free(sampling);
 }
@@ -152,11 +160,17 @@ static bool parse_limits(Sampling *sampling, GError **error)
            value_rate("--rate", arguments->rate, &limits->rate, error);
 }
 
+/* NULL without passes. */
+static const char *pass_start(const Sampling *sampling)
+{
+    return pass_arguments_start(&sampling->arguments.passes);
+}
+
 static bool parse_timeout(Sampling *sampling, GError **error)
 {
     const Arguments *arguments = &sampling->arguments;
     bool ends_by_count = !arguments->duration && (arguments->samples || arguments->passes.passes);
-    return crash_watch_expect(arguments->passes.from ? "pass" : NULL, arguments->timeout,
+    return crash_watch_expect(pass_start(sampling) ? "pass" : NULL, arguments->timeout,
                               ends_by_count ? 0 : sampling->limits.duration, &sampling->expectation,
                               error);
 }
@@ -211,15 +225,35 @@ static bool check_wall(Sampling *sampling, GError **error)
                  "hint: leave it out, or compile the kernel with -g"));
 }
 
+/* Only a count measures every call, so in other modes --limit alone stands for --call too. */
+static bool parse_cost_limits(Sampling *sampling, GError **error)
+{
+    PassArguments *passes = &sampling->arguments.passes;
+    if (!limit_option_parse(&sampling->arguments.limits, error))
+        return false;
+    if (!pass_start(sampling) && !passes->until && (!counts(sampling) || passes->passes))
+        passes->call = limit_option_first(&sampling->arguments.limits);
+    return true;
+}
+
+static bool resolve_passes(Sampling *sampling, GError **error)
+{
+    Arguments *arguments = &sampling->arguments;
+    const Image *image = cli_session_image(sampling->session);
+    return pass_arguments_resolve(&arguments->passes, image, &sampling->pass_options, error) &&
+           limit_option_resolve(&arguments->limits, image, pass_start(sampling), counts(sampling),
+                                error);
+}
+
 /* Does the slow work on the ELF, and touches no target. */
 static bool prepare(Sampling *sampling, GError **error)
 {
     if (!parse_method(sampling, error) || !parse_limits(sampling, error) ||
-        !parse_timeout(sampling, error) || !cli_session_load(sampling->session, error) ||
-        !pass_arguments_resolve(&sampling->arguments.passes, cli_session_image(sampling->session),
-                                &sampling->pass_options, error))
+        !parse_cost_limits(sampling, error) || !parse_timeout(sampling, error) ||
+        !cli_session_load(sampling->session, error))
         return false;
-    if (counts(sampling) && !check_count_options(sampling, error))
+    if ((counts(sampling) && !check_count_options(sampling, error)) ||
+        !resolve_passes(sampling, error))
         return false;
     if (counts(sampling) && !sampling->arguments.duration &&
         counter_may_see_exit(cli_session_image(sampling->session)))
@@ -247,7 +281,8 @@ static void describe_run(const Sampling *sampling, Run *run)
     run->rate = sampling->limits.rate;
     run->sleep_visible = target->caps.sees_sleep;
     run->wall = sampling->arguments.wall;
-    run->from = g_strdup(sampling->arguments.passes.from);
+    run->from = g_strdup(pass_start(sampling));
+    run->passes_are_calls = sampling->pass_options.are_calls;
     run->until = g_strdup(sampling->arguments.passes.until);
     run->unwind = sampling->unwinder ? g_strdup(UNWIND_NAMES[sampling->unwind.method]) : NULL;
     run->interrupts =
@@ -262,9 +297,9 @@ static bool start_collectors(Sampling *sampling, GError **error)
                              .unwinder = sampling->unwinder,
                              .unwind = sampling->unwind,
                              .rtos = sampling->rtos,
-                             .has_passes = sampling->arguments.passes.from,
+                             .has_passes = sampling->passes,
                              .wall = sampling->arguments.wall,
-                             .pass_end = &sampling->pass_options.until };
+                             .pass_end = sampling->passes ? passes_stops(sampling->passes) : NULL };
     return collectors_start(&sampling->collectors, cores, setup, sampling->profile,
                             sampling->mode->new_collector, error);
 }
@@ -281,7 +316,7 @@ static bool start_counter(void *data, GError **error G_GNUC_UNUSED)
         .profile = sampling->profile,
         .duration = sampling->limits.duration,
         .max_calls = UINT64_MAX,
-        .passes = sampling->arguments.passes.from ? &sampling->pass_options : NULL,
+        .passes = pass_start(sampling) ? &sampling->pass_options : NULL,
     });
     return true;
 }
@@ -295,7 +330,9 @@ static bool start_passes(void *data, GError **error)
     PassOptions *options = &sampling->pass_options;
     /* The first N passes after a restart are particular ones, so none may be left out. */
     bool needs_all = options->limit != UINT64_MAX && cli_session_restarts(sampling->session);
-    options->limits_halts = sampling->limits.limits_halts && !needs_all;
+    options->times_all = limit_option_first(&sampling->arguments.limits);
+    options->limits_halts = sampling->limits.limits_halts && !needs_all && !options->times_all;
+    options->has_kernel = sampling->rtos;
     options->duration = sampling->limits.duration;
     sampling->passes = passes_new(&sampling->pass_options, cores, sampling->profile);
     return passes_start(sampling->passes, error);
@@ -317,9 +354,9 @@ bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *output
                               .expectation = sampling->expectation,
                               .duration = limits.duration,
                               .samples = limits.samples == UINT64_MAX ? 0 : limits.samples,
-                              .prepare = counts(sampling)                  ? start_counter
-                                         : sampling->arguments.passes.from ? start_passes
-                                                                           : NULL,
+                              .prepare = counts(sampling)       ? start_counter
+                                         : pass_start(sampling) ? start_passes
+                                                                : NULL,
                               .data = sampling };
     sampling->profile = profile;
     sampling->outputs = outputs;
@@ -377,5 +414,6 @@ bool sampling_report(const Sampling *sampling, GError **error)
     bool written = profile_outputs_write(sampling->outputs, error);
     closing_summary_print(sampling->profile, &sampling->observations);
     pass_summary_print(profile_run(sampling->profile), sampling->pass_findings);
-    return written;
+    return written &&
+           (*error || limit_option_judge(&sampling->arguments.limits, sampling->profile, error));
 }

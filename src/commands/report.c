@@ -1,4 +1,5 @@
 #include "cli/idle_option.h"
+#include "cli/limit_option.h"
 #include "cli/profile_outputs.h"
 #include "commands/commands.h"
 #include "os/host.h"
@@ -39,6 +40,7 @@ static bool run_report(int argc, char **argv, GError **error)
     char **paths = NULL;
     char **elves = NULL;
     IdleOption idle = { 0 };
+    g_auto(LimitOption) limits = { 0 };
     g_autoptr(Options) options = options_new();
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS, FORMAT_FOLDED);
@@ -50,7 +52,9 @@ static bool run_report(int argc, char **argv, GError **error)
     };
     options_add(options, SECTION_COMMAND, entries);
     idle_option_add(&idle, options, SECTION_COMMAND);
-    if (!command_parse(&report_command, options, &argc, &argv, error))
+    limit_option_add(&limits, options, SECTION_COMMAND);
+    if (!command_parse(&report_command, options, &argc, &argv, error) ||
+        !limit_option_parse(&limits, error))
         return false;
     if (!paths && host_is_terminal(stdin))
         return fail(error, FAILURE_INPUT,
@@ -63,7 +67,7 @@ static bool run_report(int argc, char **argv, GError **error)
            read_inputs(profile, profile_outputs_files(outputs),
                        paths ? (const char *const *)paths : only_stdin, (const char *const *)elves,
                        &idle, error) &&
-           profile_outputs_write(outputs, error);
+           profile_outputs_write(outputs, error) && limit_option_judge(&limits, profile, error);
 }
 
 const Command report_command = {

@@ -19,6 +19,7 @@ static bool run_sample(int argc, char **argv, GError **error)
     g_autoptr(Options) options = options_new();
     g_autoptr(Profile) profile = profile_new();
     g_autoptr(Sampling) sampling = sampling_new(options, DEFAULT_DURATION);
+    sampling_offer_limits(sampling, options);
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS, FORMAT_FOLDED);
     if (!command_parse(&sample_command, options, &argc, &argv, error) ||

@@ -91,6 +91,46 @@ bool image_declares_function(const Image *image, const char *name)
     return false;
 }
 
+/* NULL also where the linker has dropped the code, and left its debug information. */
+static const char *other_host_at(const Image *image, uint32_t address, const char *name)
+{
+    SourceFrame frames[SOURCE_MAX_FRAMES];
+    size_t count = image_source_at(image, address, frames);
+    const char *host = frames[count - 1].function;
+    for (size_t i = 0; i + 1 < count && g_strcmp0(host, name) != 0; i++)
+        if (g_str_equal(frames[i].function, name))
+            return host;
+    return NULL;
+}
+
+static void add_inlined_functions(const Image *image, Unit *unit, GHashTable *hosts)
+{
+    for (size_t i = 0; i < unit->tables.entries->len; i++) {
+        Node node = unit_node(unit, i);
+        if (node.entry->kind != ENTRY_INLINED || !node.entry->extent_count)
+            continue;
+        const char *name = node_function_name(node);
+        Range extent = g_array_index(unit->tables.extents, Range, node.entry->first_extent);
+        const char *host = name && !g_hash_table_contains(hosts, name)
+                               ? other_host_at(image, extent.address, name)
+                               : NULL;
+        if (host)
+            g_hash_table_insert(hosts, (void *)(uintptr_t)name, (void *)(uintptr_t)host);
+    }
+}
+
+GHashTable *image_inlined_functions(const Image *image)
+{
+    GHashTable *hosts = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < image->files->len; i++) {
+        const LoadedFile *file = image->files->pdata[i];
+        Unit *unit;
+        for (size_t index = 0; (unit = debug_info_unit(file->debug, index)); index++)
+            add_inlined_functions(image, unit_read(unit), hosts);
+    }
+    return hosts;
+}
+
 const char *image_producer_at(const Image *image, uint32_t address)
 {
     const Unit *unit = unit_at(image, address);

@@ -194,13 +194,18 @@ bool image_is_literal(const Image *image, uint32_t address)
     return ranges_find(image->symbols->literals, 0, address);
 }
 
-char *image_function_hint(const Image *image, const char *name)
+void image_suggest_functions(const Image *image, Suggestion *suggestion)
 {
-    Suggestion suggestion = { .typed = name };
     size_t count;
     const Symbol *symbols = image_symbols(image, &count);
     for (size_t i = 0; i < count; i++)
         if (symbols[i].is_function)
-            suggestion_consider(&suggestion, symbol_name(image, &symbols[i]));
+            suggestion_consider(suggestion, symbol_name(image, &symbols[i]));
+}
+
+char *image_function_hint(const Image *image, const char *name)
+{
+    Suggestion suggestion = { .typed = name };
+    image_suggest_functions(image, &suggestion);
     return suggestion_hint(&suggestion);
 }

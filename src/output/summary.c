@@ -26,8 +26,8 @@ char *summary_pass_spread(const Run *run)
     if (run->unit == UNIT_INSTRUCTIONS && run->mode != MODE_COUNT && run->idle_samples)
         g_string_append(text, ", with their idle time");
     if (!run->all_passes_timed)
-        g_string_append_printf(text, " of the %s timed, not of all",
-                               number_grouped((double)run->costed_passes).text);
+        g_string_append_printf(text, " of the %s measured, which may not be all",
+                               number_grouped((double)pass_costs_count(run->pass_costs)).text);
     return g_string_free(text, FALSE);
 }
 

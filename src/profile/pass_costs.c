@@ -8,6 +8,7 @@ typedef struct {
 struct PassCosts {
     GTree *bins; /* each is its own key */
     uint64_t count;
+    uint64_t sure_max;
 };
 
 static gint compare_bins(gconstpointer left, gconstpointer right, gpointer data G_GNUC_UNUSED)
@@ -50,9 +51,10 @@ static void add_bin(PassCosts *costs, Bin added)
     costs->count += added.passes;
 }
 
-void pass_costs_add(PassCosts *costs, uint64_t cost)
+void pass_costs_add(PassCosts *costs, uint64_t cost, uint64_t doubt)
 {
     add_bin(costs, (Bin){ cost, 1 });
+    costs->sure_max = MAX(costs->sure_max, cost - MIN(doubt, cost));
 }
 
 static const Bin *bin_of(GTreeNode *node)
@@ -64,11 +66,17 @@ void pass_costs_merge(PassCosts *costs, const PassCosts *part)
 {
     for (GTreeNode *node = g_tree_node_first(part->bins); node; node = g_tree_node_next(node))
         add_bin(costs, *bin_of(node));
+    costs->sure_max = MAX(costs->sure_max, part->sure_max);
 }
 
 uint64_t pass_costs_count(const PassCosts *costs)
 {
     return costs->count;
+}
+
+uint64_t pass_costs_sure_max(const PassCosts *costs)
+{
+    return costs->sure_max;
 }
 
 uint64_t pass_costs_count_above(const PassCosts *costs, uint64_t cost)

@@ -247,9 +247,11 @@ void profile_add_pass(Profile *profile, ProfilePass pass)
     if (pass_is_timed(&pass)) {
         run->costed_passes++;
         run->pass_cost_sum += pass.cost;
+    }
+    if (pass_is_timed(&pass) || pass.cost) {
         if (!run->pass_costs)
             run->pass_costs = pass_costs_new();
-        pass_costs_add(run->pass_costs, pass.cost - pass.idle);
+        pass_costs_add(run->pass_costs, pass.cost - pass.idle, pass.doubt);
     }
     for (guint i = 0; i < profile->listeners->len; i++) {
         const ProfileListener *listener = &g_array_index(profile->listeners, ProfileListener, i);
@@ -258,11 +260,14 @@ void profile_add_pass(Profile *profile, ProfilePass pass)
     }
 }
 
-void profile_note_call(Profile *profile, const char *function, uint64_t cost)
+void profile_note_call(Profile *profile, const char *function, uint64_t cost, bool is_partial)
 {
     const char *name = keep_printable(profile, function);
-    if (cost >= (uint64_t)json_integer_value(json_object_get(profile->costliest_calls, name)))
-        json_object_set_new(profile->costliest_calls, name, json_integer((json_int_t)cost));
+    const json_t *known = json_object_get(profile->costliest_calls, name);
+    json_int_t max = MAX((json_int_t)cost, json_integer_value(json_object_get(known, "cost")));
+    is_partial |= json_is_true(json_object_get(known, "partial"));
+    json_object_set_new(profile->costliest_calls, name,
+                        json_pack("{sI sb}", "cost", max, "partial", is_partial));
 }
 
 json_t *profile_costliest_calls(const Profile *profile)

@@ -253,10 +253,14 @@ static bool parse_pass(const RecordingReader *recording, const char *text, Profi
     pass->kind = recording->run.unit == UNIT_INSTRUCTIONS ? PASS_EXACT : PASS_TIMED;
     if (!*text)
         return true;
-    if (!take_number(&text, &start) || !take_number(&text, &end) || end < start || *text++ != ' ' ||
-        !g_strv_contains(PASS_KIND_NAMES, text))
+    if (!take_number(&text, &start) || !take_number(&text, &end) || end < start || *text++ != ' ')
         return false;
-    pass->kind = text_index(PASS_KIND_NAMES, text);
+    g_autofree char *kind = g_strndup(text, strcspn(text, " "));
+    text += strlen(kind);
+    if (!g_strv_contains(PASS_KIND_NAMES, kind) || (*text && !take_number(&text, &pass->doubt)) ||
+        *text)
+        return false;
+    pass->kind = text_index(PASS_KIND_NAMES, kind);
     pass->start = end ? MIN(recording->start + (double)start / 1e9, MAX_SECONDS) : 0;
     pass->end = end ? MIN(recording->start + (double)end / 1e9, MAX_SECONDS) : 0;
     return true;
@@ -279,9 +283,10 @@ static bool read_calls(RecordingReader *recording, const char *text, GError **er
     if (!json_is_object(calls))
         return fail_damaged("a JSON object should follow", error);
     const char *name;
-    json_t *cost;
-    json_object_foreach(calls, name, cost)
-        profile_note_call(recording->reader->profile, name, MAX(json_integer_value(cost), 0));
+    json_t *call;
+    json_object_foreach(calls, name, call) profile_note_call(
+        recording->reader->profile, name, MAX(json_integer_value(json_object_get(call, "cost")), 0),
+        json_is_true(json_object_get(call, "partial")));
     return true;
 }
 

@@ -146,9 +146,12 @@ static void record_pass(void *data, const ProfilePass *pass)
 {
     Recorder *recorder = data;
     add_new_definitions(recorder);
-    g_string_append_printf(recorder->pending, "pass %" PRIu64 " %lld %lld %s\n", pass->cost,
+    g_string_append_printf(recorder->pending, "pass %" PRIu64 " %lld %lld %s", pass->cost,
                            llround(pass->start * 1e9), llround(pass->end * 1e9),
                            PASS_KIND_NAMES[pass->kind]);
+    if (pass->doubt)
+        g_string_append_printf(recorder->pending, " %" PRIu64, pass->doubt);
+    g_string_append_c(recorder->pending, '\n');
     flush(recorder);
 }
 

@@ -37,7 +37,6 @@ static const Member MEMBERS[] = {
     { MEMBER(never_slept), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(idle_named), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(passes), TYPE_COUNT, KIND_SUMMARY },
-    { MEMBER(overtimed_passes), TYPE_COUNT, KIND_SUMMARY },
     { MEMBER(all_passes_timed), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(all_calls_timed), TYPE_FLAG, KIND_SUMMARY },
     { MEMBER(costed_passes), TYPE_COUNT, KIND_RUNNING },
@@ -168,15 +167,19 @@ double run_pass_cost(const Run *run)
     return run_pass_length(run) * (1 - idle_share);
 }
 
+double run_max_pass(const Run *run)
+{
+    return run->pass_costs ? (double)pass_costs_percentile(run->pass_costs, 100) : NAN;
+}
+
 CostBounds run_worst_pass(const Run *run)
 {
     if (!run->pass_costs)
         return (CostBounds){ 0, INFINITY };
-    double max = (double)pass_costs_percentile(run->pass_costs, 100);
     /* Samples cannot tell how much of one pass was idle. */
     bool has_idle = run->unit == UNIT_INSTRUCTIONS && run->mode != MODE_COUNT && run->idle_samples;
-    return (CostBounds){ has_idle || run->overtimed_passes ? 0 : max,
-                         run->all_passes_timed ? max : INFINITY };
+    return (CostBounds){ has_idle ? 0 : (double)pass_costs_sure_max(run->pass_costs),
+                         run->all_passes_timed ? run_max_pass(run) : INFINITY };
 }
 
 static json_t *percentile_to_json(const Run *run, unsigned percent)

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "os/signals.h"
+#include "sample/call_watch.h"
 #include "sample/halt_budget.h"
 #include "session/cycle_counter.h"
 
@@ -55,18 +56,21 @@ struct Passes {
     double longest_pass; /* in seconds; 0 until one has ended */
     uint64_t cost_at_start;
     uint64_t jumps_at_start;
+    double halted_before_pass;
+    uint64_t samples_before_pass;
 
     ProfilePass ended; /* waits for the core to run again */
     bool has_ended;
     bool has_missed_pass; /* one was cut off or left out */
     uint64_t max_cost;
-    uint64_t sampled_cost; /* of the first sampled pass, in case no other completes; or 0 */
+    ProfilePass first_sampled; /* in case no other completes; its cost is 0 if there is none */
     uint64_t sampled_passes;
     uint64_t sampled_polls;
     uint64_t unarmed_polls; /* in pauses and free runs, when no stop can come */
     uint64_t samples_seen;
     uint64_t passes_at_last_sample;
     EntryBreakpoint entry_breakpoint;
+    CallWatch call;
 };
 
 Passes *passes_new(const PassOptions *options, const Cores *cores, Profile *profile)
@@ -77,6 +81,7 @@ Passes *passes_new(const PassOptions *options, const Cores *cores, Profile *prof
     passes->target = passes->entry_breakpoint.target = passes->counter.target =
         cores->core[0].target;
     passes->profile = profile;
+    passes->call = (CallWatch){ options->image, &options->from, .has_kernel = options->has_kernel };
     return passes;
 }
 
@@ -130,6 +135,18 @@ static bool is_in_pass(const Passes *passes)
     return passes->phase != PHASE_OUTSIDE && passes->phase != PHASE_DONE;
 }
 
+/* The counter stops during a halt, but the peripherals do not. The work that they bring is at most
+ * what the core could have done in that time. What a stub's samples cost is unknown. */
+static uint64_t sampling_doubt(const Passes *passes, uint64_t cost)
+{
+    const Run *run = profile_run(passes->profile);
+    if (run->mode == MODE_STUB && run->samples > passes->samples_before_pass)
+        return cost;
+    double halted = halted_so_far(passes) - passes->halted_before_pass;
+    double running = cores_now(passes->cores) - passes->began - halted;
+    return halted < running ? (uint64_t)ceil((double)cost * halted / running) : cost;
+}
+
 static ProfilePass measure_pass(Passes *passes)
 {
     uint64_t cost = cost_so_far(passes) - passes->cost_at_start;
@@ -138,20 +155,16 @@ static ProfilePass measure_pass(Passes *passes)
     if ((!is_simulated(passes) && !counts_cycles(passes)) || passes->phase == PHASE_FREE_RUN)
         return (ProfilePass){ .kind = PASS_SAMPLED };
     passes->max_cost = MAX(passes->max_cost, cost);
-    if (passes->phase == PHASE_UNSAMPLED)
-        return (ProfilePass){ PASS_TIMED, .cost = cost };
-    if (is_simulated(passes))
-        return (ProfilePass){ PASS_EXACT, .cost = cost };
-    passes->sampled_cost = passes->sampled_cost ? passes->sampled_cost : cost;
-    return (ProfilePass){ PASS_SAMPLED, .cost = cost };
-}
-
-static void close_pass(Passes *passes, ProfilePass pass)
-{
-    pass.start = fmax(passes->began - passes->origin, 0);
-    pass.end = fmax(cores_now(passes->cores) - passes->origin, pass.start);
-    passes->ended = pass;
-    passes->has_ended = true;
+    ProfilePass pass = { passes->phase == PHASE_UNSAMPLED ? PASS_TIMED : PASS_EXACT, cost,
+                         .doubt = passes->call.is_doubtful ? cost : 0 };
+    if (pass.kind == PASS_TIMED || is_simulated(passes))
+        return pass;
+    pass.doubt = MAX(pass.doubt, sampling_doubt(passes, cost));
+    if (passes->options->samples_all)
+        return pass;
+    pass.kind = PASS_SAMPLED;
+    passes->first_sampled = passes->first_sampled.cost ? passes->first_sampled : pass;
+    return pass;
 }
 
 static void emit_ended_pass(Passes *passes)
@@ -161,12 +174,20 @@ static void emit_ended_pass(Passes *passes)
     passes->has_ended = false;
 }
 
+static void close_pass(Passes *passes, ProfilePass pass)
+{
+    pass.start = fmax(passes->began - passes->origin, 0);
+    pass.end = fmax(cores_now(passes->cores) - passes->origin, pass.start);
+    emit_ended_pass(passes);
+    passes->has_missed_pass |= !pass.cost;
+    passes->ended = pass;
+    passes->has_ended = true;
+}
+
 static void cut_pass(Passes *passes)
 {
-    if (is_in_pass(passes)) {
+    if (is_in_pass(passes))
         close_pass(passes, (ProfilePass){ .kind = PASS_CUT });
-        emit_ended_pass(passes);
-    }
     passes->has_missed_pass = true;
     passes->phase = PHASE_OUTSIDE;
 }
@@ -180,25 +201,43 @@ static void end_pass(Passes *passes)
     passes->phase = completed == passes->options->limit ? PHASE_DONE : PHASE_OUTSIDE;
 }
 
+/* A loop whose turns are not counted rests in its free runs, and is sampled meanwhile. */
+static bool may_run_free(const Passes *passes)
+{
+    const PassOptions *options = passes->options;
+    return !is_simulated(passes) && options->limit == UINT64_MAX && !options->times_all;
+}
+
+static void pause_if_over_budget(Passes *passes)
+{
+    passes->is_paused = passes->phase == PHASE_OUTSIDE && is_over_budget(passes);
+    passes->findings.some_left_out |= passes->is_paused;
+}
+
 static void begin_pass(Passes *passes, bool is_loop)
 {
     uint64_t index = passes->findings.begun++;
     /* The Thue-Morse sequence: half and half, and in step with no period of the firmware's. */
-    if (counts_cycles(passes) && __builtin_parityll(index))
+    if (counts_cycles(passes) && !passes->options->samples_all && __builtin_parityll(index))
         passes->phase = PHASE_UNSAMPLED;
-    else if (is_loop && index > 0 && !is_simulated(passes) && passes->options->limit == UINT64_MAX)
+    else if (is_loop && index > 0 && may_run_free(passes))
         passes->phase = PHASE_FREE_RUN;
     else
         passes->phase = PHASE_SAMPLED;
     passes->cost_at_start = cost_so_far(passes);
     passes->jumps_at_start = passes->counter.jumps;
+    passes->began = cores_now(passes->cores);
+    passes->halted_before_pass = halted_so_far(passes);
+    passes->samples_before_pass = profile_run(passes->profile)->samples;
 }
 
 static const Entries *next_stop(const Passes *passes)
 {
     if (passes->phase == PHASE_DONE || passes->phase == PHASE_FREE_RUN || passes->is_paused)
         return NULL;
-    return passes->phase == PHASE_OUTSIDE ? &passes->options->from : &passes->options->until;
+    if (passes->phase == PHASE_OUTSIDE)
+        return &passes->options->from;
+    return passes->options->are_calls ? &passes->call.stops : &passes->options->until;
 }
 
 static bool await_pass(void *data, GError **error)
@@ -216,6 +255,7 @@ static bool notice_reset(Passes *passes, GError **error)
         return true;
     passes->resets = passes->target->counts.resets;
     cut_pass(passes);
+    emit_ended_pass(passes);
     return await_pass(passes, error);
 }
 
@@ -225,36 +265,85 @@ static void reach_entry(Passes *passes, uint32_t pc)
     bool begins = entries_contain(&options->from, pc);
     if (passes->phase != PHASE_OUTSIDE) {
         end_pass(passes);
-        /* A loop whose turns are not counted rests in its free runs, and is sampled meanwhile. */
-        bool will_run_free = begins && options->limit == UINT64_MAX;
-        passes->is_paused =
-            passes->phase == PHASE_OUTSIDE && !will_run_free && is_over_budget(passes);
-        passes->findings.some_left_out |= passes->is_paused;
+        if (!begins || !may_run_free(passes))
+            pause_if_over_budget(passes);
     }
     if (passes->phase == PHASE_OUTSIDE && begins && !passes->is_paused)
         begin_pass(passes, entries_contain(&options->until, pc));
 }
 
-static bool serve_halt(void *data, const Registers *registers, bool *served, GError **error)
+static bool read_counter(Passes *passes, GError **error)
+{
+    return !passes->counter.exists || cycle_counter_read(&passes->counter, error);
+}
+
+static bool apply_call_state(Passes *passes, CallState state, GError **error)
+{
+    if (state == CALL_GOES_ON)
+        return true;
+    if (state == CALL_WAS_LEFT) {
+        cut_pass(passes);
+        return true;
+    }
+    /* A handler's return has just been stepped. */
+    if (passes->call.handler.exception && !read_counter(passes, error))
+        return false;
+    end_pass(passes);
+    pause_if_over_budget(passes);
+    return true;
+}
+
+/* Where a call ends, the next may begin: a handler can be chained to itself. */
+static bool follow_calls(Passes *passes, Registers *registers, GError **error)
+{
+    EntryBreakpoint *breakpoint = &passes->entry_breakpoint;
+    CallState state;
+    if (is_in_pass(passes) &&
+        !(call_watch_serve(&passes->call, breakpoint, registers, &state, error) &&
+          apply_call_state(passes, state, error)))
+        return false;
+    while (passes->phase == PHASE_OUTSIDE && !passes->is_paused && !stop_requested() &&
+           entries_contain(&passes->options->from, registers->value[CPU_PC])) {
+        begin_pass(passes, false);
+        if (!call_watch_begin(&passes->call, breakpoint, registers, &state, error) ||
+            !apply_call_state(passes, state, error))
+            return false;
+    }
+    return true;
+}
+
+static bool reach_stop(Passes *passes, Registers *registers, GError **error)
+{
+    if (entry_breakpoint_is_repeat(&passes->entry_breakpoint, registers))
+        return true;
+    if (passes->options->are_calls)
+        return follow_calls(passes, registers, error);
+    reach_entry(passes, registers->value[CPU_PC]);
+    return true;
+}
+
+static bool serve_halt(void *data, const Registers *found, bool *served, GError **error)
 {
     Passes *passes = data;
-    uint32_t pc = registers->value[CPU_PC];
+    Registers registers = *found;
+    uint32_t pc = registers.value[CPU_PC];
     *served = entries_contain(&passes->entry_breakpoint.armed, pc);
     if (!*served)
         return true;
-    if (!notice_reset(passes, error) ||
-        (passes->counter.exists && !cycle_counter_read(&passes->counter, error)))
-        return false;
     uint64_t begun = passes->findings.begun;
-    if (!entry_breakpoint_is_repeat(&passes->entry_breakpoint, registers))
-        reach_entry(passes, pc);
+    if (!notice_reset(passes, error) || !read_counter(passes, error) ||
+        !reach_stop(passes, &registers, error))
+        return false;
     /* The step that gets a simulated core clear of the breakpoint is part of the pass. */
     passes->since = cores_now(passes->cores);
-    if (!entry_breakpoint_release(&passes->entry_breakpoint, registers, next_stop(passes), error))
+    if (!entry_breakpoint_release(&passes->entry_breakpoint, &registers, next_stop(passes), error))
         return false;
     passes->since = is_simulated(passes) ? passes->since : cores_now(passes->cores);
-    passes->began = passes->findings.begun > begun ? passes->since : passes->began;
     count_halt(passes);
+    if (passes->findings.begun > begun) {
+        passes->began = passes->since;
+        passes->halted_before_pass = halted_so_far(passes);
+    }
     emit_ended_pass(passes);
     return true;
 }
@@ -265,6 +354,7 @@ static bool drop_pass(void *data, GError **error)
     Passes *passes = data;
     if (passes->phase != PHASE_DONE)
         cut_pass(passes);
+    emit_ended_pass(passes);
     passes->entry_breakpoint.expects_repeat = false;
     return entry_breakpoint_finish(&passes->entry_breakpoint, error);
 }
@@ -336,6 +426,11 @@ double passes_open_since(const Passes *passes)
                                                                              : INFINITY;
 }
 
+const Entries *passes_stops(const Passes *passes)
+{
+    return &passes->entry_breakpoint.armed;
+}
+
 void passes_note_activity(Passes *passes, uint64_t samples, bool needs_samples)
 {
     const Run *run = profile_run(passes->profile);
@@ -367,9 +462,9 @@ bool passes_are_done(const Passes *passes)
 static bool may_be_in_costliest_pass(Passes *passes)
 {
     /* What follows a loop's last turn, up to the firmware's exit, is no pass. */
-    if (!is_in_pass(passes) || passes->target->exited)
+    if (!is_in_pass(passes) || (passes->target->exited && !passes->options->are_calls))
         return false;
-    return (passes->counter.exists && !cycle_counter_read(&passes->counter, NULL)) ||
+    return !read_counter(passes, NULL) ||
            cost_so_far(passes) - passes->cost_at_start > passes->max_cost;
 }
 
@@ -381,16 +476,17 @@ bool passes_finish(Passes *passes, GError **error)
     findings->has_counter = is_simulated(passes) || passes->counter.exists;
     findings->too_short = !is_simulated(passes) &&
                           passes->sampled_polls < MIN_POLLS_IN_A_PASS * passes->sampled_passes;
-    findings->cost_is_of_sampled = passes->sampled_cost && counts_cycles(passes) &&
+    findings->cost_is_of_sampled = passes->first_sampled.cost && counts_cycles(passes) &&
                                    !profile_run(passes->profile)->costed_passes;
     Run *run = profile_edit_run(passes->profile);
-    run->all_passes_timed = run->costed_passes == run->passes && !passes->has_missed_pass &&
-                            !findings->some_left_out && !may_be_in_costliest_pass(passes);
-    emit_ended_pass(passes);
+    run->all_passes_timed = !passes->has_missed_pass && !passes->call.has_missed_call &&
+                            !passes->options->is_partly_inlined && !findings->some_left_out &&
+                            !may_be_in_costliest_pass(passes);
     cut_pass(passes);
+    emit_ended_pass(passes);
+    passes->first_sampled.kind = PASS_TIMED;
     if (findings->cost_is_of_sampled)
-        profile_add_pass(passes->profile,
-                         (ProfilePass){ PASS_TIMED, .cost = passes->sampled_cost });
+        profile_add_pass(passes->profile, passes->first_sampled);
 
     g_autoptr(GError) failure = NULL;
     bool cleared = entry_breakpoint_finish(&passes->entry_breakpoint, &failure);

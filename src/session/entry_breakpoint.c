@@ -13,6 +13,12 @@ bool entries_contain(const Entries *entries, uint32_t address)
     return false;
 }
 
+void entries_add(Entries *entries, uint32_t address)
+{
+    if (entries->count < ENTRIES_MAX && !entries_contain(entries, address))
+        entries->address[entries->count++] = address;
+}
+
 bool entry_breakpoint_set(EntryBreakpoint *breakpoint, const Entries *entries, GError **error)
 {
     Target *target = breakpoint->target;
@@ -32,8 +38,9 @@ bool entry_breakpoint_set(EntryBreakpoint *breakpoint, const Entries *entries, G
 
 bool entry_breakpoint_is_repeat(EntryBreakpoint *breakpoint, const Registers *registers)
 {
-    bool is_repeat =
-        breakpoint->expects_repeat && registers->value[CPU_SP] == breakpoint->repeat_sp;
+    bool is_repeat = breakpoint->expects_repeat &&
+                     registers->value[CPU_SP] == breakpoint->repeat_sp &&
+                     registers->value[CPU_PC] == breakpoint->repeat_pc;
     breakpoint->expects_repeat &= !is_repeat;
     return is_repeat;
 }
@@ -41,25 +48,33 @@ bool entry_breakpoint_is_repeat(EntryBreakpoint *breakpoint, const Registers *re
 static const Registers *read_registers(EntryBreakpoint *breakpoint, GError **error)
 {
     Target *target = breakpoint->target;
-    Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_XPSR) };
+    Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_XPSR) |
+                               REGISTER_BIT(CPU_SP) | REGISTER_BIT(CPU_LR) };
     Outcome outcome = { 0 };
     snapshot_clear(&breakpoint->snapshot);
     bool read = target->ops->snapshot(target, &plan, &breakpoint->snapshot, &outcome, error);
     return read ? &breakpoint->snapshot.registers : NULL;
 }
 
+bool entry_breakpoint_step(EntryBreakpoint *breakpoint, Registers *registers, GError **error)
+{
+    Target *target = breakpoint->target;
+    if (!entry_breakpoint_set(breakpoint, NULL, error) || !target->ops->step(target, error))
+        return false;
+    const Registers *after = target->ended ? registers : read_registers(breakpoint, error);
+    if (after)
+        *registers = *after;
+    return after;
+}
+
 static bool step_off(EntryBreakpoint *breakpoint, const Registers *before, GError **error)
 {
     Target *target = breakpoint->target;
-    if (!target->ops->step(target, error))
+    Registers after = *before;
+    if (!entry_breakpoint_step(breakpoint, &after, error))
         return false;
-    if (target->ended)
-        return true;
     /* Nothing holds back an NMI; and a replay or an early Cortex-M7 holds back no interrupt. */
-    const Registers *after = read_registers(breakpoint, error);
-    if (!after)
-        return false;
-    if (!((before->value[CPU_XPSR] ^ after->value[CPU_XPSR]) & XPSR_EXCEPTION_MASK))
+    if (!((before->value[CPU_XPSR] ^ after.value[CPU_XPSR]) & XPSR_EXCEPTION_MASK))
         return true;
     for (size_t i = 0; i < G_N_ELEMENTS(STACKED_PC_DEPTHS); i++) {
         uint32_t pc;
@@ -69,6 +84,7 @@ static bool step_off(EntryBreakpoint *breakpoint, const Registers *before, GErro
             return false;
         breakpoint->expects_repeat |= readable && pc == before->value[CPU_PC];
     }
+    breakpoint->repeat_pc = before->value[CPU_PC];
     breakpoint->repeat_sp = before->value[CPU_SP];
     return true;
 }
@@ -76,8 +92,7 @@ static bool step_off(EntryBreakpoint *breakpoint, const Registers *before, GErro
 bool entry_breakpoint_release(EntryBreakpoint *breakpoint, const Registers *registers,
                               const Entries *next, GError **error)
 {
-    if (entries_contain(next, registers->value[CPU_PC]) &&
-        !(entry_breakpoint_set(breakpoint, NULL, error) && step_off(breakpoint, registers, error)))
+    if (entries_contain(next, registers->value[CPU_PC]) && !step_off(breakpoint, registers, error))
         return false;
     return entry_breakpoint_set(breakpoint, next, error) &&
            breakpoint->target->ops->resume(breakpoint->target, error);

@@ -111,7 +111,8 @@ static bool serve_halt(HaltHandler *handler, GError **error)
     Target *target = handler->target;
     Plan plan = { .registers = REGISTER_BIT(CPU_PC) | REGISTER_BIT(CPU_R0) | REGISTER_BIT(CPU_R1) };
     if (handler->hook)
-        plan.registers |= REGISTER_BIT(CPU_SP) | REGISTER_BIT(CPU_XPSR);
+        plan.registers |= REGISTER_BIT(CPU_SP) | REGISTER_BIT(CPU_XPSR) | REGISTER_BIT(CPU_LR) |
+                          REGISTER_BIT(CPU_PSP);
     Outcome outcome = { 0 };
     snapshot_clear(&handler->snapshot);
     if (!target->ops->snapshot(target, &plan, &handler->snapshot, &outcome, error))

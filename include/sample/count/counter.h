@@ -37,7 +37,6 @@ typedef struct {
     uint64_t max_calls; /* or UINT64_MAX */
     /* If not NULL, only whole passes count, and each one's samples come just before its cost. */
     const PassOptions *passes;
-    bool passes_are_calls; /* a pass ends when `from` returns, and `until` means nothing */
     CallListener calls;
 } CounterSetup;
 

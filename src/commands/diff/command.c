@@ -13,6 +13,7 @@ typedef struct {
     GStrv new_paths;
     char *threshold;
     char *share_threshold;
+    char *worst_threshold;
     gboolean shares;
     gboolean same_work;
     gboolean no_inline;
@@ -35,6 +36,8 @@ static void add_options(Diff *diff, Options *options)
         { "share-threshold", 0, 0, G_OPTION_ARG_STRING, &diff->share_threshold,
           "Fail if a function's share and cost both rose by more than this (default: 2)",
           "POINTS" },
+        { "worst-threshold", 0, 0, G_OPTION_ARG_STRING, &diff->worst_threshold,
+          "Also fail if the costliest pass rose by more than this", "PERCENT" },
         { "shares", 0, 0, G_OPTION_ARG_NONE, &diff->shares,
           "Gate on shares alone, which say nothing about speed", NULL },
         { "same-work", 0, 0, G_OPTION_ARG_NONE, &diff->same_work,
@@ -69,7 +72,10 @@ static bool parse_rules(const Diff *diff, GateRules *rules, GError **error)
                     "--shares ignores the totals that --same-work gives\nhint: choose one");
     rules->shares_only = diff->shares;
     rules->same_work = diff->same_work;
+    rules->judges_worst = diff->worst_threshold;
     return parse_threshold("--threshold", diff->threshold, &rules->total_threshold, error) &&
+           parse_threshold("--worst-threshold", diff->worst_threshold, &rules->worst_threshold,
+                           error) &&
            parse_threshold("--share-threshold", diff->share_threshold, &rules->share_threshold,
                            error);
 }

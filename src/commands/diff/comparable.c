@@ -52,6 +52,8 @@ static char *describe_passes(const BatchedRun *batched)
     const Run *run = run_of(batched);
     if (!run->from)
         return run->mode == MODE_UNKNOWN ? NULL : g_strdup("none");
+    if (run->passes_are_calls)
+        return g_strdup_printf("calls of %s", run->from);
     return g_strdup_printf("%s to %s", run->from, run->until ? run->until : run->from);
 }
 

@@ -443,6 +443,9 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
     compare_totals(comparison, &cautious, &nominal);
     compare_functions(comparison, &cautious, &nominal);
     finish_verdicts(comparison);
+    if (rules.judges_worst)
+        comparison->worst = worst_compare(run_group_run(comparison->before),
+                                          run_group_run(comparison->after), rules.worst_threshold);
     return comparison;
 }
 
@@ -459,14 +462,14 @@ void comparison_free(Comparison *comparison)
     g_free(comparison);
 }
 
-static bool has_regression(const Comparison *comparison)
+bool comparison_mean_regressed(const Comparison *comparison)
 {
     return comparison->total_verdict == VERDICT_REGRESSION ||
            (comparison->functions->len > 0 &&
             function_at(comparison, 0)->verdict == VERDICT_REGRESSION);
 }
 
-UndecidedReason comparison_undecided_reason(const Comparison *comparison)
+static UndecidedReason why_mean_is_undecided(const Comparison *comparison)
 {
     /* A pass's cost is measured apart from the samples. */
     if (comparison->total_kind == TOTAL_PASS && comparison->total_verdict == VERDICT_REGRESSION)
@@ -476,12 +479,27 @@ UndecidedReason comparison_undecided_reason(const Comparison *comparison)
         return UNDECIDED_NO_SAMPLES;
     if (comparison->total_kind == TOTAL_NONE && !comparison->rules.shares_only)
         return UNDECIDED_NO_TOTAL;
-    if (has_regression(comparison))
+    if (comparison_mean_regressed(comparison))
         return comparison->total_kind == TOTAL_LOAD && comparison->one_firmware ? UNDECIDED_PHASES
                                                                                 : UNDECIDED_NONE;
     bool enough = comparison->shortfall.samples <= 1 && comparison->shortfall.passes <= 1;
     return enough || comparison->total_verdict == VERDICT_FASTER ? UNDECIDED_NONE
                                                                  : UNDECIDED_SHORTFALL;
+}
+
+static bool has_regression(const Comparison *comparison)
+{
+    return comparison->worst.verdict == WORST_ROSE || comparison_mean_regressed(comparison);
+}
+
+UndecidedReason comparison_undecided_reason(const Comparison *comparison)
+{
+    if (comparison->worst.verdict == WORST_ROSE)
+        return UNDECIDED_NONE;
+    UndecidedReason reason = why_mean_is_undecided(comparison);
+    bool rests_on_worst = reason == UNDECIDED_NONE && !has_regression(comparison);
+    return rests_on_worst && comparison->worst.verdict == WORST_UNDECIDED ? UNDECIDED_WORST
+                                                                          : reason;
 }
 
 ComparisonOutcome comparison_outcome(const Comparison *comparison)

@@ -3,13 +3,16 @@
 
 #include "base/error.h"
 #include "commands/diff/counts.h"
+#include "commands/diff/worst.h"
 #include "output/labels.h"
 
 typedef struct {
     double total_threshold; /* percent */
     double share_threshold; /* points */
-    bool shares_only;       /* judge shares, and ignore any total */
-    bool same_work;         /* the runs' counts are their totals */
+    double worst_threshold; /* percent, if `judges_worst` */
+    bool judges_worst;
+    bool shares_only; /* judge shares, and ignore any total */
+    bool same_work;   /* the runs' counts are their totals */
 } GateRules;
 
 #define DEFAULT_GATE_RULES ((GateRules){ .total_threshold = 5, .share_threshold = 2 })
@@ -60,6 +63,7 @@ typedef struct {
     GArray *functions; /* FunctionChange: regressions first, then by the size of the change */
     double z_score;    /* of their margins */
     Shortfall shortfall;
+    WorstChange worst;
 } Comparison;
 
 /* Both arrays hold at least one BatchedRun, and must outlive it. Fails if the runs are unlike. */
@@ -72,13 +76,17 @@ typedef enum { OUTCOME_PASS, OUTCOME_REGRESSION, OUTCOME_UNDECIDED } ComparisonO
 
 ComparisonOutcome comparison_outcome(const Comparison *comparison);
 
+/* Whether the total or a function fails the gate, whatever the costliest pass does. */
+bool comparison_mean_regressed(const Comparison *comparison);
+
 /* Why a comparison is undecided. */
 typedef enum {
     UNDECIDED_NONE,
     UNDECIDED_NO_SAMPLES,
     UNDECIDED_NO_TOTAL,
     UNDECIDED_PHASES, /* the CPU load differs, but the firmware does not */
-    UNDECIDED_SHORTFALL
+    UNDECIDED_SHORTFALL,
+    UNDECIDED_WORST
 } UndecidedReason;
 
 UndecidedReason comparison_undecided_reason(const Comparison *comparison);

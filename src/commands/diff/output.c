@@ -127,6 +127,7 @@ static void add_json_keys(Table *table, const Comparison *comparison, const char
     table_set(table, "threshold_percent", number_json(comparison->rules.total_threshold));
     table_set(table, "share_threshold_points", number_json(comparison->rules.share_threshold));
     table_set(table, "total", total_to_json(comparison));
+    table_set(table, "worst", worst_to_json(&comparison->worst));
     table_set(table, "base", run_to_json(run_group_run(comparison->before)));
     table_set(table, "new", run_to_json(run_group_run(comparison->after)));
 }
@@ -137,6 +138,9 @@ static void add_captions(Table *table, const Comparison *comparison, const char 
     table_caption(table, "%s", headline);
     if (total)
         table_caption(table, "Total: %s", total);
+    g_autofree char *worst = worst_line(&comparison->worst);
+    if (worst)
+        table_caption(table, "Costliest pass: %s", worst);
     table_caption(table, "Compared: %s \u2192 %s %s",
                   number_grouped(run_group_count(comparison->before, COUNTER_ALL)).text,
                   number_grouped(run_group_count(comparison->after, COUNTER_ALL)).text,

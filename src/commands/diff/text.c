@@ -52,7 +52,7 @@ static void append_cause(GString *text, const Comparison *comparison)
     g_string_append_printf(text, " %s%s.", g_str_has_prefix(cause, "costs") ? "" : "is ", cause);
 }
 
-static char *describe_regression(const Comparison *comparison)
+static char *describe_mean_regression(const Comparison *comparison)
 {
     GString *text = g_string_new("Regression: ");
     g_autoptr(GPtrArray) names = list_regressed(comparison);
@@ -71,6 +71,18 @@ static char *describe_regression(const Comparison *comparison)
     return g_string_free(text, FALSE);
 }
 
+static char *describe_regression(const Comparison *comparison)
+{
+    if (!comparison_mean_regressed(comparison))
+        return g_strdup_printf("Regression: the costliest pass rose by %.1f%%.",
+                               worst_rise(&comparison->worst));
+    g_autofree char *mean = describe_mean_regression(comparison);
+    if (comparison->worst.verdict != WORST_ROSE)
+        return g_steal_pointer(&mean);
+    return g_strdup_printf("%s The costliest pass rose by %.1f%%.", mean,
+                           worst_rise(&comparison->worst));
+}
+
 char *comparison_headline(const Comparison *comparison)
 {
     static const char *const reasons[] = {
@@ -78,6 +90,7 @@ char *comparison_headline(const Comparison *comparison)
         [UNDECIDED_NO_TOTAL] = "the runs have no total, and shares alone say nothing about speed",
         [UNDECIDED_PHASES] = "the runs are of the same firmware, and caught it at different work",
         [UNDECIDED_SHORTFALL] = "a rise of three times the threshold could have gone unseen",
+        [UNDECIDED_WORST] = "the cost of the costliest pass is not sure",
     };
     switch (comparison_outcome(comparison)) {
     case OUTCOME_REGRESSION:
@@ -221,6 +234,8 @@ char *comparison_advice(const Comparison *comparison)
     case UNDECIDED_PHASES:
         return g_strdup("Check that the new build was flashed. To compare a fixed piece of work, "
                         "sample with --from and --until.");
+    case UNDECIDED_WORST:
+        return g_strdup(worst_advice(&comparison->worst));
     default:
         return describe_shortfall(comparison);
     }

@@ -53,8 +53,7 @@ static BlockExit exit_of(const ThumbInstruction *instruction, uint16_t code, con
     }
     if (!(instruction->writes & PC_BIT))
         return code >> 8 == THUMB_SVC_HIGH_BYTE ? EXIT_SVC : EXIT_NEXT;
-    bool returns = instruction->rn == (instruction->operation == THUMB_LOAD ? CPU_SP : CPU_LR);
-    return returns && !function_is_veneer(function) ? EXIT_RETURN : EXIT_JUMP;
+    return thumb_is_return(instruction) && !function_is_veneer(function) ? EXIT_RETURN : EXIT_JUMP;
 }
 
 /* `on_stack` has the registers that point into the present stack, and is brought up to date. */

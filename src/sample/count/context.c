@@ -54,8 +54,11 @@ static bool returns_to(const Context *context, uint32_t address)
 bool context_expects(const Context *context, uint32_t address)
 {
     const Block *last = context->last;
-    return address == last->next || address == last->target || address == last->last ||
-           returns_to(context, address);
+    /* A handler may return to its own last instruction, where what it interrupted shares code. */
+    bool may_repeat =
+        context->number || last->exit != EXIT_RETURN || context_top(context)->return_address;
+    return address == last->next || address == last->target ||
+           (address == last->last && may_repeat) || returns_to(context, address);
 }
 
 /* The index of the innermost call that was no tail call. */
@@ -95,7 +98,9 @@ void context_unwind(Context *context, const Symbol *function, size_t frames)
 static void replace(Context *context, size_t index, const Block *block)
 {
     OpenCall call = context->calls[index];
+    context->replaced_depth = index + 1;
     pop_to(context, index, true);
+    context->replaced_depth = 0;
     push(context, call, block);
 }
 

@@ -34,6 +34,8 @@ struct Context {
     size_t depth, capacity;
     const Block *last; /* that has run; where it led is known only once the next one does */
     uint64_t executed;
+    /* While calls end only to make room for a tail call: the depth of that one. Otherwise 0. */
+    size_t replaced_depth;
     bool is_switching; /* it has changed sp, and has yet to jump */
 };
 

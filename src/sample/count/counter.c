@@ -15,6 +15,12 @@ static const double POLL_SECONDS = 1;
 
 enum { LONGEST_PASSES_UNTIL_OVERDUE = 10 };
 
+typedef struct {
+    uint64_t whole;
+    uint64_t unfinished; /* when the run ended */
+    bool was_replaced;   /* by a tail call, so that its end is unknown */
+} CostliestCall;
+
 struct InstructionCounter {
     CounterSetup setup;
     const Core *core;
@@ -38,10 +44,10 @@ struct InstructionCounter {
     uint64_t longest_pass;
     const Context *pass_context; /* of a pass that is a call */
     size_t pass_depth;
-    uint64_t inner_calls;     /* of its function, which began during it and are still open */
-    bool has_missed_call;     /* one of those outlasted it */
-    const Symbol *functions;  /* those of the image */
-    uint64_t *costliest_call; /* of each; 0 if it has had none */
+    uint64_t inner_calls;          /* of its function, which began during it and are still open */
+    bool has_missed_call;          /* one of those outlasted it */
+    const Symbol *functions;       /* those of the image */
+    CostliestCall *costliest_call; /* of each */
 };
 
 static double seconds_of(uint64_t instructions)
@@ -79,7 +85,7 @@ static void begin_pass(InstructionCounter *counter, const Context *context)
     counter->is_counting = true;
     counter->since = counter->executed;
     counter->passes_begun++;
-    counter->pass_context = counter->setup.passes_are_calls ? context : NULL;
+    counter->pass_context = counter->setup.passes->are_calls ? context : NULL;
     counter->pass_depth = context->depth;
 }
 
@@ -92,6 +98,7 @@ static void end_pass(InstructionCounter *counter)
     flush(counter);
     profile_add_pass(profile, pass);
     counter->has_missed_call |= counter->inner_calls > 0;
+    counter->inner_calls = 0;
     counter->longest_pass = MAX(counter->longest_pass, cost);
     counter->is_counting = false;
     counter->pass_context = NULL;
@@ -118,13 +125,12 @@ static void on_call_begin(void *data, const Context *context)
     uint32_t address = context_top(context)->address;
     counter->is_call = true;
     counter->calls++;
-    if (passes && counter->is_counting && !setup->passes_are_calls &&
-        entries_contain(&passes->until, address))
+    if (passes && counter->is_counting && entries_contain(&passes->until, address))
         end_pass(counter);
     bool begins = passes && !counter->is_over && entries_contain(&passes->from, address);
     if (begins && !counter->is_counting)
         begin_pass(counter, context);
-    else if (begins && setup->passes_are_calls)
+    else if (begins && passes->are_calls && context != counter->pass_context)
         counter->inner_calls++;
     if (setup->calls.begin) {
         CountedCall call = describe_call(counter, context);
@@ -132,19 +138,35 @@ static void on_call_begin(void *data, const Context *context)
     }
 }
 
+static void note_call(InstructionCounter *counter, const Context *context)
+{
+    const OpenCall *ended = context_top(context);
+    if (!ended->function)
+        return;
+    CostliestCall *costliest = &counter->costliest_call[ended->function - counter->functions];
+    uint64_t *max = counter->is_over ? &costliest->unfinished : &costliest->whole;
+    *max = MAX(*max, context->executed - ended->start);
+    costliest->was_replaced |= context->replaced_depth > 0;
+}
+
+static void end_call_in_pass(InstructionCounter *counter, const Context *context)
+{
+    if (context != counter->pass_context)
+        counter->inner_calls -=
+            counter->inner_calls &&
+            entries_contain(&counter->setup.passes->from, context_top(context)->address);
+    else if (context->replaced_depth)
+        counter->pass_depth = MIN(counter->pass_depth, context->replaced_depth);
+    else if (context->depth <= counter->pass_depth && !counter->is_over)
+        end_pass(counter);
+}
+
 static void on_call_end(void *data, const Context *context, bool has_returned)
 {
     InstructionCounter *counter = data;
-    const OpenCall *ended = context_top(context);
-    if (ended->function) {
-        uint64_t *max = &counter->costliest_call[ended->function - counter->functions];
-        *max = MAX(*max, context->executed - ended->start);
-    }
-    if (context == counter->pass_context && context->depth == counter->pass_depth &&
-        !counter->is_over)
-        end_pass(counter);
-    else if (counter->inner_calls && entries_contain(&counter->setup.passes->from, ended->address))
-        counter->inner_calls--;
+    note_call(counter, context);
+    if (counter->pass_context)
+        end_call_in_pass(counter, context);
     if (counter->setup.calls.end) {
         CountedCall call = describe_call(counter, context);
         call.has_returned = has_returned;
@@ -301,7 +323,7 @@ InstructionCounter *counter_new(const CounterSetup *setup)
         .is_counting = !setup->passes,
         .next_flush = UINT64_MAX,
         .functions = functions,
-        .costliest_call = g_new0(uint64_t, function_count),
+        .costliest_call = g_new0(CostliestCall, function_count),
     };
     counter->shadow = shadow_new(&counter->setup, &counter->contexts);
     qemu_counting_observe(core->target, &observer, counter);
@@ -357,15 +379,20 @@ static void report_worst_cases(const InstructionCounter *counter)
     Run *run = profile_edit_run(setup->profile);
     size_t count;
     image_functions(setup->image, &count);
-    for (size_t i = 0; i < count; i++)
-        if (counter->costliest_call[i])
+    for (size_t i = 0; i < count; i++) {
+        CostliestCall call = counter->costliest_call[i];
+        bool is_cut = call.unfinished > call.whole && !run->start_to_exit;
+        if (call.whole || call.unfinished)
             profile_note_call(setup->profile, symbol_name(setup->image, &counter->functions[i]),
-                              counter->costliest_call[i]);
+                              MAX(call.whole, call.unfinished), is_cut || call.was_replaced);
+    }
     run->all_calls_timed = true;
+    if (!setup->passes)
+        return;
     /* What follows a loop's last turn, up to the firmware's exit, is no pass. */
-    bool is_open = counter->is_counting && (setup->passes_are_calls || !run->start_to_exit);
+    bool is_open = counter->is_counting && (setup->passes->are_calls || !run->start_to_exit);
     run->all_passes_timed =
-        setup->passes && !counter->has_missed_call &&
+        !counter->has_missed_call && !setup->passes->is_partly_inlined &&
         !(is_open && counter->executed - counter->since > counter->longest_pass);
 }
 

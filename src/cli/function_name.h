@@ -1,0 +1,12 @@
+/* A function that an option names. */
+#pragma once
+
+#include "session/entry_breakpoint.h"
+
+/* `entries` borrows `name`. If there are none, the error says what was meant, or where the function
+ * was inlined. */
+bool function_name_entries(const Image *image, const char *option, const char *name,
+                           Entries *entries, GError **error);
+
+/* The name that a profile has for it. */
+const char *function_name_shown(const Image *image, const Entries *entries);
