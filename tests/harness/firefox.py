@@ -104,7 +104,7 @@ RUNS: dict[str, Callable[..., object]] = {
         board=["--chip", "rp2040"],
     ),
     "stub": lambda *outputs: on_board(
-        stub.build("stub/split.c", "sampler"),
+        stub.build("stub/split.c", "sampler", "SAMPLER_VECTOR=IRQ7_Handler"),
         *("sample", "--mode", "stub", "--samples", 50, *outputs),
         board=["--follow-exception", stub.IRQ7],
     ),

@@ -95,12 +95,14 @@ static json_t *describe_profile(const WriteRequest *request, const Tracks *track
 {
     const Run *run = profile_run(request->profile);
     g_autofree char *title = summary_title(run);
-    json_t *meta = json_pack(
-        "{ss ss si si sf si si sf si si s{ss ss ss}}", "product", title, "importedFrom", "fpprof",
-        "version", GECKO_VERSION, "preprocessedProfileVersion", PROCESSED_VERSION, "interval",
-        pace / 1e6, "startTime", 0, "profilingStartTime", 0, "profilingEndTime",
-        (double)MAX(tracks_end(tracks), 1) / 1e6, "processType", 0, "stackwalk", 1, "sampleUnits",
-        "time", "ms", "eventDelay", "ms", "threadCPUDelta", "ns");
+    /* The range does not include its end, where the load's last point is. */
+    double end = (double)tracks_end(tracks) + 1e3;
+    json_t *meta =
+        json_pack("{ss ss si si sf si si sf si si s{ss ss ss}}", "product", title, "importedFrom",
+                  "fpprof", "version", GECKO_VERSION, "preprocessedProfileVersion",
+                  PROCESSED_VERSION, "interval", pace / 1e6, "startTime", 0, "profilingStartTime",
+                  0, "profilingEndTime", end / 1e6, "processType", 0, "stackwalk", 1, "sampleUnits",
+                  "time", "ms", "eventDelay", "ms", "threadCPUDelta", "ns");
     /* The viewer must ask no server for symbols or sources. */
     json_object_update_new(
         meta, json_pack("{sb sb sb sb sb}", "symbolicated", true, "symbolicationNotSupported", true,
