@@ -1,4 +1,5 @@
-# `make demo` profiles a small firmware on the virtual board, and draws a flame graph.
+# `make demo` profiles a small firmware on the virtual board, and draws a flame graph,
+# which docs/images/flame.svg is a copy of.
 
 DEMO := $(BUILD)/demo
 DEMO_SOURCES := $(wildcard tools/demo/*.c) firmware-stub/startup.c tests/firmware/vectors.c
@@ -11,9 +12,9 @@ demo:
 	tools/install-deps demo
 	$(MAKE) -s -j$(JOBS) all $(BUILD)/simboard $(DEMO)/app.elf
 	$(BUILD)/simboard --elf $(DEMO)/app.elf --chip stm32f4 -- \
-	    $(BUILD)/fpprof sample --elf $(DEMO)/app.elf >$(DEMO)/app.folded
-	perl $(FLAMEGRAPH) --title "The demo firmware" $(DEMO)/app.folded >$(DEMO)/app.svg
-	@echo "Open $(DEMO)/app.svg in a browser."
+	    $(BUILD)/fpprof sample --elf $(DEMO)/app.elf -o $(DEMO)/app.svg -o $(DEMO)/app.folded
+	perl $(FLAMEGRAPH) --title "The demo firmware" $(DEMO)/app.folded >$(DEMO)/flamegraph.svg
+	@echo "Open $(DEMO)/app.svg in a browser. flamegraph.pl drew $(DEMO)/flamegraph.svg."
 
 $(DEMO)/app.elf: $(DEMO_SOURCES) tools/demo/node.h $(DEMO_SCRIPT)
 	@mkdir -p $(@D)
