@@ -25,6 +25,9 @@ void stack_listing_add_exc_return(StackListing *listing, uint32_t exc_return);
 /* Only the frames, of a stack that holds no handler. */
 void stack_listing_add_thread(StackListing *listing, const Stack *stack);
 
+/* The StackFrames that a count has followed, in which no EXC_RETURN is known. */
+void stack_listing_add_counted(StackListing *listing, const GArray *frames);
+
 /* The SourceFrames of an async task's `.await` points, which have no addresses. */
 void stack_listing_add_awaits(StackListing *listing, const GArray *awaits);
 
@@ -39,6 +42,9 @@ char *stack_listing_describe_end(const Stack *stack);
 
 /* Borrows the lines for people. */
 const char *stack_listing_text(const StackListing *listing);
+
+/* Puts them between the error's cause and its hint. */
+void stack_listing_add_to_error(const StackListing *listing, GError *error);
 
 /* An OutputWriter for TABLE_FORMATS, whose `data` is the listing. */
 void stack_listing_write(Format format, FILE *stream, void *data);

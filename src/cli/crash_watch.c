@@ -50,7 +50,6 @@ static bool faulted_after_sleep(const Image *image, const Backtrace *backtrace)
     return false;
 }
 
-/* Puts the backtrace between the cause and its hint. */
 static void add_backtrace(const CrashWatch *watch, size_t index, GError *error)
 {
     const Backtrace *backtrace = crash_monitor_backtrace(watch->monitors[index]);
@@ -58,10 +57,8 @@ static void add_backtrace(const CrashWatch *watch, size_t index, GError *error)
         return;
     g_autoptr(StackListing) listing = stack_listing_new(watch->image);
     stack_listing_add_core(listing, watch->cores->core[index].number, backtrace, NULL);
-    g_autofree char *text = g_strchomp(g_strconcat("\n", stack_listing_text(listing), NULL));
-    const char *hint = strstr(error->message, "\nhint: ");
+    stack_listing_add_to_error(listing, error);
     GString *message = g_string_new(error->message);
-    g_string_insert(message, hint ? hint - error->message : -1, text);
     if (watch->cores->core[index].target->has_set_sleep_bits &&
         faulted_after_sleep(watch->image, backtrace))
         g_string_append(message, "\nhint: the fault came just after a WFI, and the DBGMCU bits "

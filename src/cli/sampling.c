@@ -9,6 +9,7 @@
 #include "cli/limit_option.h"
 #include "cli/pass_arguments.h"
 #include "cli/session.h"
+#include "cli/stack_listing.h"
 #include "cli/values.h"
 #include "sample/count/counter.h"
 #include "sample/loop.h"
@@ -387,6 +388,17 @@ static void observe(Sampling *sampling, bool target_works)
                                 rtt_is_blocked(cores->core[0].target, image);
 }
 
+/* A lockup ends QEMU, but a count knows the stack that led to it. */
+static void add_lockup_stack(const Sampling *sampling, GError *error)
+{
+    const GArray *frames = counter_lockup_stack(sampling->counter);
+    if (!frames)
+        return;
+    g_autoptr(StackListing) listing = stack_listing_new(cli_session_image(sampling->session));
+    stack_listing_add_counted(listing, frames);
+    stack_listing_add_to_error(listing, error);
+}
+
 bool sampling_run(Sampling *sampling, Poller poller, GError **error)
 {
     Loop loop = { cli_session_cores(sampling->session),
@@ -401,6 +413,8 @@ bool sampling_run(Sampling *sampling, Poller poller, GError **error)
         sampling->pass_findings = counter_pass_findings(sampling->counter);
     observe(sampling, done);
     done &= finish(sampling, error);
+    if (!done && sampling->counter)
+        add_lockup_stack(sampling, *error);
     Run *run = profile_edit_run(sampling->profile);
     idle_option_finish(&sampling->arguments.idle, sampling->profile);
     bool hangs = done && sampling->counter && !counter_check_last_pass(sampling->counter, error);

@@ -286,6 +286,21 @@ void stack_listing_add_thread(StackListing *listing, const Stack *stack)
     add_frames(listing, stack, 0);
 }
 
+void stack_listing_add_counted(StackListing *listing, const GArray *frames)
+{
+    add_caption(listing,
+                "The count's last stack; where a function was stopped, its line is approximate.");
+    unsigned exception = 0;
+    for (guint i = 0; i < frames->len; i++) {
+        const StackFrame *frame = &g_array_index(frames, StackFrame, i);
+        g_autofree char *by = frame->kind == FRAME_INTERRUPTED ? exception_name(exception) : NULL;
+        if (by)
+            g_string_append_printf(listing->text, "-- interrupted by %s\n", by);
+        exception = frame->kind == FRAME_CALLER ? exception : frame->exception;
+        stack_listing_add_frame(listing, frame->address, frame->kind == FRAME_CALLER, by);
+    }
+}
+
 void stack_listing_add_awaits(StackListing *listing, const GArray *awaits)
 {
     for (guint i = 0; i < awaits->len; i++)
@@ -306,6 +321,16 @@ json_t *stack_listing_frames(const StackListing *listing)
 const char *stack_listing_text(const StackListing *listing)
 {
     return listing->text->str;
+}
+
+void stack_listing_add_to_error(const StackListing *listing, GError *error)
+{
+    g_autofree char *text = g_strchomp(g_strconcat("\n", listing->text->str, NULL));
+    const char *hint = strstr(error->message, "\nhint: ");
+    GString *message = g_string_new(error->message);
+    g_string_insert(message, hint ? hint - error->message : -1, text);
+    g_free(error->message);
+    error->message = g_string_free(message, FALSE);
 }
 
 void stack_listing_write(Format format, FILE *stream, void *data)

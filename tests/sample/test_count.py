@@ -9,7 +9,7 @@ from harness import rtos
 from harness.board import on_board
 from harness.counts import count, counted_stacks, function_rows
 from harness.firmware import source_file, symbols
-from harness.remote import MACHINE, qemu_firmware
+from harness.remote import MACHINE, backtrace_functions, qemu_firmware
 from harness.run import ENVIRONMENT, fpprof, parse_folded
 
 SPIN = 2 + 2 * 100
@@ -295,6 +295,25 @@ def test_a_firmware_that_fails_gives_status_3_and_its_counts(end, message):
     result = count(qemu_firmware("dies.c", *end), status=3)
     assert message in result.stderr
     assert any(stack[-1] == "work" for stack in parse_folded(result.stdout))
+
+
+LOCKUP = """
+#include "cortex_m.h"
+volatile uint32_t sink;
+NOINLINE void crash(void) { __asm__ volatile("udf #0"); }
+NOINLINE void log_fault(void) { crash(); sink++; }
+void HardFault_Handler(void) { log_fault(); sink++; }
+NOINLINE void work(void) { crash(); sink++; }
+int main(void) { work(); return sink; }
+"""
+
+
+@pytest.mark.parametrize("place", ["root", "nested"])
+def test_a_lockup_has_a_backtrace(place):
+    message = count(qemu_firmware(source_file(LOCKUP)), "--interrupts", place, status=3).stderr
+    handler, thread = ["crash", "log_fault", "HardFault_Handler"], ["crash", "work", "main"]
+    assert backtrace_functions(message) == [*handler, None, *thread, "Reset_Handler"]
+    assert "locked up" in message and "interrupted by HardFault" in message
 
 
 @pytest.mark.parametrize("end, status", [("blink()", 4), ("fault()", 3)])

@@ -55,5 +55,9 @@ bool counter_run(InstructionCounter *counter, Poller poller, GError **error);
 
 PassFindings counter_pass_findings(const InstructionCounter *counter);
 
+/* After the run: borrows the StackFrames, innermost first, if it ended in a lockup. Otherwise NULL.
+ * Where the core was stopped, an address is only that of some instruction nearby. */
+const GArray *counter_lockup_stack(const InstructionCounter *counter);
+
 /* After the run: fails if it ended in a pass that hangs, which would otherwise just be left out. */
 bool counter_check_last_pass(const InstructionCounter *counter, GError **error);

@@ -44,9 +44,10 @@ struct InstructionCounter {
     uint64_t longest_pass;
     const Context *pass_context; /* of a pass that is a call */
     size_t pass_depth;
-    uint64_t inner_calls;          /* of its function, which began during it and are still open */
-    bool has_missed_call;          /* one of those outlasted it */
-    const Symbol *functions;       /* those of the image */
+    uint64_t inner_calls;    /* of its function, which began during it and are still open */
+    bool has_missed_call;    /* one of those outlasted it */
+    const Symbol *functions; /* those of the image */
+    GArray *lockup_stack;
     CostliestCall *costliest_call; /* of each */
 };
 
@@ -346,6 +347,7 @@ void counter_free(InstructionCounter *counter)
     symbolizer_free(counter->symbolizer);
     blocks_clear(&counter->blocks);
     g_free(counter->costliest_call);
+    g_clear_pointer(&counter->lockup_stack, g_array_unref);
     g_free(counter);
 }
 
@@ -409,9 +411,18 @@ bool counter_run(InstructionCounter *counter, Poller poller, GError **error)
     }
     if (!counter->setup.passes)
         flush(counter);
+    CoreState state;
+    Target *target = counter->core->target;
+    if (target->ops->state(target, &state, NULL) && state == CORE_LOCKED_UP)
+        counter->lockup_stack = shadow_backtrace(counter->shadow);
     stop_following(counter);
     report_worst_cases(counter);
     return works;
+}
+
+const GArray *counter_lockup_stack(const InstructionCounter *counter)
+{
+    return counter->lockup_stack;
 }
 
 PassFindings counter_pass_findings(const InstructionCounter *counter)

@@ -205,3 +205,20 @@ void shadow_resume(Shadow *shadow, const Block *block, unsigned thread)
     leave_handlers(shadow, 0, true);
     shadow->running = shadow->thread = threads_resume(shadow->threads, block, thread);
 }
+
+GArray *shadow_backtrace(const Shadow *shadow)
+{
+    GArray *frames = g_array_new(FALSE, FALSE, sizeof(StackFrame));
+    for (guint i = shadow->handlers->len + 1; shadow->running && i--;) {
+        const Context *context = i ? shadow->handlers->pdata[i - 1] : shadow->thread;
+        RawSample sample = call_tree_sample(shadow->contexts->tree, context_top(context)->path,
+                                            context->last->last);
+        StackFrame top = { .kind = frames->len ? FRAME_INTERRUPTED : FRAME_HALTED,
+                           .address = context->last->last,
+                           .exception = sample.exception };
+        g_array_append_val(frames, top);
+        for (size_t j = 1; j < sample.depth && sample.frames[j].kind == FRAME_CALLER; j++)
+            g_array_append_val(frames, sample.frames[j]);
+    }
+    return frames;
+}

@@ -25,3 +25,6 @@ bool shadow_arrive(Shadow *shadow, const Block *block, StackSwitch *change, GErr
 
 /* The same for a thread that a handler has switched to, by its number. */
 void shadow_resume(Shadow *shadow, const Block *block, unsigned thread);
+
+/* A new array of StackFrames, innermost first, through every handler. */
+GArray *shadow_backtrace(const Shadow *shadow);
