@@ -43,6 +43,7 @@ struct Passes {
     CycleCounter counter;
     PassFindings findings;
     uint64_t resets;
+    uint64_t link_errors; /* before the call was last followed */
 
     double start;
     double origin; /* of the samples' times */
@@ -248,10 +249,15 @@ static bool await_pass(void *data, GError **error)
            entry_breakpoint_set(&passes->entry_breakpoint, next_stop(passes), error);
 }
 
+static bool was_reset(const Passes *passes)
+{
+    return passes->resets != passes->target->counts.resets && passes->phase != PHASE_DONE;
+}
+
 /* A pass that a reset has cut off has no cost. */
 static bool notice_reset(Passes *passes, GError **error)
 {
-    if (passes->resets == passes->target->counts.resets || passes->phase == PHASE_DONE)
+    if (!was_reset(passes))
         return true;
     passes->resets = passes->target->counts.resets;
     cut_pass(passes);
@@ -279,12 +285,15 @@ static bool read_counter(Passes *passes, GError **error)
 
 static bool apply_call_state(Passes *passes, CallState state, GError **error)
 {
-    if (state == CALL_GOES_ON)
-        return true;
-    if (state == CALL_WAS_LEFT) {
+    /* After either of these, a step may have gone anywhere. */
+    if (was_reset(passes))
+        return notice_reset(passes, error);
+    if (state == CALL_WAS_LEFT || passes->target->counts.link_errors != passes->link_errors) {
         cut_pass(passes);
         return true;
     }
+    if (state == CALL_GOES_ON)
+        return true;
     /* A handler's return has just been stepped. */
     if (passes->call.handler.exception && !read_counter(passes, error))
         return false;
@@ -298,6 +307,7 @@ static bool follow_calls(Passes *passes, Registers *registers, GError **error)
 {
     EntryBreakpoint *breakpoint = &passes->entry_breakpoint;
     CallState state;
+    passes->link_errors = passes->target->counts.link_errors;
     if (is_in_pass(passes) &&
         !(call_watch_serve(&passes->call, breakpoint, registers, &state, error) &&
           apply_call_state(passes, state, error)))
@@ -305,6 +315,7 @@ static bool follow_calls(Passes *passes, Registers *registers, GError **error)
     while (passes->phase == PHASE_OUTSIDE && !passes->is_paused && !stop_requested() &&
            entries_contain(&passes->options->from, registers->value[CPU_PC])) {
         begin_pass(passes, false);
+        passes->link_errors = passes->target->counts.link_errors;
         if (!call_watch_begin(&passes->call, breakpoint, registers, &state, error) ||
             !apply_call_state(passes, state, error))
             return false;
@@ -402,6 +413,14 @@ static bool poll_timers(Passes *passes, GError **error)
            entry_breakpoint_set(&passes->entry_breakpoint, &passes->options->until, error);
 }
 
+/* The restarted firmware may come to the old pass's breakpoint just as that is moved. */
+static bool poll_reset(Passes *passes, GError **error)
+{
+    return (!was_reset(passes) || !is_in_pass(passes) ||
+            entry_breakpoint_finish(&passes->entry_breakpoint, error)) &&
+           notice_reset(passes, error);
+}
+
 bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **error)
 {
     const Cores *cores = passes->cores;
@@ -417,7 +436,7 @@ bool passes_run_towards(Passes *passes, double time, bool *arrived, GError **err
     passes->sampled_polls += is_open;
     /* The sample that is due polls the core itself, a round trip sooner. */
     return ((*arrived && is_open) || halt_handler_check(cores->core[0].halt_handler, error)) &&
-           notice_reset(passes, error) && poll_timers(passes, error);
+           poll_reset(passes, error) && poll_timers(passes, error);
 }
 
 double passes_open_since(const Passes *passes)

@@ -1,13 +1,16 @@
 """--call, judged by assembly whose instructions can be counted, and by the board's own counts."""
 
+import contextlib
 import json
+import signal
 from collections import Counter
 
 import pytest
 from harness import rtos
-from harness.board import assert_unharmed, on_board
+from harness.board import Board, assert_unharmed, on_board
 from harness.firmware import build, source_file
 from harness.remote import MACHINE, on_qemu, qemu_firmware
+from harness.run import fpprof
 
 SPIN = 2 + 2 * 100
 KNOWN = {
@@ -159,6 +162,28 @@ def calls_on_board(tmp_path, function, passes, via="usb", board=(), cpu="m4f"):
 def test_a_handlers_cycles_on_a_board(tmp_path, via, board):
     costs, summary, _ = calls_on_board(tmp_path, "IRQ0_Handler", 7, via, board)
     assert costs == BY_EVENT[1:] + BY_EVENT[:1] and summary["all_passes_timed"]
+
+
+@pytest.mark.long
+def test_a_handlers_cycles_through_a_gdb_server(tmp_path):
+    elf = build("worst_case.c", flags=["-DLATE_TURNS=500"])
+    with Board(elf, "--gap", 20_000) as board, contextlib.ExitStack() as servers:
+        port = servers.enter_context(board.openocd(gdb=True)).gdb_port
+        calls = ["--limit=IRQ0_Handler=33", "--passes=7", "--save", tmp_path / "run"]
+        fpprof("sample", "--gdb", port, "--elf", elf, *calls)
+    assert sorted(read_passes(tmp_path / "run")[0]) == BY_EVENT
+
+
+@pytest.mark.parametrize("fault", ["reset", pytest.param("lost-link", marks=pytest.mark.long)])
+def test_a_fault_in_mid_call_gives_no_false_cost(tmp_path, fault):
+    board = ["--fault", f"{fault}@4+9"]
+    costs, _, report = calls_on_board(tmp_path, "IRQ0_Handler", 4, board=board)
+    assert report["faults_injected"] == 1 and len(costs) == 4 and set(costs) <= set(BY_EVENT)
+
+
+def test_ctrl_c_in_mid_call_leaves_no_breakpoint_behind(tmp_path):
+    board = ["--fault", f"signal={int(signal.SIGINT)}@9+5"]
+    assert calls_on_board(tmp_path, "IRQ0_Handler", 10**6, board=board)[1]["passes"] < 10
 
 
 def test_a_deep_recursion_on_a_board_is_one_call_with_few_halts(tmp_path):
