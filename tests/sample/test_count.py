@@ -117,6 +117,14 @@ def test_tasks_that_wait_at_one_address_keep_their_own_stacks(kernel):
     assert spins["Reset_Handler"] == 4 * 20000 + 1
 
 
+def test_a_kernels_idle_loop_is_idle(tmp_path):
+    stats = tmp_path / "stats.json"
+    elf = rtos.build("rtos/shares.c", MACHINE)
+    stacks = counted_stacks(elf, "--duration", "50ms", "--stats", stats)
+    idle = sum(weight for stack, weight in stacks.items() if stack[0] == "[task IDLE]")
+    assert json.loads(stats.read_text())["idle_samples"] == idle > 0
+
+
 def test_a_task_in_the_memory_of_an_earlier_one_has_its_own_name():
     stacks = counted_stacks(rtos.build("rtos/churn.c", MACHINE), "--duration", "50ms")
     roots = {stack[:2] for stack in stacks if "[task" in stack[0] and "IDLE" not in stack[0]}

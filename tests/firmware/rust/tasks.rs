@@ -68,7 +68,7 @@ async fn take_both(first: &Mutex, second: &Mutex) {
 }
 
 task!(dsp, __dsp_task, __dsp_task_inner_function, 1, |_| loop {
-    burn(400);
+    burn(if cfg!(faster) { 300 } else if cfg!(slower) { 500 } else { 400 });
     yield_now().await;
 });
 
