@@ -5,35 +5,10 @@ import json
 import pytest
 from harness import board, firmware, rtos
 from harness.run import fpprof
+from harness.tasks import DEADLOCK, addresses, last_stacks, state_of
 
 PENDSV = 14
-STATES = {
-    "left": ("blocked", "mutex", "lock_b", "right"),
-    "right": ("blocked", "mutex", "lock_a", "left"),
-    "bystander": ("blocked", "mutex", "lock_a", "left"),
-    "reader": ("blocked", "queue", "radio.mailboxes[2]", None),
-    "sleeper": ("delayed",),
-    "paused": ("suspended",),
-    "busy": ("running",),
-    "IDLE": ("ready",),
-}
-
-
-def state_of(task):
-    wait = task["waits_for"]
-    return (task["state"], *((wait["kind"], wait["name"], wait["owner"]) if wait else ()))
-
-
-def addresses(task):
-    return [frame["address"] for frame in task["frames"] if not frame["inlined"]]
-
-
-def last_stacks(report):
-    """By each task's function, as they were at the last halt."""
-    halt = report["halts"][-1]
-    moments = [entry for entry in report["entries"] if entry["cycle"] <= halt["cycle"]] + [halt]
-    threads = ([frame for frame in each["stack"] if not frame["exception"]] for each in moments)
-    return {frames[-1]["function"]: [frame["address"] for frame in frames] for frames in threads}
+STATES = {**DEADLOCK, "IDLE": ("ready",)}
 
 
 def list_tasks(elf, *options):
@@ -59,7 +34,7 @@ def test_each_task_has_its_state_and_the_stack_that_it_was_switched_out_with():
     assert {name: state_of(task) for name, task in tasks.items()} == STATES
     assert all(task["complete"] for task in tasks.values())
     assert [frame["function"] for frame in tasks.pop("IDLE")["frames"]][-1:] == ["prvIdleTask"]
-    found = {f"{name}_task": addresses(task) for name, task in tasks.items()}
+    found = {name: addresses(task) for name, task in tasks.items()}
     assert found == last_stacks(report)
     assert listing["deadlocks"] == [{"tasks": ["left", "right"], "timeout": False}]
     assert report["halts"][0]["waits"] <= 10, "it read too little before the halt"
@@ -70,7 +45,7 @@ def test_tasks_that_switch_all_the_time_are_of_one_moment_also_in_a_dump(tmp_pat
     listing, report = list_tasks(elf, "--save-dump", tmp_path / "core")
     truth = last_stacks(report)
     for task in listing["tasks"]:
-        assert addresses(task) == truth[task["frames"][-1]["function"]], task
+        assert addresses(task) == truth[task["name"]], task
     assert len(listing["tasks"]) == 3 and not listing["deadlocks"]
     dump = ["--dump", tmp_path / "core", "--elf", elf]
     again = fpprof("backtrace", "--tasks", *dump, "--format", "json")

@@ -1,33 +1,23 @@
 """[task NAME] roots. Each task has a function of its own, which shows whose a stack really is."""
 
 import pytest
-from harness import board, rtos
+from harness import board, rtos, tasks
 from harness.firmware import source_file
 from harness.run import fpprof, parse_folded, share
 
 MACHINE = "mps2-an385"
 WORKERS = ("control", "radio", "logger")
-FUNCTIONS = {
-    "[task IDLE]": "prvIdleTask",
-    **{
-        f"[task {name}]": f"{name}_task"
-        for name in (*WORKERS, "timer", "parent", "ping", "pong", "brief")
-    },
-}
+UNSURE = "[task ?]"
 
 
 def sample(elf, *options, machine=MACHINE, samples=400):
     return fpprof("sample", "--qemu", machine, "--elf", elf, "--samples", samples, *options)
 
 
-def mean(halts, key):
-    return sum(halt[key] for halt in halts) / len(halts)
-
-
 def assert_right_tasks(stacks):
+    tasks.assert_right_tasks(stacks)
     for stack in stacks:
-        owners = {task for task, function in FUNCTIONS.items() if function in stack}
-        assert owners <= {stack[0]}, stack
+        assert "prvIdleTask" not in stack or stack[0] == "[task IDLE]"
         assert "prvTaskExitError" not in stack
         if "main" in stack:
             assert not stack[0].startswith("[task"), stack
@@ -70,7 +60,7 @@ def test_a_probe_names_tasks_that_come_and_go():
 def test_settled_tasks_cost_a_halt_no_wait():
     halts = board.sample(rtos.build("rtos/shares.c"), 100).report["halts"]
     assert len(halts) == 100
-    assert mean(halts[50:], "waits") <= 0.5
+    assert tasks.mean(halts[50:], "waits") <= 0.5
 
 
 @pytest.mark.parametrize("defines", [[], ["configNUMBER_OF_CORES=2"]])
@@ -88,7 +78,7 @@ def test_a_switch_in_progress_belongs_to_the_task_under_it(heap):
     stacks = board.sample(elf, 150, "--interrupts", "nested").stacks
     assert_right_tasks(stacks)
     switching = [stack for stack in stacks if "PendSV_Handler" in stack]
-    assert len({stack[0] for stack in switching} & FUNCTIONS.keys()) >= 3
+    assert len({stack[0] for stack in switching if stack[0].startswith("[task")} - {UNSURE}) >= 3
 
 
 def test_pc_mode_names_tasks_without_halting():
@@ -100,7 +90,7 @@ def test_pc_mode_names_tasks_without_halting():
         if leaf.endswith("_Handler") or leaf in ("vTaskSwitchContext", "xTaskIncrementTick"):
             assert root == "[interrupt]"
         elif leaf == "prvIdleTask":
-            assert root in ("[task IDLE]", "[task ?]")
+            assert root in ("[task IDLE]", UNSURE)
         elif leaf == "spin":
             assert root != "[task IDLE]"
 
@@ -109,7 +99,7 @@ def test_pc_mode_names_tasks_without_halting():
 def test_pc_mode_never_gives_a_task_the_name_of_another(life):
     elf = rtos.build("rtos/churn.c", None, f"LIFE_TICKS={life}")
     stacks = board.sample(elf, 240, "--mode=pc").stacks
-    assert_right_tasks([stack for stack in stacks if stack[0] != "[task ?]"])
+    assert_right_tasks([stack for stack in stacks if stack[0] != UNSURE])
     assert life == 3 or share(stacks, "[task ping]") + share(stacks, "[task pong]") > 0.4
 
 

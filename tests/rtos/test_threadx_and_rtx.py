@@ -5,6 +5,7 @@ import json
 import pytest
 from harness import board, firmware, rtos, stacks
 from harness.run import fpprof, parse_folded, run, share
+from harness.tasks import DEADLOCK, addresses, assert_right_tasks, last_stacks, state_of
 
 KERNELS = ("threadx", "rtx")
 MACHINE = "mps2-an385"
@@ -14,13 +15,6 @@ SWITCHING_EXCEPTION = {"threadx": 14, "rtx": 11}
 
 def build(kernel, program, *defines, machine=None, **options):
     return rtos.build(f"rtos/{program}.c", machine, *defines, kernel=kernel, **options)
-
-
-def assert_right_tasks(found):
-    """Only the task NAME runs NAME_task."""
-    for stack in found:
-        owners = {f"[task {name[:-5]}]" for name in stack if name.endswith("_task")}
-        assert owners <= {stack[0]}, stack
 
 
 def is_idle(halt, symbols):
@@ -57,7 +51,7 @@ def test_threadx_is_idle_without_its_labels_and_not_in_the_task_that_ran_last(tm
 def test_a_control_block_that_is_used_again_gets_its_new_name_also_in_a_switch(kernel):
     elf = build(kernel, "churn", "TICK_CYCLES=1499")
     found = board.sample(elf, 50, "--interrupts", "nested").stacks
-    assert_right_tasks(found)
+    assert_right_tasks(found, unsure="?")
     assert min(share(found, f"[task {name}]") for name in ("ping", "pong")) > 0
     assert any("[interrupt]" in stack[1:] for stack in found)
 
@@ -85,24 +79,6 @@ def test_stack_measures_every_thread_and_spares_what_the_kernel_checks(kernel, d
     assert 200 < alpha < beta - 100 < gamma - 200 and gamma < 1000
 
 
-STATES = {
-    "left": ("blocked", "lock_b", "right"),
-    "right": ("blocked", "lock_a", "left"),
-    "bystander": ("blocked", "lock_a", "left"),
-    "reader": ("blocked", "queue", None),
-    "sleeper": ("delayed",),
-    "paused": ("suspended",),
-    "busy": ("running",),
-}
-
-
-def state_of(task):
-    wait = task["waits_for"]
-    if not wait:
-        return (task["state"],)
-    return task["state"], wait["name" if wait["kind"] == "mutex" else "kind"], wait["owner"]
-
-
 # Without optimization the frames hang from r7, which the ports save in different places.
 @pytest.mark.parametrize(
     "kernel, cpu, built",
@@ -119,23 +95,9 @@ def test_each_thread_has_its_state_and_the_stack_that_it_was_switched_out_with(k
     result = board.on_board(elf, "backtrace", "--tasks", "--format", "json", board=chip)
     listing = json.loads(result.stdout)
     tasks = {task["name"]: task for task in listing["tasks"] if task["name"] != "osRtxIdle"}
-    assert {name: state_of(task) for name, task in tasks.items()} == STATES
+    states = {name: state_of(task) for name, task in tasks.items()}
+    # Only debug information names the queue.
+    assert states.pop("reader")[:2] == DEADLOCK["reader"][:2]
+    assert states == {name: state for name, state in DEADLOCK.items() if name != "reader"}
     assert [sorted(deadlock["tasks"]) for deadlock in listing["deadlocks"]] == [["left", "right"]]
-
-    truth = {}
-    for moment in [*result.report["entries"], *result.report["halts"]]:
-        frames = [frame for frame in moment["stack"] if not frame["exception"]]
-        if len(frames) > 1:
-            truth[frames[-2]["function"]] = [frame["address"] for frame in frames]
-    for name, task in tasks.items():
-        found = [frame["address"] for frame in task["frames"] if not frame["inlined"]]
-        assert found == truth[f"{name}_task"], name
-
-
-@pytest.mark.parametrize("kernel", KERNELS)
-def test_wall_shows_where_a_thread_waits(kernel):
-    found = board.sample(build(kernel, "waits", "TICK_CYCLES=20011"), 80, "--wall").stacks
-    assert_right_tasks(found)
-    for function, true in ("work_until", 0.2), ("use_bus", 0.5), ("wait_until", 0.3):
-        seen = sum(n for stack, n in found.items() if {"worker_task", function} <= set(stack))
-        board.assert_share(seen / 80, true, 80)
+    assert {name: addresses(task) for name, task in tasks.items()} == last_stacks(result.report)

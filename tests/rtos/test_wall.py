@@ -7,6 +7,7 @@ import pytest
 from harness import board, rtos
 from harness.firmware import source_file
 from harness.run import fpprof, parse_folded
+from harness.tasks import assert_right_tasks, count, mean
 
 WORKER, HOLDER = ("[task worker]", "worker_task"), ("[task holder]", "holder_task")
 DELAY = ("wait_until", "vTaskDelay", "task_yield", "[waiting]")
@@ -24,10 +25,6 @@ def build(tick, machine=None):
     return rtos.build("rtos/waits.c", machine, f"TICK_CYCLES={tick}", opt="-O1")
 
 
-def count(stacks, *frames):
-    return sum(weight for stack, weight in stacks.items() if set(frames) <= set(stack))
-
-
 def assert_split(stacks, samples):
     for stack, share in SPLIT.items():
         board.assert_share(stacks[stack] / samples, share, samples)
@@ -41,10 +38,6 @@ def assert_split(stacks, samples):
 
 def on_cpu(stacks):
     return Counter({stack: weight for stack, weight in stacks.items() if stack[-1] not in OFF_CPU})
-
-
-def mean(halts, key):
-    return sum(halt[key] for halt in halts) / len(halts)
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +98,40 @@ def test_the_split_holds_for_tasks_whose_period_is_shorter_than_a_round_trip():
     assert_split(result.stacks, 30)
 
 
+@pytest.mark.parametrize("kernel", ["zephyr", "threadx", "rtx"])
+def test_other_kernels_give_the_same_split_in_short_halts(kernel):
+    elf = rtos.build("rtos/waits.c", None, "TICK_CYCLES=10007", "NAMED", kernel=kernel)
+    result = board.sample(elf, 50, "--wall", board=["--gap", 3001])
+    assert_right_tasks(result.stacks)
+    for function, true in ("work_until", 0.2), ("use_bus", 0.5), ("wait_until", 0.3):
+        board.assert_share(count(result.stacks, "worker_task", function) / 50, true, 50)
+    assert mean(result.report["halts"][20:], "waits") < 0.5
+
+
+LATECOMER = r"""
+#include "rtos/kernel.h"
+static void late_task(void *unused) { for (;;) vTaskDelay(1000); }
+static void early_task(void *unused)
+{
+    vTaskDelay(DELAY);
+    task_create(late_task, "late", NULL, 128, NULL, 1);
+    late_task(NULL);
+}
+int main(void)
+{
+    task_create(early_task, "early", NULL, 128, NULL, 2);
+    vTaskStartScheduler();
+}
+"""
+
+
+def test_one_new_task_makes_only_a_few_halts_longer():
+    elf = rtos.build(source_file(LATECOMER.replace("DELAY", "230")))
+    result = board.sample(elf, 60, "--wall", board=["--gap", 3001])
+    assert 20 <= count(result.stacks, "[task late]", "late_task", "[waiting]") < 58
+    assert sum(halt["waits"] > 0 for halt in result.report["halts"]) <= 12
+
+
 def test_qemu_gives_the_same_split():
     qemu = ["--qemu", "mps2-an385", "--elf", build(16001, "mps2-an385"), "--no-inline"]
     assert_split(parse_folded(fpprof("sample", "--wall", *qemu, "--samples", 50).stdout), 50)
@@ -112,8 +139,7 @@ def test_qemu_gives_the_same_split():
 
 def test_tasks_that_come_and_go_keep_their_own_stacks():
     stacks = board.sample(rtos.build("rtos/churn.c"), 15, "--wall").stacks
-    for name in ("ping", "pong", "brief"):
-        assert count(stacks, f"{name}_task") == count(stacks, f"{name}_task", f"[task {name}]")
+    assert_right_tasks(stacks)
     assert count(stacks, "[task parent]") == 15 and count(stacks, "[task ping]") > 0
 
 

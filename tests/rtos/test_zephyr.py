@@ -7,6 +7,7 @@ import pytest
 from harness import board, firmware, rtos, stacks, stub
 from harness.paths import STUB
 from harness.run import fpprof, parse_folded, run
+from harness.tasks import roots_by_task
 
 # By default a thread is named after its variable. These are taken in the order of creation.
 VARIABLES = {name: f"workers[{i}].thread" for i, name in enumerate(("control", "radio", "logger"))}
@@ -16,25 +17,15 @@ def build(program, *defines, machine=None, **options):
     return rtos.build(f"rtos/{program}.c", machine, *defines, kernel="zephyr", **options)
 
 
-def roots_by_function(sampled):
-    """Only the task NAME runs NAME_task."""
-    roots = {}
-    for stack in sampled:
-        for name in stack[1:]:
-            if name.endswith("_task"):
-                roots.setdefault(name[:-5], set()).add(stack[0][len("[task "):-1])
-    return roots
-
-
 def assert_named(sampled, names, name_of=lambda name: name, unsure=()):
-    roots = roots_by_function(sampled)
+    roots = roots_by_task(sampled)
     assert all(found - set(unsure) <= {name_of(name)} for name, found in roots.items()), roots
     assert all(name_of(name) in roots[name] for name in names)
 
 
 def test_threads_without_names_get_their_variables_and_the_load_is_the_true_one():
     result = board.sample(build("shares", "PERIOD_TICKS=16", cpu="m0"), 60)
-    roots = roots_by_function(result.stacks)
+    roots = roots_by_task(result.stacks)
     assert roots["control"] == {VARIABLES["control"]} and roots["radio"] == {VARIABLES["radio"]}
     idle = Counter({stack[1:]: n for stack, n in result.stacks.items() if "[task idle]" in stack})
     truth = board.true_stacks(result.report)
@@ -59,7 +50,7 @@ def test_threads_that_come_and_go_keep_their_names_and_soon_cost_no_wait():
 
 def test_pc_mode_gives_no_thread_the_name_of_another():
     sampled = board.sample(build("churn", "NAMED"), 240, "--mode=pc").stacks
-    assert {"ping", "pong"} <= roots_by_function(sampled).keys()
+    assert {"ping", "pong"} <= roots_by_task(sampled).keys()
     assert_named(sampled, [], unsure="?")
 
 
@@ -72,7 +63,7 @@ def test_stub_mode_names_threads_that_come_and_go():
 def test_a_trace_has_threads():
     flags = [stub.INSTRUMENT]
     elf = build("shares", "PERIOD_TICKS=11", more=[STUB / "fpprof_trace.c"], flags=flags)
-    roots = roots_by_function(stub.trace(elf, "--events", 400, board=stub.chip("m4")).stacks)
+    roots = roots_by_task(stub.trace(elf, "--events", 400, board=stub.chip("m4")).stacks)
     assert {name: roots[name] for name in VARIABLES} == {n: {v} for n, v in VARIABLES.items()}
 
 

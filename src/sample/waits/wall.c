@@ -7,9 +7,12 @@
 #include "target/memory.h"
 
 enum {
-    WARM_UP_LOOKS = 24,     /* before the first sample, to learn the waits and their pace */
-    UNSETTLED_SAMPLES = 50, /* list the tasks during the halt, after one has come or gone */
-    LISTING_INTERVAL = 16,  /* samples, for a kernel that counts neither tasks nor changes */
+    WARM_UP_LOOKS = 24, /* before the first sample, to learn the waits and their pace */
+    /* For how many samples the tasks are listed during the halt after one has come or gone, and
+     * after that has happened twice within the longer of these. */
+    SETTLING_SAMPLES = 4,
+    CHURNING_SAMPLES = 50,
+    LISTING_INTERVAL = 16, /* samples, for a kernel that counts neither tasks nor changes */
     SLEEPS_TO_JUDGE = 8
 };
 
@@ -20,14 +23,24 @@ struct Wall {
     Collector *collector;
     const Rtos *rtos;
     GPtrArray *trackers;
-    MemoryCache *halt_cache; /* what is read during halts */
+    MemoryCache *cache; /* all that listing the tasks and reading them during a halt has needed */
     bool always_halts;
-    unsigned unsettled; /* how many of those samples are left */
-    unsigned samples;
+    uint64_t samples;
+    uint64_t changed_at;      /* the last sample at which a task came or went, or 0 */
+    uint64_t unsettled_until; /* a sample's number */
 
     uint32_t changes, task_count;
     unsigned sleeps, sleeps_read_through;
 };
+
+static void note_change(Wall *wall)
+{
+    if (wall->changed_at == wall->samples)
+        return;
+    bool is_churn = wall->changed_at && wall->samples - wall->changed_at < CHURNING_SAMPLES;
+    wall->changed_at = wall->samples;
+    wall->unsettled_until = wall->samples + (is_churn ? CHURNING_SAMPLES : SETTLING_SAMPLES);
+}
 
 static Tracker *find_tracker(const Wall *wall, uint32_t handle)
 {
@@ -49,22 +62,15 @@ static bool track_task(Wall *wall, Target *memory, uint32_t handle, GError **err
     g_ptr_array_remove(wall->trackers, old);
     if (is_alive)
         g_ptr_array_add(wall->trackers, tracker_new(&wall->collector->setup, &task));
-    wall->unsettled = UNSETTLED_SAMPLES;
+    note_change(wall);
     return true;
-}
-
-static bool holds_handle(const GArray *handles, uint32_t handle)
-{
-    for (guint i = 0; i < handles->len; i++)
-        if (g_array_index(handles, uint32_t, i) == handle)
-            return true;
-    return false;
 }
 
 /* Makes the trackers those of the kernel's tasks. Where it has no list of them, a task is known
  * from its first run until its control block shows that it has ended. */
-static bool list_tasks(Wall *wall, Target *memory, GError **error)
+static bool list_tasks(Wall *wall, GError **error)
 {
+    Target *memory = memory_cache_target(wall->cache);
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
     bool is_complete;
     if (!rtos_list_tasks(wall->rtos, memory, handles, &is_complete, error))
@@ -73,9 +79,9 @@ static bool list_tasks(Wall *wall, Target *memory, GError **error)
         uint32_t handle = tracker_task(wall->trackers->pdata[i])->handle;
         if (!is_complete || wall->rtos->list_hint) {
             handles_add(handles, handle);
-        } else if (!holds_handle(handles, handle)) {
+        } else if (!handles_contain(handles, handle)) {
             g_ptr_array_remove_index(wall->trackers, i);
-            wall->unsettled = UNSETTLED_SAMPLES;
+            note_change(wall);
         }
     }
     for (guint i = 0; i < handles->len; i++)
@@ -142,7 +148,7 @@ static bool look_at_tasks(Wall *wall, GError **error)
         has_changed |= tracker_is_gone(tracker) != was_gone;
     }
     if (has_changed)
-        wall->unsettled = UNSETTLED_SAMPLES;
+        note_change(wall);
     return true;
 }
 
@@ -151,9 +157,8 @@ static bool warm_up(Wall *wall, GError **error)
     Target *target = wall->collector->setup.target;
     if (!rtos_read_word(target, wall->rtos->changes, &wall->changes, error) ||
         !rtos_read_word(target, wall->rtos->task_count, &wall->task_count, error) ||
-        !list_tasks(wall, target, error))
+        !list_tasks(wall, error))
         return false;
-    wall->unsettled = 0;
     /* Only to learn which words to read. */
     for (guint i = 0; i < wall->trackers->len; i++)
         if (!tracker_look_halted(wall->trackers->pdata[i], target, false, error))
@@ -161,6 +166,8 @@ static bool warm_up(Wall *wall, GError **error)
     for (unsigned look = 0; look < WARM_UP_LOOKS && !wall->always_halts; look++)
         if (!look_at_tasks(wall, error))
             return false;
+    /* The kernel was not standing still when its tasks were listed. */
+    wall->unsettled_until = 2;
     return true;
 }
 
@@ -189,21 +196,21 @@ void wall_free(Wall *wall)
     if (!wall)
         return;
     g_ptr_array_unref(wall->trackers);
-    memory_cache_free(wall->halt_cache);
+    memory_cache_free(wall->cache);
     g_free(wall);
 }
 
 static bool reads_all_halted(const Wall *wall)
 {
-    return wall->always_halts || wall->unsettled > 0;
+    return wall->always_halts || wall->samples < wall->unsettled_until;
 }
 
 bool wall_read_before_halt(Wall *wall, bool *needs_halt, GError **error)
 {
-    wall->unsettled -= wall->unsettled > 0;
+    wall->samples++;
     bool must_list = !wall->rtos->changes && !wall->rtos->task_count && !reads_all_halted(wall) &&
-                     ++wall->samples % LISTING_INTERVAL == 0;
-    if ((must_list && !list_tasks(wall, wall->collector->setup.target, error)) ||
+                     wall->samples % LISTING_INTERVAL == 0;
+    if ((must_list && !(memory_cache_refresh(wall->cache, error) && list_tasks(wall, error))) ||
         (!wall->always_halts && !look_at_tasks(wall, error)))
         return false;
     *needs_halt = reads_all_halted(wall);
@@ -220,9 +227,9 @@ static uint32_t running_handle(Running running)
 
 bool wall_read_during_halt(Wall *wall, Running running, GError **error)
 {
-    Target *memory = memory_cache_target(wall->halt_cache);
-    if (!memory_cache_refresh(wall->halt_cache, error) ||
-        (reads_all_halted(wall) && !list_tasks(wall, memory, error)))
+    Target *memory = memory_cache_target(wall->cache);
+    if (!memory_cache_refresh(wall->cache, error) ||
+        (reads_all_halted(wall) && !list_tasks(wall, error)))
         return false;
     for (guint i = 0; i < wall->trackers->len; i++) {
         Tracker *tracker = wall->trackers->pdata[i];

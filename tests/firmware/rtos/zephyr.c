@@ -91,7 +91,7 @@ static struct _dnode timeout_list = { &timeout_list, &timeout_list };
 
 /* The scheduler's own table, which tells a debugger nothing. */
 static struct k_thread *table[MAX_THREADS];
-static volatile uint32_t ticks;
+static volatile uint32_t curr_tick;
 
 static void lock(void)
 {
@@ -208,7 +208,7 @@ static void z_thread_timeout(struct _timeout *timeout)
 
 void SysTick_Handler(void)
 {
-    ticks++;
+    curr_tick++;
     for (struct _dnode *node = timeout_list.next, *next; node != &timeout_list; node = next) {
         struct _timeout *timeout = (struct _timeout *)node;
         next = node->next;
@@ -344,10 +344,10 @@ void vTaskResume(TaskHandle_t task)
     z_swap();
 }
 
-void vTaskDelay(uint32_t delay)
+void vTaskDelay(uint32_t ticks)
 {
     struct _timeout *timeout = &stop(NULL, SLEEPING)->base.timeout;
-    *timeout = (struct _timeout){ { &timeout_list, timeout_list.prev }, z_thread_timeout, delay };
+    *timeout = (struct _timeout){ { &timeout_list, timeout_list.prev }, z_thread_timeout, ticks };
     timeout_list.prev = timeout_list.prev->next = &timeout->node;
     z_swap();
 }
@@ -374,13 +374,32 @@ QueueHandle_t mutex_create(void)
     return (QueueHandle_t)&mutexes[count++];
 }
 
-/* Nothing is ever given back, which is enough for a deadlock. */
-void mutex_take(QueueHandle_t handle)
+void mutex_take(QueueHandle_t mutex)
 {
-    struct k_mutex *mutex = (struct k_mutex *)handle;
-    if (mutex->owner)
-        pend_on(&mutex->wait_q);
-    mutex->owner = CURRENT;
+    struct k_mutex *self = (struct k_mutex *)mutex;
+    if (self->owner)
+        pend_on(&self->wait_q);
+    self->owner = CURRENT;
+}
+
+void mutex_give(QueueHandle_t mutex)
+{
+    struct k_mutex *self = (struct k_mutex *)mutex;
+    lock();
+    self->owner = NULL;
+    for (unsigned i = 0; i < MAX_THREADS && !self->owner; i++)
+        if (table[i] && table[i]->base.pended_on == &self->wait_q)
+            self->owner = table[i];
+    if (self->owner) {
+        self->owner->base.pended_on = NULL;
+        self->owner->base.thread_state &= ~PENDING;
+    }
+    z_swap();
+}
+
+uint32_t xTaskGetTickCount(void)
+{
+    return curr_tick;
 }
 
 QueueHandle_t queue_create(void)
