@@ -81,6 +81,9 @@ struct Bus {
     BusTraits traits;
     uint32_t rom_table; /* the address of the chip's CoreSight ROM table, or 0 */
     uint32_t target_id; /* the debug port's TARGETID, or 0 */
+    bool is_at_dhcsr;   /* if it `matches`: otherwise a batch that halts begins with a round trip */
+    /* The last batch's round trips after the first, or after the one that resumed the core. */
+    unsigned late_trips;
 };
 
 typedef struct {

@@ -92,6 +92,7 @@ typedef struct {
     uint64_t link_errors;
     uint64_t resets;
     uint64_t live_trips; /* round trips while the core ran */
+    bool owes_trip;      /* the next halt begins with one more, unless `state` is read first */
     double halted_seconds;
     bool halts_timed; /* by the probe's clock; otherwise `halted_seconds` is an estimate */
 } TargetCounts;

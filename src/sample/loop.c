@@ -201,6 +201,8 @@ bool loop_run(const Loop *loop, GError **error)
                           .end = start + loop->limits.duration,
                           .burst = loop->collectors[0]->burst,
                           .halted_at_start = halted_seconds(loop->cores) };
+    for (size_t i = 0; i < loop->cores->count; i++)
+        progress.padding[i].halts = profile_run(loop->profile)->mode == MODE_HALT;
     if (loop->limits.rate)
         progress.burst = (size_t)fmin(ceil(loop->limits.rate / MAX_VISITS), (double)progress.burst);
     bool done = sample_until_over(&progress, error);

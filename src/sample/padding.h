@@ -8,8 +8,9 @@
 
 enum { MAX_PADDED_TRIPS = 16 };
 
-/* For one core. Starts as all zeros. */
+/* For one core. The counts start at 0. */
 typedef struct {
+    bool halts; /* each visit does */
     uint64_t visits;
     uint64_t took_more_than[MAX_PADDED_TRIPS]; /* how many of those, by round trips */
 } Padding;

@@ -176,7 +176,10 @@ static bool run(Bus *bus, const Access *batch, size_t count, BusOutcome *outcome
         if (outcome->result != BUS_DONE)
             return true;
     }
-    return run_batch(bus, batch, count, outcome, error);
+    bool ran = run_batch(bus, batch, count, outcome, error);
+    bus->is_at_dhcsr = is_at_debug_registers((MemAp *)bus);
+    bus->late_trips = ((MemAp *)bus)->port->wire->swd->late_waits;
+    return ran;
 }
 
 uint32_t ap_choose_csw(uint32_t found, uint32_t idr)

@@ -81,6 +81,9 @@ struct Swd {
      * cannot stop at a read whose data is garbled. */
     bool is_blind;
     uint32_t dpidr; /* of the selected port; set by the caller */
+    /* How often the last `transfer` waited for a reply in order to send more, counted from the
+     * first write with an `into` that ended a section, or else from the last such write, if any. */
+    unsigned late_waits;
 };
 
 /* Finds the clock and the debug ports; the link then owns a bus for each AHB-AP. Takes `swd`, even

@@ -21,6 +21,7 @@ typedef struct {
     size_t count;
     size_t reply_size;
     size_t size;
+    unsigned waits; /* one more than the latest packet whose reply was in when it was sent */
     uint8_t items;
     bool mask_is_known;
     uint32_t mask;
@@ -101,6 +102,8 @@ typedef struct {
     size_t sent; /* packets */
     size_t received;
     size_t skipped_to; /* the end of the latest section in which a match failed */
+    unsigned waits_received, waits_at_write; /* see `late_waits` */
+    bool write_ended_section;
 } Run;
 
 static bool is_section_edge(const Run *run, size_t index)
@@ -154,7 +157,7 @@ static Ack ack_of(uint8_t status)
 }
 
 /* False if the reply cannot be to `packet`. */
-static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, size_t size,
+static bool unpack(Run *run, const Packet *packet, const uint8_t *reply, size_t size,
                    TransferResult *result)
 {
     *result = (TransferResult){ ACK_NONE, packet->first };
@@ -173,6 +176,10 @@ static bool unpack(const Run *run, const Packet *packet, const uint8_t *reply, s
          transfer < run->list + packet->first + done; transfer++) {
         if (transfer->request & TRANSFER_MATCH)
             *transfer->into = 1;
+        if (!(transfer->request & TRANSFER_READ) && transfer->into && !run->write_ended_section) {
+            run->waits_at_write = packet->waits;
+            run->write_ended_section = is_section_edge(run, (size_t)(transfer - run->list) + 1);
+        }
         if (!has_reply(transfer->request))
             continue;
         if (offset + sizeof(uint32_t) > size)
@@ -211,6 +218,7 @@ static bool receive(Run *run, const Packet *packet, TransferResult *result, GErr
     if (!usb_pipe_receive(dap->pipe, &reply, &size, error))
         return false;
     run->received++;
+    run->waits_received = packet->waits;
     if (result->ack != ACK_OK)
         return true;
     if (packet->first < run->skipped_to) {
@@ -235,13 +243,15 @@ bool dap_transfer(Swd *swd, const Transfer *list, size_t count, TransferResult *
                   GError **error)
 {
     Dap *dap = (Dap *)swd;
-    Run run = { dap, list, count, .depth = swd->traits.matches ? dap->depth : 1 };
+    Run run = { dap, list, count, .depth = swd->traits.matches ? dap->depth : 1,
+                .waits_at_write = 1 };
     Packet packets[USB_PIPE_MAX_DEPTH];
     *result = (TransferResult){ ACK_OK, 0 };
     for (size_t packed = 0;; packed = MAX(packed, run.skipped_to)) {
         while (packed < count && result->ack == ACK_OK && run.sent - run.received < run.depth) {
             Packet *packet = &packets[run.sent++ % USB_PIPE_MAX_DEPTH];
             pack(&run, packet, packed);
+            packet->waits = run.waits_received + 1;
             packed += packet->count;
             if (!usb_pipe_send(dap->pipe, packet->bytes, packet->size, dap->reply_size, error))
                 return false;
@@ -253,6 +263,7 @@ bool dap_transfer(Swd *swd, const Transfer *list, size_t count, TransferResult *
     }
     if (result->ack == ACK_OK && count > 0 && run.skipped_to == count)
         result->ack = ACK_MISMATCH;
+    swd->late_waits = MAX(run.waits_received, 1) - run.waits_at_write;
     return true;
 }
 

@@ -12,7 +12,9 @@ bool cortex_m_try(CortexM *core, const Access *batch, size_t count, BusOutcome *
     double start = clock_now();
     if (!core->bus->run(core->bus, batch, count, outcome, error))
         return false;
-    core->target.counts.live_trips += core->halted_by == HALTED_BY_NONE;
+    if (core->halted_by == HALTED_BY_NONE)
+        core->target.counts.live_trips += 1 + core->bus->late_trips;
+    core->target.counts.owes_trip = core->bus->traits.matches && !core->bus->is_at_dhcsr;
     core->latency = fmin(core->latency, clock_now() - start);
     core->target.counts.link_errors += outcome->result == BUS_LINK_ERROR;
     return true;

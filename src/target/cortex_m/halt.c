@@ -82,8 +82,11 @@ static void note_halting(CortexM *core, Attempt *attempt, Outcome *outcome)
         outcome->found = CORE_HALTED;
     uint32_t timestamp;
     attempt->resumed = attempt->bus.result == BUS_DONE && plan_batch_resumed(batch, &timestamp);
-    if (attempt->resumed)
+    if (attempt->resumed) {
         end_halt(core, timestamp);
+        /* The guesses behind the one that held are sent all the same. */
+        core->target.counts.live_trips += core->bus->late_trips;
+    }
 }
 
 static void note_register_reads(CortexM *core, const Attempt *attempt)
