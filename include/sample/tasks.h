@@ -41,5 +41,8 @@ bool tasks_have_changed(const Tasks *tasks);
 /* Puts `sample` on `task`, which may be NULL. A handler in which a kernel idles is no interrupt. */
 void sample_set_task(RawSample *sample, const Task *task);
 
+/* If `stack` is in such a handler, ends it there: no task was interrupted. */
+void stack_end_at_idle_handler(Stack *stack, const Rtos *rtos, uint32_t current);
+
 /* The frame at which handlers interrupted a thread on the process stack, or NULL. */
 const StackFrame *stack_interrupted_process(const StackFrame *frames, size_t depth);

@@ -70,11 +70,11 @@ static uint32_t entry_of(const Tasks *tasks, const Stack *stack)
     return stack->end == END_ROOT ? root : 0;
 }
 
-static const Task *find_idle_handler(const Tasks *tasks, const Stack *stack, uint32_t current)
+static const Task *find_idle_handler(const Rtos *rtos, const Stack *stack, uint32_t current)
 {
     const Task *idle = NULL;
     for (size_t i = 0; i < stack->depth && !idle; i++)
-        idle = rtos_idle_task_at(tasks->rtos, code_address(&stack->frames[i]), current);
+        idle = rtos_idle_task_at(rtos, code_address(&stack->frames[i]), current);
     return idle;
 }
 
@@ -123,7 +123,7 @@ static const Task *name_after_entry(Tasks *tasks, const Task *task, uint32_t ent
 static bool find_root(Tasks *tasks, const Stack *stack, bool in_handler, uint32_t current,
                       const Task **task, GError **error)
 {
-    *task = find_idle_handler(tasks, stack, current);
+    *task = find_idle_handler(tasks->rtos, stack, current);
     if (*task || stack->depth == 0 || starts_at_reset(tasks->image, stack))
         return true;
     const StackFrame *process = stack_interrupted_process(stack->frames, stack->depth);
@@ -186,15 +186,27 @@ bool tasks_have_changed(const Tasks *tasks)
     return task_blocks_have_changed(tasks->blocks);
 }
 
+/* Below a handler in which the kernel idles, the PSP still leads to the task that ran last. */
+static size_t depth_in_handlers(const StackFrame *frames, size_t depth)
+{
+    const StackFrame *process = stack_interrupted_process(frames, depth);
+    return process ? (size_t)(process - frames) : depth;
+}
+
+void stack_end_at_idle_handler(Stack *stack, const Rtos *rtos, uint32_t current)
+{
+    if (!find_idle_handler(rtos, stack, current))
+        return;
+    stack->depth = depth_in_handlers(stack->frames, stack->depth);
+    stack->end = END_INTERRUPT;
+}
+
 void sample_set_task(RawSample *sample, const Task *task)
 {
     sample->task = task;
     if (!task || !task->is_idle || task->handle)
         return;
-    /* Below the handler, the PSP still leads to the task that ran last. */
-    const StackFrame *process = stack_interrupted_process(sample->frames, sample->depth);
-    if (process)
-        sample->depth = (size_t)(process - sample->frames);
+    sample->depth = depth_in_handlers(sample->frames, sample->depth);
     if (sample->extent == EXTENT_TRUNCATED)
         sample->extent = EXTENT_WHOLE;
     sample->is_handler_root = false;

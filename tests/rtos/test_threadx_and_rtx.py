@@ -47,6 +47,17 @@ def test_threadx_is_idle_without_its_labels_and_not_in_the_task_that_ran_last(tm
     assert not any(stack[:2] == ("[task idle]", "[truncated]") for stack in found)
 
 
+def test_a_backtrace_of_an_idle_threadx_shows_no_thread_also_from_a_dump(tmp_path):
+    elf = build("threadx", "shares", "PERIOD_TICKS=100000")
+    options = ["backtrace", "--format", "json"]
+    live = board.on_board(elf, *options, "--save-dump", tmp_path / "core")
+    assert is_idle(live.report["halts"][-1], firmware.symbols(elf))
+    dumped = fpprof(*options, "--elf", elf, "--dump", tmp_path / "core")
+    for listing in json.loads(live.stdout), json.loads(dumped.stdout):
+        assert listing["frames"][-1]["function"] == "PendSV_Handler"
+        assert listing["cores"][0]["complete"]
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_control_block_that_is_used_again_gets_its_new_name_also_in_a_switch(kernel):
     elf = build(kernel, "churn", "TICK_CYCLES=1499")

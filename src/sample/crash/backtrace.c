@@ -7,6 +7,7 @@
 #include "sample/crash/overflow.h"
 #include "sample/handlers.h"
 #include "sample/planner/sampler.h"
+#include "sample/tasks.h"
 #include "target/memory.h"
 
 static const RegisterSet BANKED_REGISTERS = ~(REGISTER_BIT(CPU_MSP_NS) - 1);
@@ -106,6 +107,22 @@ static bool read_halted_core(Target *target, const Sample *sample, const Backtra
     return true;
 }
 
+/* The kernel's current task joins the dump, so that the dump gives the same stack. */
+static bool leave_out_last_task(Target *target, const Rtos *rtos, Backtrace *backtrace,
+                                GError **error)
+{
+    Dump *dump = backtrace->dump;
+    if (!rtos || !rtos->idles_in_pendsv || !registers_in_handler(&dump->registers))
+        return true;
+    if (!dump_holds(dump, rtos->current) &&
+        !dump_read_range(target, rtos->current, rtos->current + 4, dump, error))
+        return false;
+    uint32_t current;
+    if (dump_words(dump, (Span){ rtos->current, 1 }, &current))
+        stack_end_at_idle_handler(&backtrace->stack, rtos, current);
+    return true;
+}
+
 /* A vector table that has moved joins the dump, so that the dump gives the same names. */
 static bool restore_handlers(Target *target, const BacktraceOptions *options, Backtrace *backtrace,
                              GError **error)
@@ -136,7 +153,8 @@ bool backtrace_try(Target *target, const BacktraceOptions *options, Backtrace **
     const Sample *sample = sampler_hold(sampler, error);
     if (!sample || sample->failed)
         return sample;
-    if (!read_halted_core(target, sample, options, backtrace, error))
+    if (!read_halted_core(target, sample, options, backtrace, error) ||
+        !leave_out_last_task(target, rtos, backtrace, error))
         return false;
     if (has_lost_pc(backtrace))
         lockup_recover(backtrace, options);
