@@ -3,6 +3,7 @@
  * run never starts, leave out the last step, and existing files stay as they were. */
 #pragma once
 
+#include "cli/filter_options.h"
 #include "cli/outputs.h"
 #include "output/profile_table.h"
 
@@ -12,6 +13,12 @@ typedef struct ProfileOutputs ProfileOutputs;
 ProfileOutputs *profile_outputs_new(Options *options, FormatSet allowed, Format default_format);
 void profile_outputs_free(ProfileOutputs *outputs);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileOutputs, profile_outputs_free)
+
+/* Before parsing: offers these filters too. They leave the file of --save whole. */
+void profile_outputs_add_filters(ProfileOutputs *outputs, Options *options, FilterKinds kinds);
+
+/* Once open: borrows the filter of stacks and frames. */
+Filter *profile_outputs_filter(const ProfileOutputs *outputs);
 
 /* Checks the options, claims the files, and listens to `profile`, which has no samples yet. */
 bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **error);

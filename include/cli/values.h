@@ -9,6 +9,9 @@
 /* Seconds from 500ms, 10s, 2m, 1h, a bare number or inf. */
 bool value_duration(const char *option, const char *text, double *seconds, GError **error);
 
+/* Two such times, which may be 0, as in 6s..8s. Without one, that end is open. */
+bool value_span(const char *option, const char *text, double *from, double *until, GError **error);
+
 /* Hz, or 0 for "max". */
 bool value_rate(const char *option, const char *text, double *rate, GError **error);
 

@@ -29,6 +29,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Table, table_free)
 /* Each of these fills the next cell: left to right, then on to a new row. */
 void table_text(Table *table, const char *text); /* NULL is "-", and null in JSON */
 void table_name(Table *table, const Labels *labels, const char *name); /* whole in JSON */
+void table_place(Table *table, const char *file,
+                 uint32_t line); /* two cells; FILE:LINE for people */
 void table_integer(Table *table, int64_t value);
 void table_percent(Table *table, double percent);
 /* A cell that is `value` in JSON (the table takes the reference) and the rest for people. */

@@ -77,6 +77,21 @@ Profile *profile_new(void);
 void profile_free(Profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Profile, profile_free)
 
+typedef enum {
+    EXCERPT_TIME,  /* all that happened in a part of the run */
+    EXCERPT_STACKS /* some of the stacks, or of their frames */
+} ExcerptKind;
+
+/* For a part of `source`, which must outlive it. `text` is the options that chose it, or NULL. */
+Profile *profile_new_excerpt(const Profile *source, ExcerptKind kind, const char *text);
+
+/* The options that led to this excerpt from the whole run; NULL if there are none. */
+const char *profile_filter_text(const Profile *profile);
+
+/* The profile with all stacks of the same time, which may be `profile` itself. Only that one tells
+ * the CPU load, and how much time a sample stands for. */
+const Profile *profile_unfiltered(const Profile *profile);
+
 /* The run, for the caller to fill in or only to read. */
 Run *profile_edit_run(Profile *profile);
 const Run *profile_run(const Profile *profile);
@@ -122,6 +137,9 @@ double profile_weight(const Profile *profile);
 
 /* The same without the off-CPU stacks, so that it stands for the time that passed. */
 double profile_cpu_weight(const Profile *profile);
+
+/* The weight that a share is of: all that is shown, or with off-CPU stacks the time that passed. */
+double profile_share_base(const Profile *profile);
 
 /* From now on, samples with off-CPU stacks are left out. */
 void profile_ignore_off_cpu(Profile *profile);

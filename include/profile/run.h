@@ -104,6 +104,9 @@ json_t *run_settings_to_json(const Run *run);
 /* Sets the members for which `object` has a key. */
 void run_update(Run *run, const json_t *object);
 
+/* Makes `run` equal to `source`, with which it then shares `pass_costs`. */
+void run_copy(Run *run, const Run *source);
+
 /* Takes over `part`'s settings if it is the `first`, and else keeps those that they share. */
 void run_merge_settings(Run *run, const Run *part, bool first);
 

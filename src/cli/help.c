@@ -8,6 +8,7 @@ static const char *const SECTION_TITLES[SECTION_COUNT] = {
     [SECTION_COMMAND] = "Options",
     [SECTION_SAMPLING] = "Sampling",
     [SECTION_OUTPUT] = "Output",
+    [SECTION_FILTERS] = "Filters",
     [SECTION_FIRMWARE] = "Firmware",
     [SECTION_TARGET] = "Target (by default, the one debug probe that is attached)",
 };

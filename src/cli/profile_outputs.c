@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "os/temp_file.h"
+#include "output/callers_table.h"
 #include "output/summary.h"
 #include "output/writers.h"
 #include "profile/recording.h"
@@ -17,8 +18,10 @@ struct ProfileOutputs {
     size_t max_rows;
     char *recording_path;
     char *stats_path;
+    FilterOptions filters;
 
     Profile *profile;
+    Profile *shown; /* what the filters leave of it */
     OutputFile *recording;
     OutputFile *stats;
     Recorder *recorder;
@@ -68,7 +71,18 @@ void profile_outputs_free(ProfileOutputs *outputs)
     timeline_free(outputs->timeline);
     timeline_free(outputs->whole_timeline);
     outputs_free(outputs->files);
+    filter_options_clear(&outputs->filters);
     g_free(outputs);
+}
+
+void profile_outputs_add_filters(ProfileOutputs *outputs, Options *options, FilterKinds kinds)
+{
+    filter_options_add(&outputs->filters, options, kinds);
+}
+
+Filter *profile_outputs_filter(const ProfileOutputs *outputs)
+{
+    return outputs->filters.filter;
 }
 
 static bool claim_if_named(ProfileOutputs *outputs, const char *path, OutputFile **file,
@@ -112,17 +126,21 @@ static bool check_source_options(const ProfileOutputs *outputs, GError **error)
 bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **error)
 {
     outputs->profile = profile;
-    if (!parse_top(outputs, error) || !outputs_open(outputs->files, error) ||
-        !check_source_options(outputs, error) ||
+    if (outputs->filters.rules.function)
+        outputs_prefer(outputs->files, FORMAT_TABLE);
+    if (!parse_top(outputs, error) || !filter_options_parse(&outputs->filters, error) ||
+        !outputs_open(outputs->files, error) || !check_source_options(outputs, error) ||
         !claim_if_named(outputs, outputs->recording_path, &outputs->recording, error) ||
         !claim_if_named(outputs, outputs->stats_path, &outputs->stats, error))
         return false;
     if (outputs->recording)
         outputs->recorder = recorder_new(profile, begin_recording, outputs);
+    Profile *whole = filter_options_cut(&outputs->filters, profile);
+    outputs->shown = filter_options_choose(&outputs->filters, whole);
     if (!outputs_need_timeline(outputs->files))
         return true;
-    outputs->timeline = timeline_new(profile, error);
-    outputs->whole_timeline = outputs->timeline ? timeline_new(profile, error) : NULL;
+    outputs->timeline = timeline_new(outputs->shown, error);
+    outputs->whole_timeline = outputs->timeline ? timeline_new(whole, error) : NULL;
     return outputs->whole_timeline != NULL;
 }
 
@@ -161,15 +179,18 @@ static void write_format(Format format, FILE *stream, void *data)
     SourceSearch sources = { outputs->source_folder, profile_run(outputs->profile)->elf,
                              command_warn, .reads_all = true };
     WriteRequest request = { .format = format,
-                             .profile = outputs->profile,
+                             .profile = outputs->shown,
                              .timeline = outputs->timeline,
                              .inlines = !outputs->no_inline,
                              .style = profile_outputs_table_style(outputs, format),
-                             .whole = outputs->profile,
+                             .whole = profile_unfiltered(outputs->shown),
                              .whole_timeline = outputs->whole_timeline,
                              .sources = outputs->embed_source ? &sources : NULL };
+    const char *function = outputs->filters.rules.function;
     if (outputs->overridden & FORMAT_BIT(format))
         outputs->override(format, stream, outputs->override_data);
+    else if (function && TABLE_FORMATS & FORMAT_BIT(format))
+        callers_table_write(&request, function, stream);
     else
         FORMATS[format].write(&request, stream);
 }
@@ -184,7 +205,7 @@ static bool finish_recording(const ProfileOutputs *outputs, GError **error)
 
 static bool write_stats(const ProfileOutputs *outputs, GError **error)
 {
-    json_auto_t *stats = summary_to_json(outputs->profile);
+    json_auto_t *stats = summary_to_json(outputs->shown);
     json_write_document(stats, output_file_begin(outputs->stats));
     return output_file_finish(outputs->stats, error);
 }
@@ -201,7 +222,10 @@ bool profile_outputs_write(ProfileOutputs *outputs, GError **error)
 {
     bool written = has_data(outputs->profile) || outputs_keep_old(outputs->files, error);
     written &= !outputs->recorder || finish_recording(outputs, error);
-    written &= outputs_write(outputs->files, write_format, outputs, error);
+    g_autoptr(GError) nothing_left = NULL;
+    written &= filter_options_finish(&outputs->filters, &nothing_left) &&
+               outputs_write(outputs->files, write_format, outputs, error);
+    error_add(error, nothing_left);
     written &= !outputs->stats || write_stats(outputs, error);
     g_autoptr(GError) lost = NULL;
     written &= !outputs->timeline || (timeline_check(outputs->timeline, &lost) &&

@@ -53,6 +53,8 @@ static bool run_report(int argc, char **argv, GError **error)
     options_add(options, SECTION_COMMAND, entries);
     idle_option_add(&idle, options, SECTION_COMMAND);
     limit_option_add(&limits, options, SECTION_COMMAND);
+    profile_outputs_add_filters(outputs, options,
+                                FILTER_STACKS | FILTER_FRAMES | FILTER_TIME | FILTER_CALLERS);
     if (!command_parse(&report_command, options, &argc, &argv, error) ||
         !limit_option_parse(&limits, error))
         return false;

@@ -22,6 +22,7 @@ enum { FOOTER_ROWS = 1, CLOSING_ROWS = 8 };
 /* A growing profile as a table that fills the terminal and responds to keys. */
 typedef struct {
     const Profile *profile;
+    Filter *filter;
     TableStyle style;
     Screen *screen;
     double polled_at;
@@ -32,11 +33,11 @@ typedef struct {
 
 static const Detail EVERYTHING = { .inlines = true, .inline_marks = true, .lines = true };
 
-/* As screen_new(). `profile` must outlive it. */
-static LiveTable *live_table_new(const Profile *profile, TableStyle style)
+/* As screen_new(). `profile` and `filter` must outlive it. */
+static LiveTable *live_table_new(const Profile *profile, Filter *filter, TableStyle style)
 {
     LiveTable *live = g_new(LiveTable, 1);
-    *live = (LiveTable){ profile, style, screen_new(), .cleared = profile_new() };
+    *live = (LiveTable){ profile, filter, style, screen_new(), .cleared = profile_new() };
     return live;
 }
 
@@ -77,7 +78,7 @@ static char *render_rows(const Profile *profile, TableStyle style)
 static char *render(const LiveTable *live, unsigned free_rows)
 {
     g_autoptr(Profile) recent = live->paused ? NULL : copy_since(live->profile, live->cleared);
-    const Profile *profile = live->paused ? live->paused : recent;
+    g_autoptr(Profile) profile = filter_view(live->filter, live->paused ? live->paused : recent);
     size_t room = MAX(screen_size(live->screen).rows, free_rows) - free_rows;
     TableStyle style = live->style;
     style.max_rows = MIN(style.max_rows ? style.max_rows : SIZE_MAX, MAX(room, MIN_ROWS));
@@ -163,11 +164,11 @@ static bool sample_without_table(Sampling *sampling, GError **error)
     return sampling_run(sampling, (Poller){ update_table, NULL }, error);
 }
 
-static bool sample_live(Sampling *sampling, const Profile *profile, TableStyle style,
-                        GError **error)
+static bool sample_live(Sampling *sampling, const Profile *profile, Filter *filter,
+                        TableStyle style, GError **error)
 {
     style.by_total |= profile_run(profile)->wall;
-    LiveTable *live = live_table_new(profile, style);
+    LiveTable *live = live_table_new(profile, filter, style);
     bool sampled = sampling_run(sampling, (Poller){ update_table, live }, error);
     console_settle();
     live_table_free(live);
@@ -182,13 +183,15 @@ static bool run_top(int argc, char **argv, GError **error)
     g_autoptr(Sampling) sampling = sampling_new(options, INFINITY);
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS, on_screen ? FORMAT_NONE : FORMAT_TABLE);
+    profile_outputs_add_filters(outputs, options, FILTER_STACKS | FILTER_FRAMES);
     if (!command_parse(&top_command, options, &argc, &argv, error) ||
         !sampling_begin(sampling, profile, outputs, error))
         return false;
 
     TableStyle style = profile_outputs_table_style(outputs, FORMAT_TABLE);
-    bool sampled = on_screen ? sample_live(sampling, profile, style, error)
-                             : sample_without_table(sampling, error);
+    bool sampled =
+        on_screen ? sample_live(sampling, profile, profile_outputs_filter(outputs), style, error)
+                  : sample_without_table(sampling, error);
     return sampling_report(sampling, error) && sampled;
 }
 

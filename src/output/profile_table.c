@@ -26,8 +26,7 @@ typedef struct {
     const Run *run;
     double weight;
     Amount amount;
-    const char *folder; /* the current one */
-    CallCosts *calls;   /* NULL unless the run was counted */
+    CallCosts *calls; /* NULL unless the run was counted */
     const Labels *labels;
     double busy_weight;
 } Layout;
@@ -37,29 +36,36 @@ static Number show_whole(double value)
     return number_grouped(round(value));
 }
 
-static Amount choose_amount(const Run *run, guint cores)
+static guint count_cores(const Profile *profile)
 {
+    guint cores = 0;
+    for (FrameId id = 0; id < profile_frame_count(profile); id++)
+        cores += profile_frame(profile, id)->role == ROLE_CORE;
+    return MAX(cores, 1);
+}
+
+static Amount choose_amount(const Profile *profile)
+{
+    const Run *run = profile_run(profile);
+    const Profile *whole = profile_unfiltered(profile);
+    double part = profile_share_base(profile) / profile_cpu_weight(whole);
     if (run->from && run->costed_passes > 0)
         return (Amount){ "self_per_pass", run->unit == UNIT_CYCLES ? "Cycles/pass" : "Instr./pass",
-                         run_pass_length(run), show_whole };
+                         part * run_pass_length(run), show_whole };
     /* Samples cover the whole run only if sleep and the time between passes have theirs. */
     if (!run->from && run->sleep_visible && run->mode != MODE_UNKNOWN && run->seconds > 0)
-        return (Amount){ "self_seconds", "Time", run->seconds * MAX(cores, 1), number_duration };
+        return (Amount){ "self_seconds", "Time", part * run->seconds * count_cores(whole),
+                         number_duration };
     return (Amount){ .show = show_whole };
 }
 
 static Table *begin_table(const Layout *layout, const char *key, const char *heading, bool lines)
 {
-    RunMode mode = layout->run->mode;
     bool calls = layout->calls && (g_str_equal(key, "functions") || g_str_equal(key, "interrupts"));
     const TableColumn columns[] = {
         { "self_percent", "Self", ALIGN_RIGHT },
         { "total_percent", "Total", ALIGN_RIGHT },
-        { "self",
-          mode == MODE_TRACE   ? "Cycles"
-          : mode == MODE_COUNT ? "Instructions"
-                               : "Samples",
-          ALIGN_RIGHT },
+        { "self", summary_weight_heading(layout->run), ALIGN_RIGHT },
         { "total", NULL, ALIGN_RIGHT },
         { layout->amount.key, layout->amount.heading, ALIGN_RIGHT },
         { calls ? "calls" : NULL, calls ? "Calls" : NULL, ALIGN_RIGHT },
@@ -70,13 +76,6 @@ static Table *begin_table(const Layout *layout, const char *key, const char *hea
         { lines ? "line" : NULL, NULL, ALIGN_RIGHT },
     };
     return table_new(key, columns, G_N_ELEMENTS(columns));
-}
-
-/* A path from the current folder is shorter, and terminals and editors can still open it. */
-static const char *shorten(const Layout *layout, const char *path)
-{
-    size_t length = strlen(layout->folder);
-    return g_str_has_prefix(path, layout->folder) && path[length] == '/' ? path + length + 1 : path;
 }
 
 /* What the idle task calls would otherwise pass for the hottest code. */
@@ -117,9 +116,7 @@ static void add_row(Table *table, const Layout *layout, const Tally *tally)
     add_calls(table, layout, frame->name);
     table_cell(table, number_json(tally->idle), "%s", "");
     add_name(table, layout, tally);
-    table_cell(table, json_string(frame->file), "%s:%u",
-               frame->file ? shorten(layout, frame->file) : "", frame->line);
-    table_integer(table, frame->line);
+    table_place(table, frame->file, frame->line);
 }
 
 static bool matters(const Layout *layout, const Tally *tally)
@@ -188,14 +185,13 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     g_autoptr(Profile) view = view_new(profile, table_style_detail(style));
     g_autoptr(Labels) labels = labels_new(profile, table_style_detail(style));
     const Run *run = profile_run(profile);
-    GArray *cores = tally_roots(view, ROLE_CORE);
-    g_autofree char *folder = g_get_current_dir();
-    double weight = profile_cpu_weight(profile);
+    double weight = profile_share_base(profile);
     g_autoptr(CallCosts) calls = run->mode == MODE_COUNT ? call_costs_new() : NULL;
     if (calls)
         call_costs_add(calls, profile);
-    Layout layout = { style,  run,   weight, choose_amount(run, cores->len),
-                      folder, calls, labels, busy_weight(view) };
+    Layout layout = {
+        style, run, weight, choose_amount(profile), calls, labels, busy_weight(view)
+    };
 
     Table *table = tabulate(&layout, "functions", "Function", tally_functions(view));
     g_autofree char *title = summary_title(run);
@@ -205,7 +201,7 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
 
     table_append(table, tabulate(&layout, "interrupts", "Interrupt", tally_interrupts(view)));
     table_append(table, tabulate(&layout, "tasks", "Task", tally_roots(view, ROLE_TASK)));
-    table_append(table, tabulate(&layout, "cores", "Core", cores));
+    table_append(table, tabulate(&layout, "cores", "Core", tally_roots(view, ROLE_CORE)));
     if (style.lines)
         table_append(table, tabulate_lines(&layout, profile));
     return table;

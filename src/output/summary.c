@@ -5,6 +5,13 @@
 #include "base/text.h"
 #include "output/number.h"
 
+const char *summary_weight_heading(const Run *run)
+{
+    return run->mode == MODE_TRACE   ? "Cycles"
+           : run->mode == MODE_COUNT ? "Instructions"
+                                     : "Samples";
+}
+
 char *summary_title(const Run *run)
 {
     g_autofree char *name = g_path_get_basename(run->elf ? run->elf : "Profile");
@@ -31,8 +38,18 @@ char *summary_pass_spread(const Run *run)
     return g_string_free(text, FALSE);
 }
 
-char *summary_line(const Profile *profile)
+static void append_filter(GString *line, const Profile *shown)
 {
+    double kept = profile_weight(shown), all = profile_weight(profile_unfiltered(shown));
+    g_string_append_printf(line, "; %s", profile_filter_text(shown));
+    if (kept < all)
+        g_string_append_printf(line, " keeps %s (%.1f%%)", number_grouped(kept).text,
+                               100 * kept / all);
+}
+
+char *summary_line(const Profile *shown)
+{
+    const Profile *profile = profile_unfiltered(shown);
     const Run *run = profile_run(profile);
     GString *line = g_string_new(NULL);
     g_string_printf(line, "%s %s", number_grouped(profile_cpu_weight(profile)).text,
@@ -56,6 +73,8 @@ char *summary_line(const Profile *profile)
     g_autofree char *spread = run->costed_passes > 1 ? summary_pass_spread(run) : NULL;
     if (spread)
         g_string_append_printf(line, " (%s)", spread);
+    if (profile_filter_text(shown))
+        append_filter(line, shown);
     return g_string_free(line, FALSE);
 }
 
@@ -68,5 +87,8 @@ json_t *summary_to_json(const Profile *profile)
                         number_json(profile_cpu_load(profile, &load) ? 100 * load : NAN));
     json_object_set_new(summary, "pass_cost",
                         number_json(run->costed_passes ? run_pass_cost(run) : NAN));
+    if (profile_filter_text(profile))
+        json_object_update_new(summary, json_pack("{ss so}", "filter", profile_filter_text(profile),
+                                                  "kept", number_json(profile_weight(profile))));
     return summary;
 }

@@ -83,6 +83,19 @@ void table_name(Table *table, const Labels *labels, const char *name)
     table_cell(table, json_string(printable), "%s", labels_get(labels, name));
 }
 
+void table_place(Table *table, const char *file, uint32_t line)
+{
+    /* A path from the current folder is shorter, and terminals and editors can still open it. */
+    g_autofree char *folder = g_get_current_dir();
+    size_t length = strlen(folder);
+    bool is_below = file && g_str_has_prefix(file, folder) && file[length] == '/';
+    if (file)
+        table_cell(table, json_string(file), "%s:%u", is_below ? file + length + 1 : file, line);
+    else
+        table_text(table, NULL);
+    table_integer(table, line);
+}
+
 void table_integer(Table *table, int64_t value)
 {
     table_cell(table, json_integer(value), "%" PRId64, value);

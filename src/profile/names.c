@@ -2,29 +2,7 @@
 
 #include <glib.h>
 
-/* Rust's `<Type as Trait>::method` gives `Type::method`. */
-static char *without_arguments(const char *name)
-{
-    GString *plain = g_string_new(NULL);
-    bool is_in_type = *name == '<';
-    unsigned depth = 0;
-    for (const char *rest = name + is_in_type; *rest; rest++) {
-        if (is_in_type && depth == 0 && g_str_has_prefix(rest, " as ")) {
-            is_in_type = false;
-            depth = 1;
-        } else if (depth == 0 && g_str_has_prefix(rest, "operator")) {
-            g_string_append(plain, rest);
-            break;
-        } else if (*rest == '<') {
-            depth++;
-        } else if (*rest == '>') {
-            depth -= depth > 0;
-        } else if (depth == 0) {
-            g_string_append_c(plain, *rest);
-        }
-    }
-    return g_string_free(plain, FALSE);
-}
+#include "profile/short_name.h"
 
 static bool ends_in(const char *name, const char *typed)
 {
@@ -34,8 +12,23 @@ static bool ends_in(const char *name, const char *typed)
     return start == 0 || name[start - 1] == ':';
 }
 
+static bool shortens_to(const char *name, NameParts parts, const char *typed)
+{
+    g_autofree char *plain = short_name(name, parts, false);
+    g_autofree char *async = short_name(name, parts, true);
+    return ends_in(plain, typed) || ends_in(async, typed);
+}
+
 bool name_answers_to(const char *name, const char *typed)
 {
-    g_autofree char *plain = without_arguments(name);
-    return ends_in(name, typed) || ends_in(plain, typed);
+    /* A label's number depends on the other names. */
+    const char *number = g_strrstr(typed, " #");
+    g_autofree char *text = g_strndup(typed, number ? (size_t)(number - typed) : strlen(typed));
+    if (ends_in(name, typed) || shortens_to(name, KEEP_PATHS, text))
+        return true;
+    /* Only what stands in brackets has many spellings. */
+    for (NameParts parts = 0; strchr(text, '<') && parts < KEEP_ALL; parts += KEEP_TRAIT)
+        if (shortens_to(name, parts | KEEP_TWO_SCOPES, text))
+            return true;
+    return false;
 }

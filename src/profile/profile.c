@@ -34,6 +34,9 @@ struct Profile {
     uint64_t idle_before_pass;
     double off_cpu_weight;
     bool ignores_off_cpu;
+    const Profile *source; /* of an excerpt, or NULL */
+    ExcerptKind excerpt;
+    char *filter_text;
 };
 
 /* The argument of a task or a core follows its text. */
@@ -106,7 +109,30 @@ void profile_free(Profile *profile)
     json_decref(profile->fingerprints);
     json_decref(profile->costliest_calls);
     g_string_chunk_free(profile->strings);
+    g_free(profile->filter_text);
     g_free(profile);
+}
+
+Profile *profile_new_excerpt(const Profile *source, ExcerptKind kind, const char *text)
+{
+    Profile *profile = profile_new();
+    profile->source = source;
+    profile->excerpt = kind;
+    g_autofree char *printable = text ? text_printable(text) : NULL;
+    profile->filter_text = source->filter_text
+                               ? g_strjoin(" ", source->filter_text, printable, NULL)
+                               : g_steal_pointer(&printable);
+    return profile;
+}
+
+const char *profile_filter_text(const Profile *profile)
+{
+    return profile->filter_text;
+}
+
+const Profile *profile_unfiltered(const Profile *profile)
+{
+    return profile->excerpt == EXCERPT_STACKS ? profile_unfiltered(profile->source) : profile;
 }
 
 Run *profile_edit_run(Profile *profile)
@@ -242,7 +268,8 @@ void profile_add_pass(Profile *profile, ProfilePass pass)
 {
     Run *run = &profile->run;
     uint64_t idle = run->idle_samples - profile->idle_before_pass;
-    pass.idle = run->mode == MODE_COUNT ? MIN(idle, pass.cost) : 0;
+    if (!profile->source)
+        pass.idle = run->mode == MODE_COUNT ? MIN(idle, pass.cost) : 0;
     profile->idle_before_pass = run->idle_samples;
     if (pass_is_timed(&pass)) {
         run->costed_passes++;
@@ -315,6 +342,12 @@ double profile_cpu_weight(const Profile *profile)
     return profile->weight - profile->off_cpu_weight;
 }
 
+double profile_share_base(const Profile *profile)
+{
+    const Profile *whole = profile_unfiltered(profile);
+    return whole->off_cpu_weight > 0 ? profile_cpu_weight(whole) : profile->weight;
+}
+
 void profile_ignore_off_cpu(Profile *profile)
 {
     profile->ignores_off_cpu = true;
@@ -323,11 +356,13 @@ void profile_ignore_off_cpu(Profile *profile)
 bool profile_knows_idle(const Profile *profile)
 {
     /* Whatever gives tasks also knows their idle loop. */
-    return profile->idle_weight > 0 || profile->has_tasks || profile->run.idle_named;
+    return profile->idle_weight > 0 || profile->has_tasks || profile->run.idle_named ||
+           (profile->source && profile_knows_idle(profile->source));
 }
 
 bool profile_cpu_load(const Profile *profile, double *load)
 {
+    profile = profile_unfiltered(profile);
     if (!run_covers_idle(&profile->run) || !profile_knows_idle(profile) ||
         profile_cpu_weight(profile) <= 0)
         return false;

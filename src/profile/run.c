@@ -219,6 +219,14 @@ void run_update(Run *run, const json_t *object)
     }
 }
 
+void run_copy(Run *run, const Run *source)
+{
+    json_auto_t *object = run_to_json(source);
+    run_clear(run);
+    run_update(run, object);
+    run->pass_costs = source->pass_costs ? pass_costs_ref(source->pass_costs) : NULL;
+}
+
 void run_merge_settings(Run *run, const Run *part, bool first)
 {
     for (const Member *member = MEMBERS; member < MEMBERS_END; member++) {

@@ -79,9 +79,6 @@ Profile *view_new(const Profile *source, Detail detail)
         profile_add_sample(view,
                            (ProfileSample){ ids[id], .weight = profile_stack(source, id)->weight,
                                             .calls = profile_stack(source, id)->calls });
-    json_auto_t *run = run_to_json(profile_run(source));
-    run_update(profile_edit_run(view), run);
-    PassCosts *costs = profile_run(source)->pass_costs;
-    profile_edit_run(view)->pass_costs = costs ? pass_costs_ref(costs) : NULL;
+    run_copy(profile_edit_run(view), profile_run(source));
     return view;
 }

@@ -63,6 +63,12 @@ def samples_shown(terminal):
     return int(terminal.wait_for(r"\.elf: ([\d,]+) samples")[1].replace(",", ""))
 
 
+def test_top_shows_what_a_filter_leaves(terminal):
+    terminal.start_top("--focus", "^filter$")
+    screen = terminal.wait_for(r"(?s).*^100.0% +100.0% [^\n]* filter$.*")[0]
+    assert "encode" not in screen
+
+
 def test_top_follows_keys_and_resizing(terminal, tmp_path):
     terminal.start_top("--save", "run.fpprof")
     terminal.tmux("send-keys", "l")

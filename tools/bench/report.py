@@ -1,6 +1,7 @@
 """How `fpprof report` copes with ten million samples, and whether a long run takes more memory."""
 
 import itertools
+import math
 import random
 import re
 import subprocess
@@ -19,6 +20,15 @@ from harness.run import parse_folded
 MB = 1_000_000
 SAMPLES, STACKS, FUNCTIONS = 10_000_000, 20_000, 2_000
 MAX_SECONDS, MAX_MEMORY = 5, 200 * MB
+MAX_FILTER_RATIO = 2
+# Those that keep nearly every sample cost the most.
+FILTERS = [
+    "--focus _1..$",
+    "--hide 7$",
+    "--callers function_7",
+    "--time 1s..",
+    "--time 1s.. --no-idle --focus function --ignore _77$ --hide 7$",
+]
 SHORT_RUN, LONG_RUN = 10_000, 1_000_000
 # Less than one byte for each further sample.
 MAX_GROWTH = LONG_RUN - SHORT_RUN
@@ -27,14 +37,17 @@ MAX_GROWTH = LONG_RUN - SHORT_RUN
 class Cost(NamedTuple):
     seconds: float
     memory: int
+    processor_seconds: float
 
 
 def measure(folder: Path, arguments: Sequence[Any], **options: Any) -> Cost:
     """GNU time does the measuring, since a child of this process would start out with its size."""
-    command = ["time", "-f%M", "-omemory", FPPROF, *arguments]
+    command = ["time", "-f%M %U %S", "-omemory", FPPROF, *arguments]
     start = time.perf_counter()
     subprocess.run([str(word) for word in command], cwd=folder, check=True, **options)
-    return Cost(time.perf_counter() - start, int((folder / "memory").read_text()) * 1024)
+    seconds = time.perf_counter() - start
+    kilobytes, user, system = (folder / "memory").read_text().split()
+    return Cost(seconds, int(kilobytes) * 1024, float(user) + float(system))
 
 
 def check_count(folder: Path, samples: int) -> None:
@@ -72,6 +85,18 @@ def report_is_fast(folder: Path) -> bool:
     return cost.seconds < MAX_SECONDS and cost.memory < MAX_MEMORY
 
 
+def filters_are_fast(folder: Path) -> bool:
+    """In turns and by processor time, so that a busy host slows all alike."""
+    best = dict.fromkeys(["", *FILTERS], math.inf)
+    for options in [*best] * 5:
+        arguments = ["report", "long.fpprof", "-o", "out.folded", *options.split()]
+        cost = measure(folder, arguments, stderr=subprocess.DEVNULL)
+        best[options] = min(best[options], cost.processor_seconds)
+    for options in FILTERS:
+        print(f"{options}: {best[options] / best['']:.2f} times the {best['']:.2f} s of no filter")
+    return max(best.values()) <= MAX_FILTER_RATIO * best[""]
+
+
 def live_memory(folder: Path, samples: int) -> int:
     """With the two outputs that keep every sample."""
     elf = build("shallow.c")
@@ -86,11 +111,14 @@ def live_memory(folder: Path, samples: int) -> int:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as name:
-        fast = report_is_fast(Path(name))
+        fast = all([report_is_fast(Path(name)), filters_are_fast(Path(name))])
         short, long = (live_memory(Path(name), samples) for samples in (SHORT_RUN, LONG_RUN))
     if fast and long - short < MAX_GROWTH:
         return 0
-    print(f"MISSED: the goal is {MAX_SECONDS} s, {MAX_MEMORY // MB} MB and no growth while live")
+    print(
+        f"MISSED: the goal is {MAX_SECONDS} s, {MAX_MEMORY // MB} MB, at most {MAX_FILTER_RATIO} "
+        "times as long with a filter, and no growth while live"
+    )
     return 1
 
 

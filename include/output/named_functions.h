@@ -1,0 +1,8 @@
+/* From the name that a user typed to the functions that they mean. */
+#pragma once
+
+#include "output/labels.h"
+
+/* A new array of whole names, borrowed from `profile`: the function that is called `typed`, or
+ * else the one that has it as its label, or else all that answer to it. */
+GPtrArray *named_functions(const Profile *profile, const Labels *labels, const char *typed);

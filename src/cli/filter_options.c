@@ -1,0 +1,106 @@
+#include "cli/filter_options.h"
+
+#include "base/suggest.h"
+#include "cli/command.h"
+#include "cli/values.h"
+#include "profile/names.h"
+
+void filter_options_clear(FilterOptions *filters)
+{
+    filter_stage_free(filters->stage);
+    span_free(filters->span);
+    filter_free(filters->filter);
+}
+
+void filter_options_add(FilterOptions *filters, Options *options, FilterKinds kinds)
+{
+    FilterRules *rules = &filters->rules;
+    const struct {
+        FilterKinds kind;
+        GOptionEntry entry;
+    } all[] = {
+        { FILTER_STACKS,
+          { "focus", 0, 0, G_OPTION_ARG_STRING_ARRAY, &rules->patterns[PATTERN_FOCUS],
+            "Keep only the stacks that have such a frame; repeatable", "REGEX" } },
+        { FILTER_STACKS,
+          { "ignore", 0, 0, G_OPTION_ARG_STRING_ARRAY, &rules->patterns[PATTERN_IGNORE],
+            "Drop the stacks that have such a frame; repeatable", "REGEX" } },
+        { FILTER_FRAMES,
+          { "hide", 0, 0, G_OPTION_ARG_STRING_ARRAY, &rules->patterns[PATTERN_HIDE],
+            "Drop such frames, so that their callers get their time; repeatable", "REGEX" } },
+        { FILTER_STACKS,
+          { "no-idle", 0, 0, G_OPTION_ARG_NONE, &rules->no_idle,
+            "Drop the idle samples; CPU load still counts them", NULL } },
+        { FILTER_TIME,
+          { "time", 0, 0, G_OPTION_ARG_STRING, &filters->time,
+            "Only this part of the run, as in 6s..8s, 6s.. or ..500ms", "SPAN" } },
+        { FILTER_CALLERS,
+          { "callers", 0, 0, G_OPTION_ARG_STRING, &rules->function,
+            "A table of who calls it and what it calls; in other formats, its stacks",
+            "FUNCTION" } },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(all); i++)
+        if (kinds & all[i].kind)
+            options_add(options, SECTION_FILTERS, (GOptionEntry[]){ all[i].entry, { 0 } });
+}
+
+bool filter_options_parse(FilterOptions *filters, GError **error)
+{
+    if (!value_span("--time", filters->time, &filters->from, &filters->until, error))
+        return false;
+    filters->filter = filter_new(filters->rules, error);
+    return filters->filter != NULL;
+}
+
+Profile *filter_options_cut(FilterOptions *filters, Profile *source)
+{
+    if (!filters->time)
+        return source;
+    g_autofree char *text = g_strconcat("--time ", filters->time, NULL);
+    filters->span = span_new(source, filters->from, filters->until, text);
+    return span_output(filters->span);
+}
+
+Profile *filter_options_choose(FilterOptions *filters, Profile *source)
+{
+    if (!filter_text(filters->filter))
+        return source;
+    filters->stage = filter_stage_new(filters->filter, source);
+    return filter_stage_output(filters->stage);
+}
+
+static bool check_function(const Profile *profile, const char *typed, GError **error)
+{
+    Suggestion suggestion = { .typed = typed };
+    for (FrameId id = 0; id < profile_frame_count(profile); id++) {
+        const char *name = profile_frame(profile, id)->name;
+        if (name_answers_to(name, typed))
+            return true;
+        suggestion_consider(&suggestion, name);
+    }
+    g_autofree char *hint = suggestion_hint(&suggestion);
+    return fail(error, FAILURE_NO_DATA,
+                "--callers: no sample is in a function called '%s'\n%s"
+                "hint: give the name as a table shows it",
+                typed, hint);
+}
+
+static bool check_effect(const FilterOptions *filters, const Profile *source, GError **error)
+{
+    filter_warn_of_unmatched(filters->filter, command_warn);
+    if (filters->rules.no_idle && !profile_knows_idle(source))
+        command_warn("--no-idle: no sample is idle\n"
+                     "hint: if the firmware waits in a loop, name it with --idle");
+    return !filters->rules.function || check_function(source, filters->rules.function, error);
+}
+
+bool filter_options_finish(FilterOptions *filters, GError **error)
+{
+    if (filters->span && !span_finish(filters->span, error))
+        return false;
+    if (!filters->stage)
+        return true;
+    const Profile *source = profile_unfiltered(filter_stage_output(filters->stage));
+    bool is_known = profile_weight(source) == 0 || check_effect(filters, source, error);
+    return filter_stage_finish(filters->stage, is_known ? error : NULL) && is_known;
+}
