@@ -117,6 +117,26 @@ def test_a_count_tells_how_often_each_instruction_ran(tmp_path):
     assert ran == [("movs", 3), ("subs", 30), ("bne", 30), ("bx", 3)]
 
 
+LAMBDA = """
+volatile int sink;
+template <class Body> static inline void repeat(Body body) { for (int i = 0; i < 9; i++) body(); }
+extern "C" __attribute__((noipa)) void work()
+{
+    repeat([] {
+        sink = 0;
+    });
+}
+int main() { for (;;) work(); }
+"""
+
+
+def test_an_inlined_lambda_has_its_own_lines(tmp_path):
+    elf = build_for_qemu(source_file(LAMBDA, "main.cpp"), MACHINE, flags=["-fno-exceptions"])
+    count(elf, "--from=work", "--until=work", "--passes=1", "--save", tmp_path / "run")
+    rows = listing(tmp_path / "run", elf, "work")["instructions"]
+    assert weights([row for row in rows if row["text"].startswith("str")], "line") == {7: 9}
+
+
 @pytest.mark.parametrize("options", [[], ["--objdump", "/bin/false"], ["--objdump", "/no/such"]])
 def test_without_an_objdump_only_the_text_is_missing(sampled, options):
     path, elf, _ = sampled

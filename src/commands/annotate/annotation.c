@@ -1,6 +1,18 @@
 #include "commands/annotate/annotation.h"
 
 #include "elf/code.h"
+#include "profile/origin.h"
+
+/* The innermost of `frames` that is written in the function at `index`: it or one of its closures.
+ */
+static size_t find_written(const SourceFrame *frames, size_t index)
+{
+    size_t inner = 0;
+    while (inner < index && !(frames[inner].function &&
+                              is_closure_of(frames[inner].function, frames[index].function)))
+        inner++;
+    return inner;
+}
 
 /* False if the code at `address` is no part of `function`. */
 static bool locate(const Image *image, uint32_t address, const char *function,
@@ -11,9 +23,10 @@ static bool locate(const Image *image, uint32_t address, const char *function,
     for (size_t i = 0; i < count; i++) {
         if (g_strcmp0(frames[i].function, function) != 0)
             continue;
+        size_t written = find_written(frames, i);
         *instruction = (AnnotatedInstruction){ .host = image_function_at(image, address),
-                                               .source = frames[i],
-                                               .inlined = i > 0 ? frames[0].function : NULL };
+                                               .source = frames[written],
+                                               .inlined = written > 0 ? frames[0].function : NULL };
         return instruction->host != NULL;
     }
     return false;

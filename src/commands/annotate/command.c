@@ -1,8 +1,10 @@
 #include "base/suggest.h"
+#include "cli/filter_options.h"
 #include "cli/outputs.h"
 #include "commands/annotate/listing.h"
 #include "commands/annotate/objdump.h"
 #include "commands/commands.h"
+#include "output/named_functions.h"
 #include "profile/names.h"
 #include "profile/reader.h"
 
@@ -11,6 +13,7 @@ typedef struct {
     GStrv elves;
     char *objdump;
     char *source_folder;
+    FilterOptions filters;
 } Arguments;
 
 static void add_options(Arguments *arguments, Options *options)
@@ -26,6 +29,7 @@ static void add_options(Arguments *arguments, Options *options)
         { 0 },
     };
     options_add(options, SECTION_COMMAND, entries);
+    filter_options_add(&arguments->filters, options, FILTER_STACKS | FILTER_TIME);
 }
 
 static bool check_arguments(const Arguments *arguments, const Outputs *outputs, GError **error)
@@ -99,30 +103,22 @@ static bool fail_ambiguous(const char *typed, const GPtrArray *names, GError **e
                 names->len, list->str);
 }
 
-/* Borrows the whole name of the function that `typed` stands for. */
-static bool find_function(const Image *image, const Profile *profile, const char *typed,
-                          const char **function, GError **error)
+/* Borrows the whole name of the function that `typed` stands for, which may be a symbol. */
+static const char *find_function(const Image *image, const Profile *profile, const Labels *labels,
+                                 const char *typed, GError **error)
 {
     const Symbol *symbol = image_find_symbol(image, typed);
     const Symbol *code =
         symbol && symbol->is_function ? image_function_at(image, symbol->range.address) : NULL;
     const char *exact = code ? symbol_name(image, code) : typed;
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
-    for (FrameId id = 0; id < profile_frame_count(profile); id++) {
-        const ProfileFrame *frame = profile_frame(profile, id);
-        *function = frame->name;
-        if (frame->role != ROLE_FUNCTION)
-            continue;
-        if (g_str_equal(frame->name, exact))
-            return true;
-        if (name_answers_to(frame->name, typed) &&
-            !g_ptr_array_find_with_equal_func(names, frame->name, g_str_equal, NULL))
-            g_ptr_array_add(names, (void *)(uintptr_t)frame->name);
-    }
+    g_autoptr(GPtrArray) names = named_functions(profile, labels, exact);
+    if (names->len == 1)
+        return names->pdata[0];
     if (names->len == 0)
-        return fail_unknown(image, profile, exact, error);
-    *function = names->pdata[0];
-    return names->len == 1 || fail_ambiguous(typed, names, error);
+        fail_unknown(image, profile, exact, error);
+    else
+        fail_ambiguous(typed, names, error);
+    return NULL;
 }
 
 static bool write_listing(const Arguments *arguments, Listing listing, Outputs *outputs,
@@ -142,20 +138,26 @@ static bool write_listing(const Arguments *arguments, Listing listing, Outputs *
     return outputs_write_table(outputs, table, error);
 }
 
-static bool annotate(const Arguments *arguments, const Image *image, Outputs *outputs,
-                     GError **error)
+static bool annotate(Arguments *arguments, const Image *image, Outputs *outputs, GError **error)
 {
     g_autoptr(Profile) profile = profile_new();
-    g_autoptr(PcCounts) counts = pc_counts_new(image, profile);
-    const char *typed = arguments->words[g_strv_length(arguments->words) - 1];
-    const char *function = NULL;
+    profile_listen(profile, (ProfileListener){ .wants_addresses = true });
+    Profile *shown = filter_options_choose(&arguments->filters,
+                                           filter_options_cut(&arguments->filters, profile));
+    g_autoptr(PcCounts) counts = pc_counts_new(image, shown);
     if (!read_recordings(arguments, image, profile, error) ||
-        !find_function(image, profile, typed, &function, error))
+        !filter_options_finish(&arguments->filters, error))
+        return false;
+    g_autoptr(Labels) labels =
+        labels_new(profile, (Detail){ .inlines = true, .fold_helpers = true });
+    const char *typed = arguments->words[g_strv_length(arguments->words) - 1];
+    const char *function = find_function(image, profile, labels, typed, error);
+    if (!function)
         return false;
     g_auto(Annotation) annotation = annotation_new(image, counts, function);
     if (annotation.self + annotation.callees == 0)
         return fail_unsampled(function, error);
-    return write_listing(arguments, (Listing){ &annotation, profile, .image = image }, outputs,
+    return write_listing(arguments, (Listing){ &annotation, shown, .image = image }, outputs,
                          error);
 }
 
@@ -169,7 +171,10 @@ static bool run_annotate(int argc, char **argv, GError **error)
         !outputs_open(outputs, error) || !check_arguments(&arguments, outputs, error))
         return false;
     g_autoptr(Image) image = image_open((const char *const *)arguments.elves, error);
-    return image && annotate(&arguments, image, outputs, error);
+    bool done = image && filter_options_parse(&arguments.filters, error) &&
+                annotate(&arguments, image, outputs, error);
+    filter_options_clear(&arguments.filters);
+    return done;
 }
 
 const Command annotate_command = {

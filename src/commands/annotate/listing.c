@@ -23,10 +23,9 @@ static const AnnotatedInstruction *instruction_at(const Listing *listing, guint 
 static Table *begin_table(const Listing *listing, const char *key, const TableColumn *own,
                           size_t count)
 {
-    bool is_counted = profile_run(listing->profile)->mode == MODE_COUNT;
     const TableColumn shares[] = {
         { "self_percent", "Share", ALIGN_RIGHT },
-        { "self", is_counted ? "Instructions" : "Samples", ALIGN_RIGHT },
+        { "self", summary_weight_heading(profile_run(listing->profile)), ALIGN_RIGHT },
         { "callees", listing->annotation->callees > 0 ? "In calls" : NULL, ALIGN_RIGHT },
         { "file", "Line", ALIGN_LEFT },
         { "line", NULL, ALIGN_RIGHT },
@@ -125,7 +124,8 @@ static void add_file(Table *table, const Listing *listing, const SourceLine *lin
             first = lines[i - 1].number + 1;
         for (uint32_t before = first; before < number && before <= texts->len; before++)
             add_line(table, listing, (SourceLine){ file, .number = before }, texts);
-        add_line(table, listing, lines[i], texts);
+        if (file || lines[i].count.self + lines[i].count.callees > 0)
+            add_line(table, listing, lines[i], texts);
     }
 }
 
@@ -145,15 +145,30 @@ static Table *tabulate_lines(const Listing *listing, const GArray *sums)
     return table;
 }
 
-static void add_name(Table *table, const char *name)
+static void add_name(Table *table, const Labels *labels, const char *name)
 {
     if (name)
-        table_text(table, name);
+        table_name(table, labels, name);
     else
         add_text(table, NULL);
 }
 
-static Table *tabulate_instructions(const Listing *listing)
+/* For the names of all the instructions, of which the profile has only those with samples. */
+static Profile *collect_names(const Listing *listing)
+{
+    Profile *names = profile_new();
+    profile_intern_frame(names, (ProfileFrame){ .name = listing->annotation->function });
+    for (guint i = 0; i < listing->annotation->instructions->len; i++) {
+        const AnnotatedInstruction *instruction = instruction_at(listing, i);
+        const char *host = symbol_name(listing->image, instruction->host);
+        profile_intern_frame(names, (ProfileFrame){ .name = host });
+        if (instruction->inlined)
+            profile_intern_frame(names, (ProfileFrame){ .name = instruction->inlined });
+    }
+    return names;
+}
+
+static Table *tabulate_instructions(const Listing *listing, const Labels *labels)
 {
     const Annotation *annotation = listing->annotation;
     bool is_inlined = false, has_inlined = false;
@@ -166,7 +181,8 @@ static Table *tabulate_instructions(const Listing *listing)
     const TableColumn columns[] = {
         { "address", "Address", ALIGN_LEFT },
         { "text", g_hash_table_size(listing->disassembly) ? "Instruction" : NULL, ALIGN_LEFT },
-        { "inlined_into", is_inlined ? "Inlined into" : NULL, ALIGN_LEFT },
+        { "inlined_into", is_inlined && annotation->hosts->len > 1 ? "Inlined into" : NULL,
+          ALIGN_LEFT },
         { "inlined_from", has_inlined ? "Inlined from" : NULL, ALIGN_LEFT },
     };
     Table *table = begin_table(listing, "instructions", columns, G_N_ELEMENTS(columns));
@@ -177,8 +193,8 @@ static Table *tabulate_instructions(const Listing *listing)
         begin_row(table, listing, line_of(instruction));
         table_cell(table, json_integer(address), "0x%08x", address);
         add_text(table, g_hash_table_lookup(listing->disassembly, GUINT_TO_POINTER(address)));
-        add_name(table, g_str_equal(host, annotation->function) ? NULL : host);
-        add_name(table, instruction->inlined);
+        add_name(table, labels, g_str_equal(host, annotation->function) ? NULL : host);
+        add_name(table, labels, instruction->inlined);
     }
     return table;
 }
@@ -207,20 +223,24 @@ Table *listing_table_new(const Listing *listing)
 {
     const Annotation *annotation = listing->annotation;
     const Run *run = profile_run(listing->profile);
-    double percent = 100 * annotation->self / profile_cpu_weight(listing->profile);
+    double percent =
+        100 * annotation->self / profile_cpu_weight(profile_unfiltered(listing->profile));
     g_autofree char *title = summary_title(run);
     g_autofree char *summary = summary_line(listing->profile);
+    g_autoptr(Profile) names = collect_names(listing);
+    g_autoptr(Labels) labels = labels_new(names, (Detail){ 0 });
     g_autoptr(GArray) lines = sum_lines(listing);
     Table *table = tabulate_lines(listing, lines);
     table_caption(table, "%s: %s", title, summary);
-    table_caption(
-        table, "%s: %s %s in its own and inlined code, %.1f%% of all. Shares are of these.",
-        annotation->function, number_grouped(annotation->self).text, run_weight_name(run), percent);
+    table_caption(table,
+                  "%s: %s %s in its own and inlined code, %.1f%% of all. Shares are of these.",
+                  labels_get(labels, annotation->function), number_grouped(annotation->self).text,
+                  run_weight_name(run), percent);
     name_hottest(table, listing, lines);
     table_set(table, "run", summary_to_json(listing->profile));
     table_set(table, "function",
               json_pack("{ss so sf}", "name", annotation->function, "self",
                         number_json(annotation->self), "self_percent", percent));
-    table_append(table, tabulate_instructions(listing));
+    table_append(table, tabulate_instructions(listing, labels));
     return table;
 }

@@ -19,6 +19,19 @@ static char *find_program(void)
     return path;
 }
 
+/* A new copy without <symbol+0x12>, which adds little to an address and can fill lines. */
+static char *tidy(const char *instruction)
+{
+    GString *text = g_string_new(instruction);
+    const char *symbol = strstr(instruction, " <"),
+               *offset = symbol ? g_strrstr(symbol, "+0x") : NULL;
+    const char *end = offset ? strchr(offset, '>') : NULL;
+    if (end)
+        g_string_erase(text, symbol - instruction, end + 1 - symbol);
+    g_autofree char *plain = g_string_free(text, FALSE);
+    return expand_tabs(plain);
+}
+
 /* GNU and LLVM both write an instruction as " 8000124:\tadds\tr0, #1". */
 static void parse(const char *output, GHashTable *texts)
 {
@@ -27,7 +40,7 @@ static void parse(const char *output, GHashTable *texts)
         char *end;
         uint64_t address = g_ascii_strtoull(*line, &end, 16);
         if (end != *line && *end == ':' && address <= UINT32_MAX)
-            g_hash_table_insert(texts, GUINT_TO_POINTER(address), expand_tabs(g_strstrip(end + 1)));
+            g_hash_table_insert(texts, GUINT_TO_POINTER(address), tidy(g_strstrip(end + 1)));
     }
 }
 

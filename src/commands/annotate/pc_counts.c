@@ -51,8 +51,7 @@ PcCounts *pc_counts_new(const Image *image, Profile *profile)
 {
     PcCounts *counts = g_new(PcCounts, 1);
     *counts = (PcCounts){ image, g_hash_table_new_full(NULL, NULL, NULL, g_free), 0 };
-    profile_listen(profile, (ProfileListener){
-                                .sample = count_sample, .data = counts, .wants_addresses = true });
+    profile_listen(profile, (ProfileListener){ .sample = count_sample, .data = counts });
     return counts;
 }
 
