@@ -1,3 +1,4 @@
+#include "cli/filter_options.h"
 #include "cli/outputs.h"
 #include "commands/commands.h"
 #include "commands/diff/output.h"
@@ -191,6 +192,7 @@ static bool compare(Diff *diff, const GPtrArray *before, const GPtrArray *after,
     g_autoptr(Comparison) comparison = comparison_new(before, after, detail, rules, error);
     if (!comparison)
         return false;
+    filter_warn_of_unmatched(rules.filter, command_warn);
     detail.fold_helpers = !diff->all_frames && (has_helpers(before) || has_helpers(after));
     g_autoptr(Comparison) folded =
         detail.fold_helpers ? comparison_new(before, after, detail, rules, NULL) : NULL;
@@ -207,16 +209,19 @@ static bool run_diff(int argc, char **argv, GError **error)
     Diff diff = { 0 };
     g_autoptr(Options) options = options_new();
     add_options(&diff, options);
+    g_auto(FilterOptions) filters = { 0 };
+    filter_options_add(&filters, options, FILTER_STACKS | FILTER_FRAMES);
     g_autoptr(Outputs) outputs = outputs_new(options, COMPARISON_FORMATS, FORMAT_TABLE);
     GateRules rules = DEFAULT_GATE_RULES;
     bool stdin_used = false;
     if (!command_parse(&diff_command, options, &argc, &argv, error) ||
         !assign_paths(&diff, error) || !parse_rules(&diff, &rules, error) ||
-        !outputs_open(outputs, error) ||
+        !filter_options_parse(&filters, error) || !outputs_open(outputs, error) ||
         !read_runs(before, diff.base_paths, outputs, &stdin_used, error) ||
         !read_runs(after, diff.new_paths, outputs, &stdin_used, error) ||
         !check_no_crash(after, error) || !check_no_crash(before, error))
         return false;
+    rules.filter = filters.filter;
     return compare(&diff, before, after, rules, outputs, error);
 }
 

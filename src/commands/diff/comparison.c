@@ -16,7 +16,12 @@ static const double POWER_Z_SCORE = 1.28;
 
 static bool has_idle(const RunGroup *group)
 {
-    return run_group_count(group, COUNTER_BUSY) < run_group_count(group, COUNTER_ALL);
+    return run_group_count(group, COUNTER_IDLE) > 0;
+}
+
+static bool is_filtered(const RunGroup *group)
+{
+    return run_group_count(group, COUNTER_KEPT) < run_group_count(group, COUNTER_ALL);
 }
 
 /* A function that any run calls idle is so in all. */
@@ -77,6 +82,32 @@ static bool total_is_busy_time(const Comparison *comparison)
     return comparison->total_kind != TOTAL_NONE;
 }
 
+/* The samples that the total stands for. */
+static Counter total_counter(const Comparison *comparison)
+{
+    return total_is_busy_time(comparison) ? COUNTER_BUSY : COUNTER_KEPT;
+}
+
+/* Then it is only as certain as their share. */
+static bool total_is_part_of_samples(const Comparison *comparison)
+{
+    return total_is_busy_time(comparison) ||
+           (comparison->total_kind != TOTAL_NONE &&
+            (is_filtered(comparison->before) || is_filtered(comparison->after)));
+}
+
+/* What a share is of. With no total, only the rest of the run shows that the focus grew. */
+static Counter share_base(const Comparison *comparison)
+{
+    return comparison->total_kind == TOTAL_NONE ? COUNTER_UNIGNORED : total_counter(comparison);
+}
+
+/* The samples that scale_of() is for. */
+static Counter cost_base(const Comparison *comparison)
+{
+    return comparison->total_kind == TOTAL_NONE ? COUNTER_UNIGNORED : COUNTER_ALL;
+}
+
 /* An emulator that starts from reset runs the same passes each time. */
 static bool passes_repeat(const Comparison *comparison)
 {
@@ -105,7 +136,7 @@ static Estimate scale_of(const Comparison *comparison, const RunGroup *group, Sp
     }
     if (comparison->total_kind == TOTAL_PASS)
         return estimate_scale(run_group_pass_cost(group, passes_repeat(comparison), spread),
-                              100 / fmax(run_pass_cost(run_group_run(base)), 1));
+                              100 / fmax(comparison_total(comparison, base), 1));
     if (comparison->total_kind == TOTAL_NONE || run_group_count(base, COUNTER_ALL) == 0)
         return (Estimate){ .value = 100 };
     /* A base that was never seen awake is taken for one that nearly was. */
@@ -149,18 +180,20 @@ static Pair measure(const Model *model, Counter part, Counter whole, Pair scale)
 
 static Pair measure_cost(const Model *model, Counter counter)
 {
-    return measure(model, counter, COUNTER_ALL, model->scale);
+    return measure(model, counter, cost_base(model->comparison), model->scale);
 }
 
 static Pair measure_share(const Model *model, Counter counter)
 {
-    Counter whole = total_is_busy_time(model->comparison) ? COUNTER_BUSY : COUNTER_ALL;
-    return measure(model, counter, whole, (Pair){ { .value = 100 }, { .value = 100 } });
+    return measure(model, counter, share_base(model->comparison),
+                   (Pair){ { .value = 100 }, { .value = 100 } });
 }
 
 static Pair measure_total(const Model *model)
 {
-    return total_is_busy_time(model->comparison) ? measure_cost(model, COUNTER_BUSY) : model->scale;
+    return total_is_part_of_samples(model->comparison)
+               ? measure_cost(model, total_counter(model->comparison))
+               : model->scale;
 }
 
 static Change change_of(Pair pair, double z_score)
@@ -200,10 +233,11 @@ static void compare_totals(Comparison *comparison, const Model *cautious, const 
     double threshold = comparison->rules.total_threshold;
     comparison->total = change_of(measure_total(cautious), z_score);
     comparison->total_verdict = judge(comparison->total, threshold);
+    comparison->doubtful = change_of(measure_cost(cautious, COUNTER_DOUBTFUL), z_score);
     double shortfall = shortfall_of(measure_total(nominal), z_score, threshold);
     if (comparison->total_kind == TOTAL_PASS)
         comparison->shortfall.passes = shortfall_of(nominal->scale, z_score, threshold);
-    if (comparison->total_kind != TOTAL_PASS || total_is_busy_time(comparison))
+    if (comparison->total_kind != TOTAL_PASS || total_is_part_of_samples(comparison))
         comparison->shortfall.samples = shortfall;
 }
 
@@ -275,9 +309,9 @@ static double shortfall_for_new_function(const Comparison *comparison, double z_
     if (run_group_count(comparison->before, COUNTER_ALL) == 0 ||
         run_group_count(after, COUNTER_ALL) == 0)
         return INFINITY;
-    double samples = run_group_independent_samples(after);
-    if (total_is_busy_time(comparison))
-        samples *= run_group_count(after, COUNTER_BUSY) / run_group_count(after, COUNTER_ALL);
+    double samples =
+        run_group_independent_samples(after) *
+        (run_group_count(after, share_base(comparison)) / run_group_count(after, COUNTER_ALL));
     double share = fmin(DETECTABLE_RISE * comparison->rules.share_threshold, 50);
     Pair pair = { .after = { .variance = share * (100 - share) / fmax(samples, 1) } };
     return shortfall_of(pair, z_score, comparison->rules.share_threshold);
@@ -311,7 +345,7 @@ static void require_power(Comparison *comparison, const Model *nominal, Counter 
     if (comparison->total_kind == TOTAL_PASS)
         scale = (Pair){ { .value = scale.before.value }, { .value = scale.after.value } };
     require_samples(comparison, measure_share(nominal, counter), z_score);
-    require_samples(comparison, measure(nominal, counter, COUNTER_ALL, scale), z_score);
+    require_samples(comparison, measure(nominal, counter, cost_base(comparison), scale), z_score);
 }
 
 static FunctionChange *function_at(const Comparison *comparison, guint index)
@@ -425,12 +459,16 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
 
     Comparison *comparison = g_new0(Comparison, 1);
     comparison->stacks = profile_new();
-    share_idle_functions(comparison->stacks, runs);
-    comparison->before = run_group_new(before, comparison->stacks, detail);
-    comparison->after = run_group_new(after, comparison->stacks, detail);
+    g_autoptr(Profile) unfiltered = profile_new();
+    g_autoptr(Filter) everything = filter_new((FilterRules){ 0 }, NULL);
+    StackPath path = { unfiltered, rules.filter ? rules.filter : everything, detail,
+                       comparison->stacks };
+    share_idle_functions(unfiltered, runs);
+    comparison->before = run_group_new(before, &path);
+    comparison->after = run_group_new(after, &path);
     comparison->labels = labels_new(comparison->stacks, detail);
     comparison->rules = rules;
-    comparison->counts = counts_new(before, after, detail);
+    comparison->counts = counts_new(before, after, &path);
     comparison->functions = g_array_new(FALSE, FALSE, sizeof(FunctionChange));
     comparison->base_hides_idle = hides_idle(comparison->before, before);
     comparison->new_hides_idle = hides_idle(comparison->after, after);
@@ -492,10 +530,30 @@ static bool has_regression(const Comparison *comparison)
     return comparison->worst.verdict == WORST_ROSE || comparison_mean_regressed(comparison);
 }
 
+/* As after a slip in a pattern, or a rename that it does not allow for. */
+static bool is_filtered_out(const Comparison *comparison, const RunGroup *group)
+{
+    return is_filtered(group) && run_group_count(group, total_counter(comparison)) == 0;
+}
+
+/* Stacks that lost or gained their callers could account for the total's change. */
+static bool truncation_may_decide(const Comparison *comparison)
+{
+    double threshold = comparison->rules.total_threshold;
+    double doubt = fabs(comparison->doubtful.after - comparison->doubtful.before);
+    return doubt > fmax(comparison->doubtful.margin, threshold) &&
+           fabs(comparison->total.after - comparison->total.before) <= doubt + threshold;
+}
+
 UndecidedReason comparison_undecided_reason(const Comparison *comparison)
 {
     if (comparison->worst.verdict == WORST_ROSE)
         return UNDECIDED_NONE;
+    if (is_filtered_out(comparison, comparison->before) ||
+        is_filtered_out(comparison, comparison->after))
+        return UNDECIDED_FILTERED_OUT;
+    if (truncation_may_decide(comparison))
+        return UNDECIDED_TRUNCATED;
     UndecidedReason reason = why_mean_is_undecided(comparison);
     bool rests_on_worst = reason == UNDECIDED_NONE && !has_regression(comparison);
     return rests_on_worst && comparison->worst.verdict == WORST_UNDECIDED ? UNDECIDED_WORST
@@ -513,6 +571,10 @@ double comparison_total(const Comparison *comparison, const RunGroup *group)
 {
     if (comparison->counts)
         return exact_amount(comparison, group, COUNTER_BUSY);
+    if (comparison->total_kind == TOTAL_PASS && is_filtered(group))
+        return run_pass_length(run_group_run(group)) *
+               run_group_count(group, total_counter(comparison)) /
+               run_group_count(group, COUNTER_ALL);
     if (comparison->total_kind == TOTAL_PASS)
         return run_pass_cost(run_group_run(group));
     double load = run_group_share(group, COUNTER_BUSY, COUNTER_ALL, SPREAD_ANY).value;
@@ -533,10 +595,10 @@ double *comparison_stack_costs(const Comparison *comparison, const RunGroup *gro
 {
     double *costs = g_new0(double, profile_stack_count(comparison->stacks));
     double scale = scale_of(comparison, group, SPREAD_ANY).value,
-           all = run_group_count(group, COUNTER_ALL);
+           all = run_group_count(group, cost_base(comparison));
     for (StackId id = 0; id < profile_stack_count(comparison->stacks); id++)
-        if (all > 0 && !profile_stack(comparison->stacks, id)->idle)
-            costs[id] = scale * run_group_stack_weight(group, id) / all;
+        if (all > 0)
+            costs[id] = scale * run_group_busy_weight(group, id) / all;
     return costs;
 }
 

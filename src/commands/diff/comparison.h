@@ -13,6 +13,7 @@ typedef struct {
     bool judges_worst;
     bool shares_only; /* judge shares, and ignore any total */
     bool same_work;   /* the runs' counts are their totals */
+    Filter *filter;   /* the total is the cost of the stacks that it keeps; NULL keeps all */
 } GateRules;
 
 #define DEFAULT_GATE_RULES ((GateRules){ .total_threshold = 5, .share_threshold = 2 })
@@ -60,6 +61,7 @@ typedef struct {
     TotalKind total_kind;
     Change total; /* of the base's total */
     Verdict total_verdict;
+    Change doubtful;   /* the cost of COUNTER_DOUBTFUL */
     GArray *functions; /* FunctionChange: regressions first, then by the size of the change */
     double z_score;    /* of their margins */
     Shortfall shortfall;
@@ -83,6 +85,8 @@ bool comparison_mean_regressed(const Comparison *comparison);
 typedef enum {
     UNDECIDED_NONE,
     UNDECIDED_NO_SAMPLES,
+    UNDECIDED_FILTERED_OUT,
+    UNDECIDED_TRUNCATED, /* too much for the filter to tell what is its own */
     UNDECIDED_NO_TOTAL,
     UNDECIDED_PHASES, /* the CPU load differs, but the firmware does not */
     UNDECIDED_SHORTFALL,

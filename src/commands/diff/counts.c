@@ -43,20 +43,32 @@ static void find_hosts(CountedSide *side, const Profile *view)
     }
 }
 
-static CountedSide side_new(const GPtrArray *runs, Detail detail)
+static void add_run(CountedSide *side, const Profile *profile, const StackPath *path)
+{
+    Detail detail = path->detail;
+    detail.inline_marks = true;
+    detail.rename = NULL;
+    Profile *unfiltered = view_new(profile, detail_for_filter(path->detail));
+    g_autoptr(Profile) kept = filter_view(path->filter, unfiltered);
+    Profile *view = view_new(kept, detail);
+    g_ptr_array_add(side->views, unfiltered);
+    g_ptr_array_add(side->views, view);
+    call_costs_add(side->unfiltered_costs, unfiltered);
+    call_costs_add(side->costs, view);
+    find_hosts(side, view);
+}
+
+static CountedSide side_new(const GPtrArray *runs, const StackPath *path)
 {
     CountedSide side = { .is_saturated = true,
                          .views = g_ptr_array_new_with_free_func((GDestroyNotify)profile_free),
                          .costs = call_costs_new(),
+                         .unfiltered_costs = call_costs_new(),
                          .hosts = g_hash_table_new_full(g_str_hash, g_str_equal, NULL,
                                                         (GDestroyNotify)g_hash_table_unref) };
-    detail.inline_marks = true;
     for (guint i = 0; i < runs->len; i++) {
         const Run *run = run_at(runs, i);
-        Profile *view = view_new(batched_run_profile(runs->pdata[i]), detail);
-        g_ptr_array_add(side.views, view);
-        call_costs_add(side.costs, view);
-        find_hosts(&side, view);
+        add_run(&side, batched_run_profile(runs->pdata[i]), path);
         side.units += run->from ? (double)run->costed_passes : 1;
         side.is_saturated &= !run->from && run->never_slept && !run->idle_samples;
     }
@@ -70,10 +82,10 @@ static const char *find_yardstick(const Counts *counts)
     const char *best = NULL;
     double best_cost = 0;
     g_autoptr(GList) names =
-        g_list_sort(g_hash_table_get_keys(counts->before.costs), (GCompareFunc)strcmp);
+        g_list_sort(g_hash_table_get_keys(counts->before.unfiltered_costs), (GCompareFunc)strcmp);
     for (const GList *name = names; name; name = name->next) {
-        CallCost before = call_costs_of(counts->before.costs, name->data);
-        CallCost after = call_costs_of(counts->after.costs, name->data);
+        CallCost before = call_costs_of(counts->before.unfiltered_costs, name->data);
+        CallCost after = call_costs_of(counts->after.unfiltered_costs, name->data);
         double cost = fmin(before.total, after.total);
         if (fmin(before.calls, after.calls) >= MIN_YARDSTICK_CALLS && cost > best_cost) {
             best = name->data;
@@ -83,17 +95,19 @@ static const char *find_yardstick(const Counts *counts)
     return best;
 }
 
-Counts *counts_new(const GPtrArray *before, const GPtrArray *after, Detail detail)
+Counts *counts_new(const GPtrArray *before, const GPtrArray *after, const StackPath *path)
 {
     if (!are_counted(before) || !are_counted(after))
         return NULL;
     Counts *counts = g_new(Counts, 1);
-    *counts = (Counts){ side_new(before, detail), side_new(after, detail), NULL, 0 };
+    *counts = (Counts){ side_new(before, path), side_new(after, path), NULL, 0 };
     if (counts->before.is_saturated && counts->after.is_saturated)
         counts->yardstick = find_yardstick(counts);
     if (counts->yardstick) {
-        counts->before.units = call_costs_of(counts->before.costs, counts->yardstick).calls;
-        counts->after.units = call_costs_of(counts->after.costs, counts->yardstick).calls;
+        counts->before.units =
+            call_costs_of(counts->before.unfiltered_costs, counts->yardstick).calls;
+        counts->after.units =
+            call_costs_of(counts->after.unfiltered_costs, counts->yardstick).calls;
         counts->resolution = 1 / fmin(counts->before.units, counts->after.units);
     }
     return counts;
@@ -103,6 +117,7 @@ static void side_clear(CountedSide *side)
 {
     g_hash_table_unref(side->hosts);
     g_hash_table_unref(side->costs);
+    g_hash_table_unref(side->unfiltered_costs);
     g_ptr_array_unref(side->views);
 }
 

@@ -11,6 +11,7 @@ typedef struct {
     bool is_saturated; /* ran out of time and never idled, so its total says nothing of speed */
     GPtrArray *views;
     CallCosts *costs;
+    CallCosts *unfiltered_costs;
     GHashTable *hosts; /* a name to the functions that hold its code, each to that code's cost */
 } CountedSide;
 
@@ -21,7 +22,7 @@ typedef struct {
 } Counts;
 
 /* NULL unless all the runs, which are BatchedRuns, were counted. */
-Counts *counts_new(const GPtrArray *before, const GPtrArray *after, Detail detail);
+Counts *counts_new(const GPtrArray *before, const GPtrArray *after, const StackPath *path);
 void counts_free(Counts *counts);
 
 /* The function in which the code of `name` rose most: itself, unless it is inlined. */

@@ -126,6 +126,7 @@ static void add_json_keys(Table *table, const Comparison *comparison, const char
               number_json(short_of_samples ? comparison_samples_needed(comparison) : NAN));
     table_set(table, "threshold_percent", number_json(comparison->rules.total_threshold));
     table_set(table, "share_threshold_points", number_json(comparison->rules.share_threshold));
+    table_set(table, "filter", json_pack("s?", filter_text(comparison->rules.filter)));
     table_set(table, "total", total_to_json(comparison));
     table_set(table, "worst", worst_to_json(&comparison->worst));
     table_set(table, "base", run_to_json(run_group_run(comparison->before)));
@@ -136,6 +137,8 @@ static void add_captions(Table *table, const Comparison *comparison, const char 
 {
     g_autofree char *total = comparison_total_line(comparison);
     table_caption(table, "%s", headline);
+    if (filter_text(comparison->rules.filter))
+        table_caption(table, "Of what is left after %s", filter_text(comparison->rules.filter));
     if (total)
         table_caption(table, "Total: %s", total);
     g_autofree char *worst = worst_line(&comparison->worst);
@@ -228,8 +231,10 @@ static void write_flame_graph(const Comparison *comparison, FILE *stream)
     g_autofree double *after = comparison_stack_costs(comparison, comparison->after);
     g_autofree char *title = comparison_headline(comparison);
     g_autofree char *total = comparison_total_line(comparison);
+    const char *filter = filter_text(comparison->rules.filter);
     g_autofree char *subtitle =
-        g_strconcat("Total: ", total ? total : "unknown, and taken as equal", NULL);
+        g_strconcat("Total: ", total ? total : "unknown, and taken as equal",
+                    filter ? "; after " : "", filter, NULL);
     double strong_change = 2 * fmax(comparison->rules.share_threshold, 1);
     flame_write_change(&(FlameChange){ comparison->stacks, before, after, strong_change, title,
                                        subtitle, margin_of_stacks, comparison },

@@ -13,13 +13,14 @@ typedef struct {
     const BatchedRun *batched;
     size_t batch_count;
     GArray *batches[MAX_BATCHES];       /* by Counter */
-    GArray *stack_weights[MAX_BATCHES]; /* by StackId */
+    GArray *stack_weights[MAX_BATCHES]; /* by StackId, without what is idle */
     bool has_long_phases;
 } CountedRun;
 
 struct RunGroup {
     Run run;
     GArray *stack_weights; /* by StackId */
+    GArray *busy_weights;  /* likewise, without what is idle */
     size_t run_count;
     CountedRun runs[];
 };
@@ -36,13 +37,29 @@ static void add_at(GArray *values, size_t index, double weight)
     g_array_index(values, double, index) += weight;
 }
 
-/* `seen` holds, for each frame, the `visit` in which it was last counted. */
-static void count_stack(GArray *counts, const ProfileStack *stack, double weight, size_t *seen,
-                        size_t visit)
+/* What becomes of a run's stack. Hiding a frame does not change whether it is idle. */
+typedef struct {
+    FilteredStack filtered;
+    bool is_idle;
+} Outcome;
+
+static void count_outcome(GArray *counts, Outcome outcome, double weight)
 {
     add_at(counts, COUNTER_ALL, weight);
-    if (stack->idle)
-        return;
+    if (outcome.is_idle)
+        add_at(counts, COUNTER_IDLE, weight);
+    else if (outcome.filtered.is_doubtful)
+        add_at(counts, COUNTER_DOUBTFUL, weight);
+    if (outcome.filtered.fate != FATE_IGNORED)
+        add_at(counts, COUNTER_UNIGNORED, weight);
+    if (outcome.filtered.fate == FATE_KEPT)
+        add_at(counts, COUNTER_KEPT, weight);
+}
+
+/* `seen` holds, for each frame, the `visit` in which it was last counted. */
+static void count_busy(GArray *counts, const ProfileStack *stack, double weight, size_t *seen,
+                       size_t visit)
+{
     add_at(counts, COUNTER_BUSY, weight);
     add_at(counts, counter_of_frame(stack->frames[stack->depth - 1], false), weight);
     for (size_t i = 0; i < stack->depth; i++) {
@@ -76,22 +93,48 @@ static bool find_long_phases(const CountedRun *counted)
     return false;
 }
 
-static CountedRun count_run(RunGroup *group, const BatchedRun *batched, Profile *stacks,
-                            Detail detail)
+/* A new array by the ids of `profile`. */
+static Outcome *follow_path(const Profile *profile, const StackPath *path)
+{
+    g_autofree StackId *first =
+        view_map_stacks(path->unfiltered, profile, detail_for_filter(path->detail));
+    g_autoptr(Profile) kept = profile_new();
+    g_autoptr(FilterMap) map = filter_map_new(path->filter, path->unfiltered, kept);
+    size_t count = profile_stack_count(profile);
+    Outcome *outcomes = g_new(Outcome, count);
+    for (StackId id = 0; id < count; id++)
+        outcomes[id] = (Outcome){ filter_map_stack(map, first[id]),
+                                  profile_stack(path->unfiltered, first[id])->idle };
+    Detail detail = path->detail;
+    detail.rename = NULL;
+    g_autofree StackId *last = view_map_stacks(path->stacks, kept, detail);
+    for (StackId id = 0; id < count; id++)
+        if (outcomes[id].filtered.fate == FATE_KEPT)
+            outcomes[id].filtered.stack = last[outcomes[id].filtered.stack];
+    return outcomes;
+}
+
+static CountedRun count_run(RunGroup *group, const BatchedRun *batched, const StackPath *path)
 {
     const Profile *profile = batched_run_profile(batched);
-    g_autofree StackId *ids = view_map_stacks(stacks, profile, detail);
+    g_autofree Outcome *outcomes = follow_path(profile, path);
     CountedRun counted = { batched, .batch_count = batched_run_batch_count(batched) };
     for (size_t batch = 0; batch < counted.batch_count; batch++) {
-        counted.batches[batch] = g_array_new(FALSE, TRUE, sizeof(double));
+        GArray *counts = counted.batches[batch] = g_array_new(FALSE, TRUE, sizeof(double));
         counted.stack_weights[batch] = g_array_new(FALSE, TRUE, sizeof(double));
         g_autofree double *weights = batched_run_batch_weights(batched, batch);
-        g_autofree size_t *seen = g_new0(size_t, profile_frame_count(stacks));
+        g_autofree size_t *seen = g_new0(size_t, profile_frame_count(path->stacks));
         for (StackId id = 0; id < profile_stack_count(profile); id++) {
-            count_stack(counted.batches[batch], profile_stack(stacks, ids[id]), weights[id], seen,
-                        id + 1);
-            add_at(counted.stack_weights[batch], ids[id], weights[id]);
-            add_at(group->stack_weights, ids[id], weights[id]);
+            count_outcome(counts, outcomes[id], weights[id]);
+            if (outcomes[id].filtered.fate != FATE_KEPT)
+                continue;
+            StackId stack = outcomes[id].filtered.stack;
+            add_at(group->stack_weights, stack, weights[id]);
+            if (outcomes[id].is_idle)
+                continue;
+            count_busy(counts, profile_stack(path->stacks, stack), weights[id], seen, id + 1);
+            add_at(counted.stack_weights[batch], stack, weights[id]);
+            add_at(group->busy_weights, stack, weights[id]);
         }
     }
     counted.has_long_phases = find_long_phases(&counted);
@@ -107,19 +150,19 @@ static void merge_run(Run *run, const Run *part, bool first)
     run_merge_pass_costs(run, part);
 }
 
-RunGroup *run_group_new(const GPtrArray *runs, Profile *stacks, Detail detail)
+RunGroup *run_group_new(const GPtrArray *runs, const StackPath *path)
 {
     RunGroup *group = g_malloc0(sizeof *group + runs->len * sizeof *group->runs);
     group->stack_weights = g_array_new(FALSE, TRUE, sizeof(double));
+    group->busy_weights = g_array_new(FALSE, TRUE, sizeof(double));
     group->run_count = runs->len;
     for (guint i = 0; i < runs->len; i++) {
         const BatchedRun *batched = g_ptr_array_index(runs, i);
-        group->runs[i] = count_run(group, batched, stacks, detail);
+        group->runs[i] = count_run(group, batched, path);
         merge_run(&group->run, profile_run(batched_run_profile(batched)), i == 0);
     }
     /* A function that is idle in one run of a comparison is so in all, or in none. */
-    group->run.idle_samples = (uint64_t)llround(run_group_count(group, COUNTER_ALL) -
-                                                run_group_count(group, COUNTER_BUSY));
+    group->run.idle_samples = (uint64_t)llround(run_group_count(group, COUNTER_IDLE));
     return group;
 }
 
@@ -131,6 +174,7 @@ void run_group_free(RunGroup *group)
             g_array_unref(group->runs[i].stack_weights[batch]);
         }
     g_array_unref(group->stack_weights);
+    g_array_unref(group->busy_weights);
     run_clear(&group->run);
     g_free(group);
 }
@@ -175,6 +219,11 @@ double run_group_count(const RunGroup *group, Counter counter)
 double run_group_stack_weight(const RunGroup *group, StackId stack)
 {
     return value_at(group->stack_weights, stack);
+}
+
+double run_group_busy_weight(const RunGroup *group, StackId stack)
+{
+    return value_at(group->busy_weights, stack);
 }
 
 double run_group_independent_samples(const RunGroup *group)

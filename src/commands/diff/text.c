@@ -87,6 +87,9 @@ char *comparison_headline(const Comparison *comparison)
 {
     static const char *const reasons[] = {
         [UNDECIDED_NO_SAMPLES] = "there is nothing to compare",
+        [UNDECIDED_FILTERED_OUT] = "the filter leaves a side with nothing to compare",
+        [UNDECIDED_TRUNCATED] =
+            "stacks that the filter cannot place are truncated more on one side",
         [UNDECIDED_NO_TOTAL] = "the runs have no total, and shares alone say nothing about speed",
         [UNDECIDED_PHASES] = "the runs are of the same firmware, and caught it at different work",
         [UNDECIDED_SHORTFALL] = "a rise of three times the threshold could have gone unseen",
@@ -225,6 +228,13 @@ char *comparison_advice(const Comparison *comparison)
     switch (comparison_undecided_reason(comparison)) {
     case UNDECIDED_NO_SAMPLES:
         return g_strdup("A side has no samples. Record it again, with some 10,000 samples.");
+    case UNDECIDED_FILTERED_OUT:
+        return g_strdup(
+            "Check the pattern. If a function was renamed, give both names: 'old|new'.");
+    case UNDECIDED_TRUNCATED:
+        return g_strdup(
+            "`fpprof check --elf FILE` says how to get whole stacks. Or compare without "
+            "--focus and --ignore.");
     case UNDECIDED_NO_TOTAL:
         if (comparison->base_hides_idle && run_group_run(comparison->after)->idle_samples)
             return g_strdup("No sample of the base is idle, so how busy it was is unknown. Record "
