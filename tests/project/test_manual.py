@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from harness.board import OPENOCD_ADAPTER, Board
-from harness.firmware import build_for_qemu
+from harness.firmware import build_for_qemu, source_file
 from harness.help import commands, options
 from harness.paths import FPPROF, ROOT
 from harness.run import run
@@ -65,6 +65,22 @@ def test_the_commands_of_a_page_run_in_order(page, tmp_path):
             written = [(tmp_path / name).read_text() for name in files_after("-o|--save|>", line)]
             assert all("main" in text for text in written), line
             assert written or result.stdout, line
+
+
+def test_the_questions_have_answers(tmp_path):
+    source = source_file("""
+        #include <string.h>
+        char from[99], to[99];
+        int main(void) { for (volatile int size = 99;;) memcpy(to, from, size); }""")
+    shutil.copy(build_for_qemu(source, "mps2-an386"), tmp_path / "app.elf")
+    record, *questions = shown_commands(ROOT / "docs/questions.md")
+    target = ["--qemu", "mps2-an386", "--mode", "count", "--duration", "110ms"]
+    run([FPPROF, *shlex.split(record)[1:], *target], cwd=tmp_path)
+    for line in questions:
+        words = shlex.split(line.replace("6.5s..7.5s", "50ms.."))
+        printed = run([FPPROF, *words[1:]], cwd=tmp_path).stdout
+        files = [(tmp_path / name).read_text() for name in files_after("-o", line)]
+        assert "memcpy" in "".join([printed, *files]), line
 
 
 @pytest.mark.parametrize("page", ["docs/getting-started.md", "docs/diff.md"])
