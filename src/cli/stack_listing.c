@@ -207,7 +207,9 @@ static json_t *add_panic(StackListing *listing, const Panic *panic)
     if (panic->line)
         g_string_append_printf(text, ":%u", panic->line);
     add_caption(listing, "%s%s%s", text->str, panic->message ? ": " : "",
-                panic->message ? panic->message : "; the target does not hold its message.");
+                panic->message ? panic->message
+                : panic->file  ? "."
+                               : "; no message was found.");
     return json_pack("{ss ss? ss? so}", "kind", is_assertion ? "assertion" : "panic", "message",
                      panic->message, "file", panic->file, "line",
                      panic->line ? json_integer(panic->line) : json_null());

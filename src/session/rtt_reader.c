@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "arm/debug_registers.h"
+#include "session/data.h"
+#include "session/rtt_copy.h"
 #include "target/memory.h"
 
 /* In seconds. The last is for firmware that may yet set up a channel, or make one block. */
@@ -19,7 +20,7 @@ enum { MAX_CHUNK_BYTES = 4096 };
 
 /* The last chunk of a channel, and where it came from. */
 typedef struct {
-    GBytes *bytes; /* NULL before the first */
+    GByteArray *bytes; /* NULL before the first */
     RttChannel channel;
     uint64_t resets;
     bool is_named_binary;
@@ -28,9 +29,8 @@ typedef struct {
 struct RttReader {
     Target *target;
     const Image *image;
-    const Symbol *symbol;
     RttSink sink;
-    size_t channels; /* worth reading */
+    RttView view;
     double interval;
     double due;
     Taken taken[RTT_MAX_CHANNELS];
@@ -42,107 +42,97 @@ RttReader *rtt_reader_new(Target *target, const Image *image, RttSink sink)
     if (!symbol)
         return NULL;
     RttReader *reader = g_new(RttReader, 1);
-    *reader =
-        (RttReader){ target, image, symbol, sink, RTT_MAX_CHANNELS, .interval = MIN_INTERVAL };
+    *reader = (RttReader){
+        target, image, sink, { target, symbol, RTT_MAX_CHANNELS }, .interval = MIN_INTERVAL
+    };
     return reader;
 }
 
-/* Reads the first `count` of `spans`, and then in the same batch the block and DHCSR. `spans` and
- * `words` have room for these. A block that cannot be read has no channels. */
-static bool read_with_block(RttReader *reader, Span *spans, size_t count, uint32_t *words,
-                            RttBlock *block, bool *is_halted, GError **error)
+/* Whether `taken` begins where `last` did, and with the same bytes. Some chips drop writes in
+ * sleep.
+ */
+static bool repeats(const Taken *last, const Taken *taken)
 {
-    const uint32_t *block_words = words;
-    for (size_t i = 0; i < count; i++)
-        block_words += spans[i].count;
-    Span block_span = spans[count++] = rtt_block_span(reader->symbol, reader->channels);
-    bool has_status = reader->target->caps.live_access, readable;
-    if (has_status)
-        spans[count++] = (Span){ DHCSR, 1 };
-    if (!target_read_spans(reader->target, spans, count, words, &readable, error))
-        return false;
-    *block = (RttBlock){ 0 };
-    memcpy(block, block_words, readable ? 4 * block_span.count : 0);
-    *is_halted = readable && has_status && block_words[block_span.count] & DHCSR_S_HALT;
-    return true;
+    return last->bytes && last->resets == taken->resets &&
+           last->channel.read == taken->channel.read &&
+           memcmp(last->bytes->data, taken->bytes->data,
+                  MIN(last->bytes->len, taken->bytes->len)) == 0;
 }
 
-enum { BLOCK_SPANS = 2, BLOCK_WORDS = sizeof(RttBlock) / 4 + 1 };
-
-/* Copies `size` unread bytes. Leaves `copy` NULL if the channel was not the same afterwards, as
- * after a reset, or on a chip that reads as zeros in sleep. */
-static bool copy_unread(RttReader *reader, unsigned index, const RttChannel *channel, uint32_t size,
-                        GBytes **copy, GError **error)
-{
-    uint32_t to_end = MIN(size, channel->size - channel->read);
-    const Range parts[] = { { channel->buffer + channel->read, to_end },
-                            { channel->buffer, size - to_end } };
-    size_t count = parts[1].size ? 2 : 1;
-    Span spans[G_N_ELEMENTS(parts) + BLOCK_SPANS];
-    for (size_t i = 0; i < count; i++)
-        spans[i] = span_covering(parts[i].address, parts[i].size);
-    g_autofree uint32_t *words = g_new(uint32_t, size / 4 + 2 * count + BLOCK_WORDS);
-    RttBlock block;
-    bool is_halted;
-    if (!read_with_block(reader, spans, count, words, &block, &is_halted, error))
-        return false;
-    const RttChannel *after = rtt_channel(&block, index);
-    if (!after || after->buffer != channel->buffer || after->read != channel->read ||
-        (rtt_blocks(after) && rtt_unread(after) < size))
-        return true;
-    GByteArray *bytes = g_byte_array_sized_new(size);
-    const uint32_t *part = words;
-    for (size_t i = 0; i < count; part += spans[i++].count)
-        g_byte_array_append(bytes, (const uint8_t *)part + parts[i].address % 4, parts[i].size);
-    *copy = g_byte_array_free_to_bytes(bytes);
-    return true;
-}
-
-/* Some chips drop a write in sleep, and the last chunk is then still at the start of `bytes`. */
-static size_t count_repeated(const Taken *last, const Taken *taken)
-{
-    if (!last->bytes || last->resets != taken->resets || last->channel.read != taken->channel.read)
-        return 0;
-    size_t size = g_bytes_get_size(last->bytes);
-    bool repeats = size <= g_bytes_get_size(taken->bytes) &&
-                   memcmp(g_bytes_get_data(last->bytes, NULL), g_bytes_get_data(taken->bytes, NULL),
-                          size) == 0;
-    return repeats ? size : 0;
-}
-
-static void deliver(RttReader *reader, unsigned index, const RttChannel *channel, GBytes *bytes)
+/* Takes over `bytes`. Returns how many from the read offset on the sink now has. */
+static uint32_t deliver(RttReader *reader, unsigned index, const RttChannel *channel,
+                        GByteArray *bytes)
 {
     Taken *last = &reader->taken[index];
     Taken taken = { bytes, *channel, reader->target->counts.resets, last->is_named_binary };
+    uint32_t repeated = repeats(last, &taken) ? last->bytes->len : 0;
+    if (repeated >= bytes->len) {
+        g_byte_array_unref(bytes);
+        return repeated;
+    }
     if (!last->bytes || last->channel.name != channel->name)
         taken.is_named_binary = rtt_is_named_binary(reader->target, reader->image, channel);
-    size_t repeated = count_repeated(last, &taken);
     RttChunk chunk = { .channel = index,
                        .blocks = rtt_blocks(channel),
                        .is_named_binary = taken.is_named_binary,
                        .fell_behind = last->bytes && rtt_is_behind(channel),
-                       .bytes = (const uint8_t *)g_bytes_get_data(bytes, NULL) + repeated,
-                       .size = g_bytes_get_size(bytes) - repeated };
+                       .bytes = bytes->data + repeated,
+                       .size = bytes->len - repeated };
     reader->sink.take(reader->sink.data, &chunk);
-    g_bytes_unref(last->bytes);
+    g_clear_pointer(&last->bytes, g_byte_array_unref);
     *last = taken;
+    return bytes->len;
+}
+
+static bool set_read_offset(const RttReader *reader, unsigned index, uint32_t offset,
+                            GError **error)
+{
+    uint32_t address = reader->view.symbol->range.address + offsetof(RttBlock, up) +
+                       index * sizeof(RttChannel) + offsetof(RttChannel, read);
+    return target_write_word(reader->target, address, offset, error);
+}
+
+/* Whether the ring is still the one of which `taken` are the bytes before its read offset. */
+static bool is_same_ring(const RttReader *reader, const RttChannel *channel,
+                         const GByteArray *taken)
+{
+    uint32_t size = MIN(taken->len, channel->read);
+    g_autofree uint8_t *bytes = g_malloc(size);
+    return channel->write >= channel->read &&
+           data_read(reader->target, reader->image, channel->buffer + channel->read - size, bytes,
+                     size) &&
+           memcmp(bytes, taken->data + taken->len - size, size) == 0;
+}
+
+/* Firmware that was reset just before `offset` was written may have had a new ring by then. */
+static bool undo_after_reset(RttReader *reader, unsigned index, uint32_t offset, uint64_t resets,
+                             GError **error)
+{
+    RttBlock block;
+    bool is_halted;
+    if (!rtt_copy_block(&reader->view, &block, &is_halted, error))
+        return false;
+    const RttChannel *channel = rtt_channel(&block, index);
+    bool is_misplaced = reader->target->counts.resets != resets && channel &&
+                        channel->read == offset &&
+                        !is_same_ring(reader, channel, reader->taken[index].bytes);
+    return !is_misplaced || set_read_offset(reader, index, 0, error);
 }
 
 static bool drain_channel(RttReader *reader, unsigned index, const RttChannel *channel,
                           uint32_t limit, GError **error)
 {
-    uint32_t size = MIN(rtt_unread(channel), limit);
-    GBytes *bytes = NULL;
-    if (size && !copy_unread(reader, index, channel, size, &bytes, error))
+    uint64_t resets = reader->target->counts.resets;
+    g_autoptr(GByteArray) bytes = g_byte_array_new();
+    if (!rtt_copy_unread(&reader->view, index, channel, limit, bytes, error))
         return false;
-    if (!bytes)
+    if (bytes->len == 0)
         return true;
-    uint32_t address = reader->symbol->range.address + offsetof(RttBlock, up) +
-                       index * sizeof *channel + offsetof(RttChannel, read);
-    bool written =
-        target_write_word(reader->target, address, (channel->read + size) % channel->size, error);
-    deliver(reader, index, channel, bytes);
-    return written;
+    uint32_t size = deliver(reader, index, channel, g_steal_pointer(&bytes));
+    uint32_t offset = (channel->read + size) % channel->size;
+    return set_read_offset(reader, index, offset, error) &&
+           (offset == 0 || !reader->target->caps.live_access ||
+            undo_after_reset(reader, index, offset, resets, error));
 }
 
 static const RttChannel *wanted_channel(const RttReader *reader, const RttBlock *block,
@@ -168,16 +158,14 @@ static double next_interval(const RttReader *reader, const RttBlock *block)
 
 static bool drain(RttReader *reader, bool is_last, GError **error)
 {
-    Span spans[BLOCK_SPANS];
-    uint32_t words[BLOCK_WORDS];
     RttBlock block;
     bool is_halted;
-    if (!read_with_block(reader, spans, 0, words, &block, &is_halted, error))
+    if (!rtt_copy_block(&reader->view, &block, &is_halted, error))
         return false;
     /* A core at a breakpoint waits for us, and comes first. */
     if (is_halted && !is_last)
         return true;
-    reader->channels = rtt_channel(&block, 0) ? block.up_count : RTT_MAX_CHANNELS;
+    reader->view.channels = rtt_channel(&block, 0) ? block.up_count : RTT_MAX_CHANNELS;
     reader->interval = next_interval(reader, &block);
     for (unsigned i = 0; i < RTT_MAX_CHANNELS; i++) {
         const RttChannel *channel = wanted_channel(reader, &block, i);
@@ -212,6 +200,6 @@ void rtt_reader_close(RttReader *reader)
         return;
     drain(reader, true, NULL);
     for (size_t i = 0; i < RTT_MAX_CHANNELS; i++)
-        g_bytes_unref(reader->taken[i].bytes);
+        g_clear_pointer(&reader->taken[i].bytes, g_byte_array_unref);
     g_free(reader);
 }

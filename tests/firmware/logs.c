@@ -27,10 +27,41 @@ NOINLINE void work(unsigned turns)
         sink += i;
 }
 
+NOINLINE void done(void)
+{
+    sink++;
+}
+
+/* With runs of zeros. */
+static inline char next_byte(uint32_t *state)
+{
+    uint32_t square = *state * *state;
+    return (*state)++ % 64 < 48 ? (char)(square * 2654435761u >> 24) : 0;
+}
+
 static inline void noise(int channel, unsigned count)
 {
-    for (uint32_t state = 1; count--; rtt_put(channel, (char)(state >> 24)))
-        state = state * 1664525 + 1013904223;
+    for (uint32_t state = 1; count--;)
+        rtt_put(channel, next_byte(&state));
+}
+
+/* Awake for about half of the time. */
+static inline void noise_between_naps(unsigned count)
+{
+    systick_start(3000);
+    for (uint32_t state = 1; count--;) {
+        rtt_put(0, next_byte(&state));
+        work(250);
+        __asm__ volatile("wfi");
+    }
+}
+
+static inline void noise_in_passes(void)
+{
+    for (;;) {
+        noise(0, 20);
+        done();
+    }
 }
 
 static inline void lines(int channel)
@@ -51,9 +82,8 @@ static inline void two_channels(void)
     rtt_print(0, "\033]0;title\a unfinished");
 }
 
-NOINLINE void done(void)
+void SysTick_Handler(void)
 {
-    sink++;
 }
 
 int main(void)

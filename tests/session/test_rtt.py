@@ -1,6 +1,5 @@
 """Firmware that logs through RTT is profiled without waiting, and its log arrives whole."""
 
-import itertools
 import os
 import pty
 
@@ -20,9 +19,7 @@ DFSR, DEMCR = 0xE000ED30, 0xE000EDFC
 
 
 def noise(count):
-    states = itertools.accumulate(range(count), lambda state, _: state * 1664525 + 1013904223
-                                  & 0xFFFFFFFF, initial=1)
-    return bytes(state >> 24 for state in states)[1:]
+    return bytes(i * i * 2654435761 >> 24 & 255 if i % 64 < 48 else 0 for i in range(1, count + 1))
 
 
 def firmware(*macros, chip="generic"):
@@ -69,12 +66,37 @@ def test_the_bytes_arrive_whole_and_in_order(via, chip, probe, tmp_path):
 def test_the_bytes_survive_link_errors_at_every_position(probe, tmp_path):
     """With so few samples the traffic is the reader's, and a prime step meets all its parts."""
     kinds = ["fault", "parity", "lost-link", "lost-ack", "stall", "short-reply"]
-    faults = [f"--fault={kinds[turn % len(kinds)]}@1+{61 * turn}" for turn in range(72)]
+    faults = [f"--fault={kinds[turn % len(kinds)]}@1+{211 * turn}" for turn in range(60)]
     elf, log = firmware("LOG=noise(0, 6000)", "EXITS"), tmp_path / "log"
     result = on_board(elf, *UNTIL_DONE, "--rate", 10, "--rtt", log,
                       board=["--probe", probe, *faults])
     assert result.report["faults_injected"] == len(faults)
     assert log.read_bytes() == noise(6000)
+
+
+def test_the_bytes_survive_a_bus_that_is_dead_in_sleep(tmp_path):
+    elf, log = firmware("LOG=noise_between_naps(600)", "EXITS"), tmp_path / "log"
+    on_board(elf, *UNTIL_DONE, "--no-verify", "--rtt", log, board=["--sleep-reads-zero"])
+    assert log.read_bytes() == noise(600)
+
+
+def test_the_log_starts_again_after_each_reset(tmp_path):
+    """The firmware has a new ring within a round trip, and logs into it a few later."""
+    elf, log = firmware(f"LOG=(work(5000), noise(0, {NOISE_BYTES}))", "EXITS"), tmp_path / "log"
+    resets = [f"--fault=reset@1+{613 * turn}" for turn in range(1, 13)]
+    result = on_board(elf, *UNTIL_DONE, "--rate", 20, "--rtt", log, board=[*resets, "--gap", 2000])
+    assert result.report["resets"] == len(resets)
+    whole, places = noise(NOISE_BYTES), {0}
+    for byte in log.read_bytes():
+        places = {at + 1 for at in places | {0} if at < len(whole) and whole[at] == byte}
+        assert places
+    assert NOISE_BYTES in places and len(log.read_bytes()) > NOISE_BYTES
+
+
+def test_passes_go_on_while_the_log_is_read(tmp_path):
+    elf, log = firmware("LOG=noise_in_passes()"), tmp_path / "log"
+    on_board(elf, "sample", "--from", "done", "--until", "done", "--passes", 20, "--rtt", log)
+    assert len(log.read_bytes()) >= 400 and (noise(20) * 100000).startswith(log.read_bytes())
 
 
 def test_draining_takes_no_halt_and_writes_only_the_read_offset(tmp_path):

@@ -37,7 +37,10 @@ static bool append_str(Firmware firmware, Slice str, GString *text)
     if (!fetch(firmware, str.address, bytes, size))
         return false;
     bool is_cut = size < str.length;
-    if (!g_utf8_validate_len(bytes, size, &end) && !(is_cut && bytes + size - end < 4))
+    g_utf8_validate_len(bytes, size, &end);
+    /* Rust 1.89 counts a NUL as part of a file's name. */
+    ptrdiff_t may_remain = is_cut ? 3 : size > 0 && bytes[size - 1] == '\0';
+    if (bytes + size - end > may_remain)
         return false;
     g_string_append_printf(text, "%.*s%s", (int)(end - bytes), bytes, is_cut ? "..." : "");
     return true;
@@ -104,8 +107,7 @@ static bool append_pieces(Firmware firmware, uint32_t address, GString *text)
     Slice pieces[MAX_PIECES];
     if (!fetch(firmware, address, &message, sizeof message) || message.pieces.address % 4 ||
         message.pieces.length == 0 || message.pieces.length > MAX_PIECES ||
-        !image_read(firmware.image, message.pieces.address, pieces,
-                    message.pieces.length * sizeof *pieces))
+        !fetch(firmware, message.pieces.address, pieces, message.pieces.length * sizeof *pieces))
         return false;
     bool is_plain = !message.placeholders.address;
     uint32_t count = is_plain ? message.arguments.length : message.placeholders.length;
