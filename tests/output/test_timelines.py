@@ -66,7 +66,9 @@ def test_each_core_has_its_own_load_over_time(tmp_path):
     first = [WORK] * 100 + [WORK, IDLE, IDLE, IDLE, IDLE] * 20
     events = [event for stack in first for event in (f"[core 0];{stack}", f"[core 1];{IDLE}")]
     profile = report(write_recording(tmp_path / "in", events), tmp_path)
-    assert profile.loads(0) == [(1 + 50 * n, 1 if n <= 4 else 0.2) for n in range(1, 9)]
+    times, loads = zip(*profile.loads(0))
+    assert times == (1.001, *range(51, 402, 50))
+    assert loads == pytest.approx([1] * 5 + [0.2] * 4)
     assert {load for _, load in profile.loads(1)} == {0}
     assert drawn(profile.tracks["1", "[task IDLE]"]) == [(2, 402)]
 

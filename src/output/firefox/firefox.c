@@ -19,14 +19,21 @@ typedef struct {
     double weight, busy;
 } Load;
 
+static void add_row(Load *load, int64_t time)
+{
+    int64_t busy = llround((double)(time - load->written) * (load->busy / load->weight));
+    columns_add(load->points, "%s\t%s", milliseconds_of(time).text, milliseconds_of(busy).text);
+    load->written = time;
+}
+
+/* The viewer draws the first row as no load, so the second follows at once. */
 static void add_point(Load *load)
 {
-    if (load->weight > 0 && load->end > load->written) {
-        int64_t busy = llround((double)(load->end - load->written) * (load->busy / load->weight));
-        columns_add(load->points, "%s\t%s", milliseconds_of(load->end).text,
-                    milliseconds_of(busy).text);
-        load->written = load->end;
-    }
+    enum { MOMENT = 1000 };
+    if (load->weight > 0 && columns_length(load->points) == 1 && load->end > load->written + MOMENT)
+        add_row(load, load->written + MOMENT);
+    if (load->weight > 0 && load->end > load->written)
+        add_row(load, load->end);
     load->weight = load->busy = 0;
 }
 

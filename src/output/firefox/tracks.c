@@ -90,6 +90,8 @@ static Track *intern_track(Tracks *tracks, unsigned core, TrackKind kind, char *
                       columns_new("stack timeDeltas weight threadCPUDelta",
                                   "\"weightType\":\"samples\""),
                       .markers = columns_new("name startTime endTime phase category data", "") };
+    /* The viewer would mark the time before a track's first row as lost. */
+    columns_add(track->samples, "null\t0\t0\t0");
     g_ptr_array_add(tracks->all, track);
     g_hash_table_insert(tracks->by_name, g_steal_pointer(&key), track);
     return track;
@@ -295,12 +297,13 @@ void tracks_write(const Tracks *tracks, Gzip *out)
     for (guint i = 0; i < tracks->all->len; i++) {
         const Track *track = tracks->all->pdata[i];
         g_autofree char *name = without_home(track->name);
-        members_write(json_pack("{ss sb so so si ss si sn si sn s[]}", "name", name, "isMainThread",
-                                track->kind == TRACK_CORE, "pid", json_sprintf("%u", track->core),
-                                "processName", json_sprintf("Core %u", track->core), "tid", i + 1,
-                                "processType", "default", "processStartupTime", 0,
-                                "processShutdownTime", "registerTime", 0, "unregisterTime",
-                                "pausedRanges"),
+        members_write(json_pack("{ss sb sb so so si ss si sn si sn s[]}", "name", name,
+                                "showMarkersInTimeline", columns_length(track->markers) > 0,
+                                "isMainThread", track->kind == TRACK_CORE, "pid",
+                                json_sprintf("%u", track->core), "processName",
+                                json_sprintf("Core %u", track->core), "tid", i + 1, "processType",
+                                "default", "processStartupTime", 0, "processShutdownTime",
+                                "registerTime", 0, "unregisterTime", "pausedRanges"),
                       i ? ",{" : "{", out);
         columns_write(track->samples, ",\"samples\":", out);
         columns_write(track->markers, ",\"markers\":", out);

@@ -46,9 +46,11 @@ void context_free(Context *context, bool has_returned)
     g_free(context);
 }
 
+/* A system call may end with an SVC, whose handler returns for it. */
 static bool returns_to(const Context *context, uint32_t address)
 {
-    return block_is_indirect(context->last) && address == context_top(context)->return_address;
+    return (block_is_indirect(context->last) || context->last->exit == EXIT_SVC) &&
+           address == context_top(context)->return_address;
 }
 
 bool context_expects(const Context *context, uint32_t address)
