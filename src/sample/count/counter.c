@@ -188,11 +188,9 @@ static bool is_flush_due(const InstructionCounter *counter, const Context *conte
 }
 
 /* Nearly every block only goes on within a function, which changes no stack. */
-static bool goes_on(const Context *context, const Block *block)
+static bool goes_on(const Block *last, const Block *block)
 {
-    const Block *last = context ? context->last : NULL;
-    return last && last->exit < EXIT_CALL && !block->is_entry &&
-           block->function == last->function &&
+    return last->exit < EXIT_CALL && !block->is_entry && block->function == last->function &&
            (block->start == last->target || block->start == last->next) &&
            block->in_handler == last->in_handler;
 }
@@ -205,7 +203,7 @@ static void run_block(InstructionCounter *counter, Block *block)
             return;
         block = blocks_skip_first(&counter->blocks, block);
     }
-    if (!counter->has_arrived && !goes_on(context, block))
+    if (!counter->has_arrived && !(context && goes_on(context->last, block)))
         context = shadow_enter(counter->shadow, block);
     if (counter->is_over)
         return;
@@ -227,48 +225,58 @@ static void run_block(InstructionCounter *counter, Block *block)
         end_count(counter);
 }
 
-/* Takes at once the further turns of a loop that is one block, which `tokens` starts with and which
- * has just run. Returns how many. */
-static size_t run_turns(InstructionCounter *counter, Block *block, const uint32_t *tokens,
-                        size_t count)
+/* After a block has run: takes the tokens that only go on from it, for as long as no flush or end
+ * is due. Returns how many. Most instructions are counted here. */
+static size_t run_on(InstructionCounter *counter, const uint32_t *tokens, size_t count)
 {
     Context *context = shadow_running(counter->shadow);
-    uint64_t end = MIN(counter->limit, counter->next_flush);
-    if (block->exit != EXIT_BRANCH || block->target != block->start || end <= counter->executed)
-        return 0;
-    size_t turns = 0, most = MIN(count - 1, (end - counter->executed - 1) / block->length);
-    while (turns < most && tokens[turns + 1] == tokens[0])
-        turns++;
-    if (counter->is_counting)
-        call_tree_count(counter->contexts.tree, context_top(context)->path, block, turns, false);
-    context->executed += turns * block->length;
-    counter->executed += turns * block->length;
-    return turns;
+    CallPath *path = context_top(context)->path;
+    const Block *last = context->last;
+    uint64_t executed = counter->executed, end = MIN(counter->limit, counter->next_flush);
+    size_t taken = 0;
+    while (taken < count && tokens[taken] != TOKEN_RESUMPTION) {
+        Block *block = blocks_find(&counter->blocks, tokens[taken]);
+        if (!goes_on(last, block) || block->switches_stack || executed + block->length >= end)
+            break;
+        size_t turns = 1;
+        if (block == last)
+            while (taken + turns < count && tokens[taken + turns] == tokens[taken] &&
+                   executed + (turns + 1) * block->length < end)
+                turns++;
+        if (counter->is_counting)
+            call_tree_count(counter->contexts.tree, path, block, turns, false);
+        executed += turns * block->length;
+        taken += turns;
+        last = block;
+    }
+    context->last = last;
+    context->executed += executed - counter->executed;
+    counter->executed = executed;
+    return taken;
 }
 
 static uint64_t execute(void *data, const uint32_t *tokens, size_t count)
 {
     InstructionCounter *counter = data;
     uint64_t instructions = 0;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t sp = 0;
+    for (size_t i = 0; i < count;) {
+        unsigned thread = 0;
         if (tokens[i] == TOKEN_RESUMPTION) {
-            sp = tokens[i + 1];
+            thread = tokens[i + 1];
             i += 2;
         }
-        Block *block = blocks_find(&counter->blocks, tokens[i]);
-        if (sp && !counter->is_over) {
-            shadow_resume(counter->shadow, block, sp);
+        Block *block = blocks_find(&counter->blocks, tokens[i++]);
+        instructions += block->length;
+        if (thread && !counter->is_over) {
+            shadow_resume(counter->shadow, block, thread);
             counter->has_arrived = true;
         }
-        instructions += block->length;
         if (!counter->is_over)
             run_block(counter, block);
-        if (i + 1 < count && tokens[i + 1] == tokens[i] && !counter->is_over) {
-            size_t turns = run_turns(counter, block, &tokens[i], count - i);
-            instructions += turns * block->length;
-            i += turns;
-        }
+        uint64_t before = counter->executed;
+        if (!counter->is_over)
+            i += run_on(counter, &tokens[i], count - i);
+        instructions += counter->executed - before;
     }
     return instructions;
 }
