@@ -73,6 +73,20 @@ def test_each_core_has_its_own_load_over_time(tmp_path):
     assert drawn(profile.tracks["1", "[task IDLE]"]) == [(2, 402)]
 
 
+def test_a_filter_leaves_gaps_and_the_load_and_no_trace_of_what_it_hid(tmp_path):
+    path = write_recording(tmp_path / "in", ([WORK] * 10 + [TICK] * 5 + [IDLE] * 10) * 4)
+    filters = ["--ignore", "SysTick", "--hide", "^send$", "--no-idle"]
+    whole, part = report(path, tmp_path), report(path, tmp_path, *filters)
+    assert part.stacks() == {("[task net]", "net"): 40}
+    assert drawn(part.tracks["0", "[task net]"]) == [(1, 11), (26, 36), (51, 61), (76, 86)]
+    assert part.loads() == whole.loads() and part.loads()[-1][1] == 0.6
+    assert not re.search("SysTick|send", part.text)
+    (lane,) = speedscope_lanes(path, *filters)
+    assert [(start, length) for start, length, _ in lane[10::10]] == [(26, 1), (51, 1), (76, 1)]
+    span = report(path, tmp_path, "--time", "50ms..70ms")
+    assert drawn(span.tracks["0", "[task net]"]) == [(1, 11)]
+
+
 def test_no_load_is_drawn_where_sleep_cannot_be_seen(tmp_path):
     recording = write_recording(tmp_path / "in", [WORK, IDLE], sleep_visible=False)
     assert report(recording, tmp_path).json["counters"] == []
