@@ -5,8 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-/* A new copy of `name`. If that is very long, the arguments of its templates and generics become
- * an ellipsis, the innermost first. Formats for programs keep the whole name. */
+/* A new copy of `name`, shortened if it is very long. A profile's functions have labels.h. */
 char *brief_name(const char *name);
 
 /* The width in a terminal of printable UTF-8 text. */

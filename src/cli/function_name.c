@@ -2,6 +2,40 @@
 
 #include "base/suggest.h"
 #include "elf/source.h"
+#include "output/named_functions.h"
+
+/* A new set of the names of all functions, inlined ones too. */
+static GHashTable *list_functions(const Image *image)
+{
+    GHashTable *names = image_inlined_functions(image);
+    size_t count;
+    const Symbol *functions = image_functions(image, &count);
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(names, (void *)(uintptr_t)symbol_name(image, &functions[i]));
+    return names;
+}
+
+bool function_name_expand(const Image *image, const char *option, const char **name, GError **error)
+{
+    if (image_find_symbol(image, *name))
+        return true;
+    g_autoptr(GHashTable) known = list_functions(image);
+    g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(known), (GCompareFunc)strcmp);
+    g_autoptr(Profile) all = profile_new();
+    for (const GList *link = names; link; link = link->next)
+        profile_intern_frame(all, (ProfileFrame){ .name = link->data });
+    g_autoptr(Labels) labels = labels_new(all, (Detail){ .inlines = true });
+    g_autoptr(GPtrArray) meant = named_functions(all, labels, *name);
+    if (meant->len > 1)
+        return fail(error, FAILURE_INPUT,
+                    "%s: '%s' fits %u functions\nhint: give more of the name, as in '%s' or '%s'",
+                    option, *name, meant->len, labels_get(labels, meant->pdata[0]),
+                    labels_get(labels, meant->pdata[1]));
+    void *whole;
+    if (meant->len == 1 && g_hash_table_lookup_extended(known, meant->pdata[0], &whole, NULL))
+        *name = whole;
+    return true;
+}
 
 static const char *find_meant(const Image *image, GHashTable *inlined, const char *name)
 {
@@ -35,6 +69,8 @@ static bool fail_unknown(const Image *image, const char *option, const char *nam
 bool function_name_entries(const Image *image, const char *option, const char *name,
                            Entries *entries, GError **error)
 {
+    if (!function_name_expand(image, option, &name, error))
+        return false;
     g_autoptr(GPtrArray) symbols = image_find_symbols(image, name);
     *entries = (Entries){ .name = name };
     for (size_t i = 0; i < symbols->len; i++) {

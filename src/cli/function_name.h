@@ -3,8 +3,13 @@
 
 #include "session/entry_breakpoint.h"
 
-/* `entries` borrows `name`. If there are none, the error says what was meant, or where the function
- * was inlined. */
+/* Replaces a short `*name`, as tables show them, by the whole one, which `image` owns. Any other
+ * stays as it is. Fails if it fits several functions. */
+bool function_name_expand(const Image *image, const char *option, const char **name,
+                          GError **error);
+
+/* `entries` borrows `name`, or its expansion. If there are none, the error says what was meant, or
+ * where the function was inlined. */
 bool function_name_entries(const Image *image, const char *option, const char *name,
                            Entries *entries, GError **error);
 

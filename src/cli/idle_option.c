@@ -2,6 +2,7 @@
 
 #include "base/suggest.h"
 #include "cli/command.h"
+#include "cli/function_name.h"
 #include "elf/source.h"
 #include "elf/symbols.h"
 
@@ -29,7 +30,10 @@ static const char *shown_name(const Image *image, const char *name)
 bool idle_option_apply(IdleOption *idle, const Image *image, Profile *profile, GError **error)
 {
     for (char **name = idle->functions; name && *name; name++) {
-        const char *shown = image ? shown_name(image, *name) : *name;
+        const char *whole = *name;
+        if (image && !function_name_expand(image, "--idle", &whole, error))
+            return false;
+        const char *shown = image ? shown_name(image, whole) : whole;
         if (!shown) {
             g_autofree char *hint = image_function_hint(image, *name);
             return fail(error, FAILURE_INPUT,
@@ -57,7 +61,7 @@ static void warn_if_unseen(const Profile *profile, const char *name)
     }
     g_autofree char *hint = suggestion_hint(&suggestion);
     command_warn("--idle: no sample is in a function called '%s'\n%s"
-                 "hint: give the name as a profile shows it",
+                 "hint: give the whole name, as folded stacks have it, or add --elf",
                  name, hint);
 }
 

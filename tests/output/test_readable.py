@@ -78,6 +78,15 @@ def test_an_inlined_idle_function_keeps_its_frame(algorithms, options):
     assert rows["std::max_element (idle)"] > 2 * rows["peak"]
 
 
+def test_options_take_the_names_that_tables_show():
+    elf = qemu_firmware(SOURCE, "ROUNDS=8")
+    run = json.loads(count(elf, "--call", "checksum", "--format", "json").stdout)["run"]
+    assert (run["from"], run["passes"]) == ("checksum", 8)
+    rows = function_rows(count(elf, "--idle", "peak", "--format", "json").stdout)
+    assert rows["app::dsp::peak"]["self_idle"] > 0
+    assert "--idle: 'operator()' fits" in count(elf, "--idle", "operator()", status=2).stderr
+
+
 def test_diff_blames_the_users_function(algorithms, tmp_path):
     arguments = ["diff", algorithms, record(tmp_path, 16)]
     text = fpprof(*arguments, status=1).stdout

@@ -215,11 +215,10 @@ int main() { app::fir(); fit(); hook(); semihosting_exit(0); }
 @pytest.mark.parametrize(
     "arguments, status, message",
     [
-        (["--call", "fir"], 2, "did you mean 'app::fir'?"),
         (["--call", "app::fri"], 2, "did you mean 'app::fir'?"),
         (["--call", "mix"], 2, "app::mix is always inlined, so it has no entry; mark it noinline"),
         (["--from", "app::mix", "--until", "fit"], 2, "or name fit"),
-        (["--mode=count", "--limit", "fir=9"], 2, "did you mean 'app::fir'?"),
+        (["--mode=count", "--limit", "app::fri=9"], 2, "did you mean 'app::fir'?"),
         (["--limit", "app::scale=99"], 4, "app::scale is also inlined in fit"),
         (["--mode=count", "--limit", "app::scale=99"], 4, "Some of its calls were inlined"),
         (["--call", "main"], 4, "ended before it returned"),
