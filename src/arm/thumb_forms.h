@@ -1,6 +1,7 @@
 /* The parts that the Thumb decoder's files share. Names of fields are those of Arm's manuals. */
 #pragma once
 
+#include "arm/encoding.h"
 #include "arm/thumb.h"
 
 ThumbInstruction thumb_decode_narrow(uint32_t address, uint32_t code);
@@ -8,28 +9,6 @@ ThumbInstruction thumb_decode_narrow(uint32_t address, uint32_t code);
 /* In these two, `code` has the first halfword in its upper half. */
 ThumbInstruction thumb_decode_wide(uint32_t address, uint32_t code);
 ThumbInstruction thumb_decode_coprocessor(uint32_t code);
-
-static inline uint32_t bits(uint32_t code, unsigned high, unsigned low)
-{
-    return code >> low & ((2u << (high - low)) - 1);
-}
-
-static inline bool bit(uint32_t code, unsigned number)
-{
-    return code >> number & 1;
-}
-
-static inline uint32_t sign_extend(uint32_t value, unsigned width)
-{
-    uint32_t sign = 1u << (width - 1);
-    return (value ^ sign) - sign;
-}
-
-/* What a literal's offset counts from. */
-static inline uint32_t literal_base(uint32_t address)
-{
-    return (address + 4) & ~3u;
-}
 
 static inline ThumbInstruction form_plain(ThumbOperation operation, uint32_t immediate)
 {

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from .firmware import Layout, build
+from .frame_sizes import usage_flags
 from .paths import ROOT
 
 DUKTAPE = Path("/usr/share/duktape")
@@ -11,4 +12,5 @@ LARGE_RAM = Layout(ram_size=512 * 1024)
 
 def duktape(cpu: str) -> Path:
     sources = [ROOT / "tools" / "real" / "firmware" / "duktape.c", DUKTAPE / "duktape.c"]
-    return build(sources, cpu=cpu, opt="-Os", flags=[f"-I{DUKTAPE}"], layout=LARGE_RAM)
+    flags = [f"-I{DUKTAPE}", *usage_flags(f"duktape {cpu}")]
+    return build(sources, cpu=cpu, opt="-Os", flags=flags, layout=LARGE_RAM)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Iterable, NamedTuple
 
 from .firmware import build, source_file
+from .frame_sizes import usage_flags
 from .paths import BUILD
 from .run import run
 
@@ -57,7 +58,7 @@ class Build(NamedTuple):
             self.compiler,
             self.cpu,
             self.opt,
-            self.flags(),
+            [*self.flags(), *(usage_flags(str(self)) if self.compiler == "gcc" else [])],
             debug=self.debug,
             link_flags=[] if self.debug else ["-Wl,--strip-debug"],
         )

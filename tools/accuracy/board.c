@@ -58,6 +58,12 @@ bool board_run(Board *board, uint64_t cycles)
     return runs;
 }
 
+void board_follow_stack(Board *board, void (*follower)(void *context, uint32_t pc, uint32_t sp),
+                        void *context)
+{
+    cpu_follow_stack(board->cpu, follower, context);
+}
+
 uint32_t board_register(Board *board, CpuRegister number)
 {
     return cpu_register(board->cpu, number);
@@ -98,7 +104,7 @@ const GArray *board_true_stack(Board *board)
     for (size_t i = 0; i < shadow->len; i++) {
         const ShadowFrame *frame = &g_array_index(shadow, ShadowFrame, i);
         g_array_index(board->frames, TrueFrame, i) =
-            (TrueFrame){ frame->address, frame->sp, frame->is_pc };
+            (TrueFrame){ frame->address, frame->sp, frame->is_pc, frame->exception };
     }
     return board->frames;
 }

@@ -11,6 +11,7 @@ typedef struct {
     uint32_t address;
     uint32_t sp;
     bool is_pc;
+    unsigned exception;
 } TrueFrame;
 
 /* `cpu`, `chip` and `rom` are as in simboard; the last two may be NULL. */
@@ -26,6 +27,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Board, board_free)
 
 /* False if a core has locked up or halted. */
 bool board_run(Board *board, uint64_t cycles);
+
+/* As cpu_follow_stack(). */
+void board_follow_stack(Board *board, void (*follower)(void *context, uint32_t pc, uint32_t sp),
+                        void *context);
 
 uint32_t board_register(Board *board, CpuRegister number);
 

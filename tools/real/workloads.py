@@ -7,6 +7,7 @@ from typing import Callable, NamedTuple
 
 from harness.duktape import LARGE_RAM, duktape
 from harness.firmware import CPUS, build, cached
+from harness.frame_sizes import usage_flags, usage_folder
 from harness.paths import BUILD
 
 SOURCES = Path(__file__).resolve().parent / "firmware"
@@ -23,6 +24,9 @@ class Workload(NamedTuple):
     def has_rom(self) -> bool:
         return self.chip.startswith("rp")
 
+    def usage_folder(self) -> Path:
+        return BUILD / "real" / self.chip if self.has_rom() else usage_folder(self.name)
+
 
 @functools.cache
 def pico(chip: str) -> Path:
@@ -37,7 +41,7 @@ def pico(chip: str) -> Path:
 
 def nlohmann_json(cpu: str) -> Path:
     # The host's headers come last, so that they give only what newlib lacks.
-    flags = ["-idirafter", "/usr/include", "-Wno-psabi"]
+    flags = ["-idirafter", "/usr/include", "-Wno-psabi", *usage_flags(f"nlohmann-json {cpu}")]
     return build(SOURCES / "json.cpp", cpu=cpu, flags=flags, layout=LARGE_RAM)
 
 
@@ -46,6 +50,7 @@ def picolibc(cpu: str) -> Path:
     memory = "--defsym=__flash=0x08000000,--defsym=__flash_size=1M,--defsym=__ram_size=64K"
     command = ["arm-none-eabi-gcc", "--specs=picolibc.specs", "-mthumb", *CPUS[cpu], "-O2", "-g"]
     command += [f"-Wl,{memory}", "-Tpicolibc.ld", str(source), "-lm"]
+    command += usage_flags(f"picolibc {cpu}")
     return cached("picolibc.elf", command, [source])
 
 

@@ -4,10 +4,13 @@
 #include "cli/session.h"
 #include "cli/values.h"
 #include "commands/commands.h"
+#include "commands/stack/bound_table.h"
+#include "commands/stack/bytes.h"
 #include "commands/stack/fill.h"
 #include "commands/stack/gate.h"
 #include "commands/stack/monitor.h"
 #include "commands/stack/table.h"
+#include "commands/stack/worst_case.h"
 #include "elf/symbols.h"
 #include "fpprof.h"
 #include "output/number.h"
@@ -36,11 +39,14 @@ typedef struct {
     UnwindOptions unwind;
     Profile *profile;
     StackMonitor *monitor;
+    WorstCase *worst_case;
+    const Bounds *bounds; /* NULL if the ELF cannot give any */
 } StackRun;
 
 static void stack_run_clear(StackRun *run)
 {
     stack_monitor_free(run->monitor);
+    worst_case_free(run->worst_case);
     profile_free(run->profile);
     g_ptr_array_unref(run->setup.regions);
     g_array_unref(run->limits);
@@ -50,21 +56,6 @@ static void stack_run_clear(StackRun *run)
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(StackRun, stack_run_clear)
 
 enum { MIN_REGION_BYTES = 2 * FILL_CANARY_BYTES };
-
-/* Decimal or 0x hexadecimal, and optionally times 1024 by a K. */
-static bool parse_number(const char *text, uint32_t *value)
-{
-    size_t length = strlen(text);
-    bool is_hex = g_ascii_strncasecmp(text, "0x", 2) == 0;
-    unsigned factor = length > 0 && g_ascii_toupper(text[length - 1]) == 'K' ? 1024 : 1;
-    g_autofree char *digits = g_strndup(text, length - (factor > 1));
-    guint64 number;
-    if (!g_ascii_string_to_unsigned(digits + 2 * is_hex, is_hex ? 16 : 10, 0, UINT32_MAX / factor,
-                                    &number, NULL))
-        return false;
-    *value = (uint32_t)number * factor;
-    return true;
-}
 
 /* Leaves `pattern` alone if `text` is NULL. */
 static bool parse_pattern(const char *text, uint32_t *pattern, GError **error)
@@ -173,6 +164,7 @@ static void add_options(StackRun *run, Options *options)
     };
     run->session = cli_session_new(options);
     options_add(options, SECTION_COMMAND, entries);
+    run->worst_case = worst_case_new(options);
     run->outputs = outputs_new(options, TABLE_FORMATS, FORMAT_TABLE);
 }
 
@@ -197,6 +189,18 @@ static bool parse_values(StackRun *run, GError **error)
            parse_limits(arguments->limits, run->limits, error);
 }
 
+static bool find_bounds(StackRun *run, GError **error)
+{
+    const Image *image = cli_session_image(run->session);
+    const char *option = worst_case_option(run->worst_case);
+    if (!option && (!image || !image_file(image, 0)->vectors))
+        return true;
+    if (!cli_session_require_image(run->session, option, error))
+        return false;
+    run->bounds = worst_case_find(run->worst_case, image, run->outputs, error);
+    return run->bounds;
+}
+
 static bool prepare(StackRun *run, GError **error)
 {
     if (!parse_values(run, error) || !cli_session_load(run->session, error) ||
@@ -207,6 +211,8 @@ static bool prepare(StackRun *run, GError **error)
         !cli_session_protect_elves(run->session, run->outputs, error))
         return false;
     const Image *image = cli_session_image(run->session);
+    if (!find_bounds(run, error))
+        return false;
     run->setup.image = image;
     run->setup.rtos = cli_session_rtos(run->session);
     run->unwind = (UnwindOptions){ image ? UNWIND_AUTO : UNWIND_FP, .through_interrupts = true };
@@ -288,7 +294,7 @@ static bool measured_any(const GPtrArray *usages, GError **error)
 static bool report(StackRun *run, bool watched, GError **error)
 {
     g_autoptr(GPtrArray) usages = stack_monitor_usages(run->monitor);
-    g_autoptr(Table) table = stack_table_new(usages, run->profile, run->setup.rtos);
+    g_autoptr(Table) table = stack_table_new(usages, run->profile, run->setup.rtos, run->bounds);
     if (stack_monitor_caveat(run->monitor))
         table_note(table, "%s", stack_monitor_caveat(run->monitor));
     g_autoptr(GError) stale = NULL;
@@ -303,6 +309,41 @@ static bool report(StackRun *run, bool watched, GError **error)
     return passed;
 }
 
+/* An option that was given and has no meaning without a target, or NULL. */
+static const char *live_option(const StackRun *run)
+{
+    const Arguments *arguments = &run->arguments;
+    return arguments->duration  ? "--duration"
+           : arguments->rate    ? "--rate"
+           : arguments->pattern ? "--pattern"
+           : arguments->regions ? "--region"
+           : arguments->repaint ? "--repaint"
+                                : cli_session_target_option(run->session);
+}
+
+static bool run_static(StackRun *run, GError **error)
+{
+    if (!parse_limits(run->arguments.limits, run->limits, error) ||
+        !cli_session_load(run->session, error) ||
+        !cli_session_require_image(run->session, "--static", error))
+        return false;
+    if (live_option(run))
+        return fail(error, FAILURE_INPUT,
+                    "--static reads only the ELF, so %s does not go with it\n"
+                    "hint: without --static, the bound is shown beside the measured use",
+                    live_option(run));
+    if (!outputs_open(run->outputs, error) ||
+        !cli_session_protect_elves(run->session, run->outputs, error))
+        return false;
+    const Bounds *bounds =
+        worst_case_find(run->worst_case, cli_session_image(run->session), run->outputs, error);
+    if (!bounds)
+        return false;
+    g_autoptr(Table) table = bound_table_new(bounds);
+    return outputs_write_table(run->outputs, table, error) &&
+           bound_limits_hold(run->limits, bounds, error);
+}
+
 static bool run_stack(int argc, char **argv, GError **error)
 {
     g_autoptr(Options) options = options_new();
@@ -313,7 +354,11 @@ static bool run_stack(int argc, char **argv, GError **error)
         .profile = profile_new(),
     };
     add_options(&run, options);
-    if (!command_parse(&stack_command, options, &argc, &argv, error) || !prepare(&run, error))
+    if (!command_parse(&stack_command, options, &argc, &argv, error))
+        return false;
+    if (worst_case_is_all(run.worst_case))
+        return run_static(&run, error);
+    if (!prepare(&run, error))
         return false;
     Attachment attachment = { .reads_rom = true,
                               .duration = run.length.duration ? run.length.duration : INFINITY };
@@ -334,7 +379,8 @@ static bool run_stack(int argc, char **argv, GError **error)
 
 const Command stack_command = {
     .name = "stack",
-    .summary = "Measure how much of each stack is used",
+    .summary = "Measure how much of each stack is used, or bound it",
     .example = "fpprof stack --elf app.elf --duration 1m --limit 80%",
+    .more_examples = "fpprof stack --static --elf app.elf --limit 80%",
     .run = run_stack,
 };

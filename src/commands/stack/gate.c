@@ -4,8 +4,7 @@
 
 static bool applies(const StackLimit *limit, const StackUsage *usage)
 {
-    return !limit->name_length || (strlen(usage->name) == limit->name_length &&
-                                   strncmp(usage->name, limit->text, limit->name_length) == 0);
+    return !limit->name_length || stack_limit_names(limit, usage->name);
 }
 
 bool stack_limits_match(const GArray *limits, const GPtrArray *usages, GError **error)

@@ -10,6 +10,11 @@ typedef struct {
     double max;
 } StackLimit;
 
+static inline bool stack_limit_names(const StackLimit *limit, const char *name)
+{
+    return strlen(name) == limit->name_length && g_str_has_prefix(limit->text, name);
+}
+
 /* Fails if a limit names none of `usages`. */
 bool stack_limits_match(const GArray *limits, const GPtrArray *usages, GError **error);
 

@@ -7,9 +7,9 @@ static const TableColumn STACK_COLUMNS[] = {
     { "index", "#", ALIGN_RIGHT },       { "name", "Stack", ALIGN_LEFT },
     { "size", "Size", ALIGN_RIGHT },     { "used", "Used", ALIGN_RIGHT },
     { "percent", "Share", ALIGN_RIGHT }, { "unused", "Unused", ALIGN_RIGHT },
-    { "status", "Status", ALIGN_LEFT },  { "kind", NULL, ALIGN_LEFT },
-    { "address", NULL, ALIGN_RIGHT },    { "sampled", NULL, ALIGN_RIGHT },
-    { "reason", NULL, ALIGN_LEFT },
+    { "bound", "Bound", ALIGN_RIGHT },   { "status", "Status", ALIGN_LEFT },
+    { "kind", NULL, ALIGN_LEFT },        { "address", NULL, ALIGN_RIGHT },
+    { "sampled", NULL, ALIGN_RIGHT },    { "reason", NULL, ALIGN_LEFT },
 };
 
 static const TableColumn SAMPLE_COLUMNS[] = {
@@ -61,7 +61,36 @@ static void add_status(Table *table, const StackUsage *usage)
         table_cell(table, json_string("painted"), "painted%s", ended);
 }
 
-static void add_stack(Table *table, guint index, const StackUsage *usage)
+/* Whether the task's deepest sample began in `entry`, or in a kernel's function that called it. */
+static bool starts_with(const StackUsage *usage, const Profile *profile, const char *entry)
+{
+    const ProfileStack *stack = usage->lowest_sp ? profile_stack(profile, usage->path) : NULL;
+    for (size_t i = 0; stack && !stack->truncated && i < stack->depth; i++) {
+        const ProfileFrame *frame = profile_frame(profile, stack->frames[i]);
+        if (frame->role == ROLE_FUNCTION && !frame->inlined && !is_task_wrapper(frame->name))
+            return g_str_equal(frame->name, entry);
+    }
+    return false;
+}
+
+/* Of several that it could be, the greatest. */
+static int64_t find_bound(const StackUsage *usage, const Profile *profile, const Bounds *bounds)
+{
+    int64_t bound = NO_BOUND;
+    for (guint i = 0; bounds && i < bounds->stacks->len; i++) {
+        const StackBound *stack = &g_array_index(bounds->stacks, StackBound, i);
+        bool is_it = stack->kind == BOUND_MAIN
+                         ? usage->kind != STACK_TASK && g_str_equal(usage->name, stack->name)
+                         : stack->kind == BOUND_TASK && (g_strcmp0(usage->name, stack->task) == 0 ||
+                                                         starts_with(usage, profile, stack->name));
+        if (is_it && stack->bound == NO_BOUND)
+            return NO_BOUND;
+        bound = is_it ? MAX(bound, stack->bound) : bound;
+    }
+    return bound;
+}
+
+static void add_stack(Table *table, guint index, const StackUsage *usage, int64_t bound)
 {
     table_integer(table, index);
     table_text(table, usage->name);
@@ -73,6 +102,7 @@ static void add_stack(Table *table, guint index, const StackUsage *usage)
         table_percent(table,
                       100 * (double)stack_usage_used(usage) / (double)stack_usage_size(usage));
     add_bytes(table, stack_usage_unused(usage));
+    add_bytes(table, bound);
     add_status(table, usage);
     table_text(table, KIND_NAMES[usage->kind]);
     add_bytes(table, usage->low ? (int64_t)usage->low : -1);
@@ -131,14 +161,21 @@ static void add_notes(Table *table, const StackUsage *usage)
                    usage->name, number_grouped((double)stack_usage_sampled(usage)).text);
 }
 
-Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rtos *rtos)
+Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rtos *rtos,
+                       const Bounds *bounds)
 {
     Table *table = table_new("stacks", STACK_COLUMNS, G_N_ELEMENTS(STACK_COLUMNS));
     Table *samples = table_new("deepest_samples", SAMPLE_COLUMNS, G_N_ELEMENTS(SAMPLE_COLUMNS));
     bool has_old_fill = false, lacks_size = false, has_tasks = false;
     for (guint i = 0; i < usages->len; i++) {
         const StackUsage *usage = usages->pdata[i];
-        add_stack(table, i, usage);
+        int64_t bound = find_bound(usage, profile, bounds);
+        add_stack(table, i, usage, bound);
+        if (bound != NO_BOUND && !usage->is_full && stack_usage_used(usage) > bound)
+            table_note(table,
+                       "%s used more than its bound: an assumption of the bound is wrong, or "
+                       "something else writes to its memory.",
+                       usage->name);
         add_notes(table, usage);
         add_larger_region(table, usage);
         if (usage->lowest_sp)
@@ -156,6 +193,9 @@ Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rt
                    rtos->name, rtos->list_hint);
     table_note(table, "Used is a lower bound: it misses space that is reserved but never written, "
                       "and code that did not run.");
+    if (bounds)
+        table_note(table, "Bound is the worst case by the ELF; --static shows its path and what it "
+                          "assumes, or why there is none.");
     if (has_old_fill)
         table_note(table, "A fill that was found shows the use since it was made; --repaint resets "
                           "the high-water mark.");

@@ -86,6 +86,9 @@ struct Cpu {
     GArray *true_stack;
     CpuFollower follower;
     void *follower_context;
+    CpuStackFollower stack_follower;
+    void *stack_follower_context;
+    uint32_t followed_sp;
 
     CoreRegisters registers;
     SystemControl system;

@@ -97,6 +97,12 @@ void cpu_clear_debug_unit(Cpu *cpu)
     cpu->debug = (DebugUnit){ .transfer_delay = cpu->debug.transfer_delay };
 }
 
+void cpu_follow_stack(Cpu *cpu, CpuStackFollower follower, void *context)
+{
+    cpu->stack_follower = follower;
+    cpu->stack_follower_context = context;
+}
+
 void cpu_follow_exceptions(Cpu *cpu, CpuFollower follower, void *context)
 {
     cpu->follower = follower;

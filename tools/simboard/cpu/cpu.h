@@ -67,6 +67,13 @@ void cpu_receive_event(Cpu *cpu);
 typedef void (*CpuFollower)(void *context, unsigned exception);
 void cpu_follow_exceptions(Cpu *cpu, CpuFollower follower, void *context);
 
+/*
+ * Has `follower` called before each instruction that finds sp lower than the last one did. It may
+ * ask for the true stack, whose innermost address and sp are then out of date.
+ */
+typedef void (*CpuStackFollower)(void *context, uint32_t pc, uint32_t sp);
+void cpu_follow_stack(Cpu *cpu, CpuStackFollower follower, void *context);
+
 CpuState cpu_state(const Cpu *cpu);
 uint64_t cpu_cycles(const Cpu *cpu);
 uint64_t cpu_cycles_asleep(const Cpu *cpu);

@@ -72,11 +72,20 @@ static bool admit_it_block(Cpu *cpu, uint32_t pc, Opcode it)
     return true;
 }
 
+static void follow_stack(Cpu *cpu, uint32_t pc, uint32_t sp)
+{
+    if (sp < cpu->followed_sp)
+        cpu->stack_follower(cpu->stack_follower_context, pc, sp);
+    cpu->followed_sp = sp;
+}
+
 bool execute_admit(void *context, uint32_t pc)
 {
     Cpu *cpu = context;
     if (cpu->in_flight.opcode.kind != OPCODE_PLAIN)
         retire(cpu, pc, engine_live_sp(cpu->engine));
+    if (cpu->stack_follower)
+        follow_stack(cpu, pc, engine_live_sp(cpu->engine));
 
     Opcode opcode = fetch(cpu, pc);
     if (pc - cpu->it_block_start >= cpu->it_block_size) {
@@ -160,6 +169,8 @@ void execute_some(Cpu *cpu)
 {
     uint32_t pc = cpu->registers.pc;
     Opcode opcode = fetch(cpu, pc);
+    if (cpu->stack_follower)
+        follow_stack(cpu, pc, *core_sp(cpu));
     if (opcode.kind == OPCODE_UNFETCHABLE)
         exception_raise(cpu, EXCEPTION_BUS_FAULT, CFSR_IBUSERR);
     else if (!(cpu->registers.xpsr & XPSR_THUMB))

@@ -1,0 +1,54 @@
+/* What is known of functions in common libraries and kernels, by their names. */
+#pragma once
+
+#include "elf/symbols.h"
+
+typedef enum {
+    TRAIT_LONG_JUMP = 1 << 0, /* loads sp to go back to a frame that is still on the stack */
+    TRAIT_SET_JUMP = 1 << 1,
+    TRAIT_NO_RETURN = 1 << 2,
+    TRAIT_START_UP = 1 << 3, /* whatever it puts into sp is the top of the main stack */
+    TRAIT_COPIES = 1 << 4,   /* as memcpy does */
+    TRAIT_FILLS = 1 << 5,    /* as memset does */
+    TRAIT_TASK_WRAPPER = 1 << 6
+} Trait;
+
+enum { NO_ARGUMENT = -1 };
+
+typedef struct TaskCreator {
+    const char *function;
+    int entry, name, size; /* the numbers of these arguments */
+    unsigned size_unit;
+    const char *wrapper; /* calls the entry; may be NULL */
+    bool starts_core;
+} TaskCreator;
+
+typedef struct Library Library;
+
+Library *library_new(const Image *image);
+void library_free(Library *library);
+
+/* Both are of the function that starts at `entry`. */
+bool library_has_trait(const Library *library, uint32_t entry, Trait trait);
+const TaskCreator *library_task_creator(const Library *library, uint32_t entry);
+
+/* The only functions that a library calls through the pointers in its own structures. */
+typedef struct {
+    const char *const *callers, *const *callees; /* patterns; both end with NULL */
+    const char *assumption;
+    const char *if_linked, *unless_linked; /* symbols; the second may be NULL */
+} KnownCalls;
+
+/* A function that is never on the stack more than so often. */
+typedef struct {
+    const char *function;
+    unsigned times;
+    const char *assumption;
+} KnownRecursion;
+
+/* Both end with an entry of zeros. */
+extern const KnownCalls KNOWN_CALLS[];
+extern const KnownRecursion KNOWN_RECURSIONS[];
+
+/* The function by which the image's kernel calls each task's entry, or NULL. */
+const char *library_task_wrapper(const Image *image);

@@ -1,0 +1,278 @@
+"""`stack --static`. Right answers come from construction, the virtual core's sp, paint, and GCC."""
+
+import json
+
+import pytest
+from harness import rtos
+from harness.bounds import judge_bounds, main_depth, observe, stacks, static
+from harness.firmware import build, build_for_qemu, source_file, symbols
+from harness.frame_sizes import usage_folder
+from harness.run import fpprof
+from harness.unwinding import Build
+
+BASIC_FRAME, FLOAT_FRAME = 36, 108
+BRIEF_RUN = ("--instructions", 20000)
+TOOLCHAINS = [
+    ("gcc", "m4f", "-O2"),
+    ("clang", "m0", "-Oz"),
+    *(
+        pytest.param(*each, marks=pytest.mark.long)
+        for each in [("gcc", "m0", "-Os"), ("gcc", "m33", "-O0"), ("clang", "m33", "-O2")]
+    ),
+]
+
+
+def bounds(report):
+    return {function["name"]: function["bound"] for function in report["functions"]}
+
+
+def depths(elf, cpu, *options):
+    seen = observe(elf, "--cpu", cpu, *BRIEF_RUN, *options)
+    return {name: seen["depths"].get(address) for name, address in symbols(elf).items()}
+
+
+def gate(elf, *options, status):
+    return fpprof("stack", "--static", "--elf", elf, *options, status=status)
+
+
+@pytest.fixture(scope="module")
+def shapes():
+    return build("bound/shapes.S", cpu="m3", link_flags=["-Wl,--no-gc-sections"])
+
+
+def test_assembly_has_the_depths_that_it_was_written_to_have(shapes):
+    expected = {
+        "tail_call": 96,
+        "falls_through": 104,
+        "falls_after_call": 112,
+        "enters_midway": 136,
+        "entered_midway": 112,
+        "two_depths": 80,
+        "conditional_return": 104,
+        "table_to_function": 96,
+        "calls_prologue": 144,
+        "local_calls": 128,
+        "by_movw": 104,
+        "by_adr": 200,
+        "veneer": 96,
+        "large_frame": 70000,
+        "realigns": 132,
+        "below_sp": 64,
+        "ping": 96,
+        "pong": 96,
+    }
+    found = bounds(static(shapes))
+    assert {name: found[name] for name in expected} == expected
+
+
+def test_what_cannot_be_followed_is_named_and_has_no_bound(shapes):
+    causes = {
+        "by_alloca": "alloca",
+        "pushes_in_loop": "a push in a loop",
+        "takes_new_stack": "sp is set from a register",
+        "sets_msp": "sp is set from a register",
+        "computed_jump": "a computed jump",
+        "computed_call": "an unknown pointer",
+        "calls_rom": "outside the ELF",
+        "calls_rom_table": "outside the ELF",
+        "push_in_hex": "an unknown instruction",
+        "foreign_svc": "an SVC",
+        "recurses": "recurses > recurses_too > recurses",
+    }
+    rows = stacks(static(shapes, *(f"--task={name}" for name in causes)))
+    for name, cause in causes.items():
+        (sentence,) = rows[name]["unresolved"]
+        assert cause in sentence and name in sentence
+        assert (rows[name]["bound"], rows[name]["path"]) == (None, [])
+
+
+def test_options_supply_what_the_elf_does_not_show(shapes):
+    claims = ["--recursion=recurses=5", "--calls=computed_call=takes_8, takes_96"]
+    claims += ["--assume=by_alloca=1K", "--assume=[outside]=48", "--calls=takes_8=far_case"]
+    report = static(shapes, *claims, "--task=recurses")
+    found = bounds(report)
+    assert found["recurses"] == 5 * (8 + 16) + 96
+    assert found["recurses_too"] == 16 + found["recurses"]
+    assert found["takes_8"] == 8 + 96
+    assert found["computed_call"] == 8 + found["takes_8"]
+    assert (found["by_alloca"], found["calls_rom"], found["foreign_svc"]) == (1024, 48, 48)
+    row = stacks(report)["recurses"]
+    assert sum(row["path_bytes"]) == row["bound"] and "[recursion]" in row["path"]
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        (["--recursion=recurse=2"], "did you mean 'recurses'"),
+        (["--calls=veneer=nothing_like_it"], "no function 'nothing_like_it'"),
+        (["--recursion=recurses=0"], "--recursion cannot be"),
+        (["--calls=veneer"], "--calls cannot be"),
+        (["--limit=mian=80%"], "names no stack"),
+        (["--duration=1s"], "--duration does not go with it"),
+        (["--qemu=mps2-an385"], "--qemu does not go with it"),
+    ],
+)
+def test_wrong_options_are_refused(shapes, options, message):
+    assert message in gate(shapes, *options, status=2).stderr
+
+
+@pytest.mark.parametrize("compiler, cpu, opt", TOOLCHAINS)
+def test_a_pointer_that_the_elf_proves_gives_the_very_depth(compiler, cpu, opt):
+    # Merged with one whose address is passed on, a variable could be set from anywhere.
+    flags = ["-mno-global-merge"] if compiler == "clang" else []
+    elf = build("bound/pointers.c", compiler, cpu, opt, flags)
+    found, seen = bounds(static(elf)), depths(elf, cpu)
+    for way in ("table", "biased_table", "variable", "argument", "result", "choice"):
+        assert found[f"via_{way}"] == seen[f"via_{way}"] >= 200, way
+    assert found["via_heap"] >= seen["via_heap"] >= 2000
+
+
+HIDDEN = ["local", "aliased_variable", "copy", "packed", "passed_table", "long_jump"]
+HIDDEN += ["fifth_argument"]
+
+
+@pytest.mark.parametrize("compiler, cpu, opt", TOOLCHAINS)
+def test_a_pointer_that_gets_out_of_sight_is_still_counted(compiler, cpu, opt):
+    for number, way in enumerate(HIDDEN, 2):
+        elf = build("bound/pointers.c", compiler, cpu, opt, [f"-DDEEPEST={number}"])
+        assert bounds(static(elf))[f"via_{way}"] >= 2000, way
+
+
+@pytest.mark.parametrize("compiler, cpu, opt", TOOLCHAINS)
+def test_a_virtual_call_leads_only_to_its_slot(compiler, cpu, opt):
+    elf = build("bound/virtuals.cpp", compiler, cpu, opt, ["-fno-exceptions", "-fno-rtti"])
+    assert bounds(static(elf))["via_vtable"] == depths(elf, cpu)["via_vtable"] >= 300
+
+
+def test_a_landing_pad_is_counted():
+    elf = build("bound/virtuals.cpp")
+    found = bounds(static(elf, "--assume=__cxa_*=1000"))
+    assert found["via_landing_pad"] == depths(elf, "m4f")["via_landing_pad"] >= 9000
+
+
+@pytest.fixture(scope="module")
+def nesting():
+    return build("bound/nesting.c")
+
+
+@pytest.mark.parametrize("cpu, frame", [("m4f", FLOAT_FRAME), ("m0", BASIC_FRAME)])
+def test_the_main_stack_holds_every_handler_at_once(cpu, frame):
+    elf = build("bound/nesting.c", cpu=cpu)
+    main = stacks(static(elf))["main"]
+    depth = main_depth(elf, observe(elf, "--cpu", cpu, *BRIEF_RUN))
+    handlers = [name for name in main["path"] if name.endswith("_Handler")]
+    assert handlers[1:4] == ["IRQ2_Handler", "IRQ1_Handler", "IRQ0_Handler"]
+    assert main["path"][:3] == ["Reset_Handler", "main", "work"]
+    assert sum(main["path_bytes"]) == main["bound"]
+    # The run lacks an unused vector, a HardFault and an NMI, and may need no padding.
+    slack = main["bound"] - depth - 3 * frame
+    assert 0 <= slack <= (12 if cpu == "m4f" else 200)
+
+
+def test_priorities_and_a_limit_on_nesting_leave_handlers_out(nesting):
+    rows = stacks(report := static(nesting))
+    assert "any handler may interrupt any other" in report["notes"][0]
+    names = ("main", "IRQ0_Handler", "IRQ1_Handler")
+    whole, first, second = (rows[name]["bound"] for name in names)
+    equal = static(nesting, "--priority=IRQ0_Handler=2", "--priority=IRQ1_Handler=2")
+    assert stacks(equal)["main"]["bound"] == whole - first
+    flat = stacks(static(nesting, "--nesting=1"))["main"]["bound"]
+    assert flat == whole - first - second - FLOAT_FRAME
+
+
+@pytest.mark.parametrize("way", [1, 2])
+def test_a_handler_in_a_vector_table_in_ram_is_counted(way):
+    elf = build("bound/nesting.c", flags=[f"-DINSTALLED={way}"])
+    rows = stacks(static(elf, "--nesting=3"))
+    assert rows["[installed]"]["path"] == ["[interrupt]", "[installed]", "installed"]
+    assert rows["main"]["bound"] >= main_depth(elf, observe(elf, "--cpu", "m4f", *BRIEF_RUN)) > 1300
+
+
+def test_secure_code_has_room_for_all_its_registers():
+    source = "__attribute__((cmse_nonsecure_entry)) int enter(int x) { return x + 1; }\n"
+    source += "volatile float x; int main(void) { return x * enter(1); }"
+    link = ["-Wl,--section-start=.gnu.sgstubs=0x08010000"]
+    elf = build(source_file(source), cpu="m33", flags=["-mcmse"], link_flags=link)
+    # The signature and r4 to r11, the basic frame, s0 to s31 with FPSCR, and padding.
+    assert stacks(static(elf))["Default_Handler"]["bound"] == 40 + 32 + 136 + 4
+
+
+def test_the_gate_passes_only_a_bound_within_its_limit(nesting, shapes):
+    bound = stacks(static(nesting))["main"]["bound"]
+    gate(nesting, f"--limit=main={bound}", "--limit=80%", "--limit=IRQ0_Handler=1K", status=0)
+    over = gate(nesting, f"--limit=main={bound - 1}", status=1)
+    assert f"main may use {bound} bytes" in over.stderr and "work" in over.stdout
+    gate(nesting, "--limit=1%", status=1)
+    none = gate(shapes, "--task=recurses=9999", "--limit=100%", status=4)
+    assert "recurses has no bound" in none.stderr
+    assert "no known size" in gate(shapes, "--task=ping", "--limit=80%", status=4).stderr
+
+
+@pytest.mark.parametrize(
+    "machine", ["mps2-an385", pytest.param("microbit", marks=pytest.mark.long)]
+)
+def test_tasks_are_found_and_a_live_run_shows_their_bounds(machine):
+    elf = rtos.build("bound/tasks.c", machine)
+    rows = stacks(static(elf))
+    tasks = {name: (row["task"], row["size"]) for name, row in rows.items() if row["task"]}
+    assert tasks == {
+        "blink": ("led", 400),
+        "listen": ("helped", 800),
+        "first_listed": ("listed", 600),
+        "second_listed": ("listed", 600),
+    }
+    live = fpprof("stack", "--qemu", machine, "--elf", elf, "--duration=20ms", "--format=json")
+    measured = stacks(json.loads(live.stdout))
+    entries = {"led": "blink", "helped": "listen", "main": "main"}
+    for name, entry in entries.items():
+        assert measured[name]["bound"] == rows[entry]["bound"] >= measured[name]["used"]
+        assert name == "main" or measured[name]["bound"] <= measured[name]["used"] + 32
+
+
+def test_a_task_with_an_unknown_entry_keeps_a_limit_on_all_from_passing():
+    elf = rtos.build("bound/tasks.c", "mps2-an385", "HIDDEN")
+    result = gate(elf, "--limit=100%", status=4)
+    assert "main passes xTaskCreate an entry that is not known" in result.stdout
+    gate(elf, "--limit=100%", "--task=first_listed", status=0)
+
+
+CALLBACKS = """
+#include "cortex_m.h"
+typedef struct { void (*run)(void *); void *next; } Stage;
+volatile char sink;
+NOINLINE void pass_on(void *next) { Stage *stage = next; stage->run(stage->next); sink++; }
+NOINLINE void store(void *next) { volatile char bytes[500]; sink = bytes[0] = !next; }
+NOINLINE void unused(void *next) { volatile char bytes[900]; sink = bytes[0] = !next; }
+NOINLINE void filter(void *next) { Stage *stage = next; stage->run(stage->next); sink--; }
+Stage stages[] = { { filter, &stages[1] }, { store }, { unused }, { pass_on } };
+int main(void) { pass_on(stages); semihosting_exit(0); }
+"""
+
+
+def test_a_recording_rules_out_recursion_and_nothing_else(tmp_path):
+    elf, recording = build_for_qemu(source_file(CALLBACKS), "mps2-an385"), tmp_path / "run.fpprof"
+    assert "possible recursion through a pointer" in stacks(static(elf))["main"]["unresolved"][0]
+    fpprof("sample", "--qemu=mps2-an385", "--elf", elf, "--mode=count", "--save", recording)
+    report = static(elf, "--calls-from", recording)
+    assert stacks(report)["main"]["path"][2:5] == ["pass_on", "filter", "unused"]
+    assert any("recording" in note for note in report["notes"])
+    (tmp_path / "other.folded").write_text("elsewhere;other 1\n")
+    refusal = gate(elf, "--calls-from", tmp_path / "other.folded", status=2)
+    assert "no call by a function of this firmware" in refusal.stderr
+
+
+def test_printf_has_a_bound():
+    source = '#include <stdio.h>\nint main(void) { for (;;) fprintf(stderr, "%f", 1.5); }'
+    elf = build(source_file(source))
+    report = static(elf)
+    assert "_vfprintf_r" in stacks(report)["main"]["path"]
+    assert any("newlib" in note for note in report["notes"])
+
+
+def test_no_run_passes_a_bound_and_frames_are_those_of_gcc():
+    variant = Build("varied.c", "gcc", "m4f", "-O2")
+    board = ["--cpu", "m4f", "--instructions", 100000]
+    verdict = judge_bounds(variant.elf(), board, usage_folder(str(variant)))
+    assert verdict.faults == []
+    assert verdict.frames.equal > 20 and verdict.claimed_main.bound
+    assert sum(pair.bound is not None for pair in verdict.functions) > 40
