@@ -1,8 +1,9 @@
-/* --focus, --ignore, --hide and --no-idle, and for recordings --time and --callers. */
+/* --focus, --ignore, --hide, --no-idle and --slowest, and for recordings --time and --callers. */
 #pragma once
 
 #include "cli/options.h"
 #include "profile/filter_stage.h"
+#include "profile/slowest.h"
 #include "profile/span.h"
 
 /* Begin with all zeroes. */
@@ -10,8 +11,11 @@ typedef struct {
     FilterRules rules;
     char *time;
     double from, until;
+    char *slowest_text;
+    double slowest_percent;
     Filter *filter; /* once parsed; it has no text if no option was given */
     TimeSpan *span;
+    Slowest *slowest;
     FilterStage *stage;
 } FilterOptions;
 
@@ -22,7 +26,8 @@ typedef enum {
     FILTER_STACKS = 1 << 0, /* --focus, --ignore and --no-idle */
     FILTER_FRAMES = 1 << 1, /* --hide */
     FILTER_TIME = 1 << 2,
-    FILTER_CALLERS = 1 << 3
+    FILTER_CALLERS = 1 << 3,
+    FILTER_SLOWEST = 1 << 4
 } FilterKinds;
 
 void filter_options_add(FilterOptions *filters, Options *options, FilterKinds kinds);
@@ -30,8 +35,9 @@ void filter_options_add(FilterOptions *filters, Options *options, FilterKinds ki
 bool filter_options_parse(FilterOptions *filters, GError **error);
 
 /* The two stages, in their order. Each listens to `source`, which has no samples yet, and borrows
- * the profile that gets what is left of them: `source` itself if the stage has nothing to do. */
-Profile *filter_options_cut(FilterOptions *filters, Profile *source);
+ * the profile that gets what is left of them: `source` itself if the stage has nothing to do. Only
+ * the first can fail. */
+Profile *filter_options_cut(FilterOptions *filters, Profile *source, GError **error);
 Profile *filter_options_choose(FilterOptions *filters, Profile *source);
 
 /* Once the source's summary is filled in: completes those profiles, and warns of options that did

@@ -17,6 +17,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProfileOutputs, profile_outputs_free)
 /* Before parsing: offers these filters too. They leave the file of --save whole. */
 void profile_outputs_add_filters(ProfileOutputs *outputs, Options *options, FilterKinds kinds);
 
+bool profile_outputs_want_slowest(const ProfileOutputs *outputs);
+
+/* Once open: borrows the profile, or the part of it that --time asks for. */
+const Profile *profile_outputs_span(const ProfileOutputs *outputs);
+
 /* Once open: borrows the filter of stacks and frames. */
 Filter *profile_outputs_filter(const ProfileOutputs *outputs);
 

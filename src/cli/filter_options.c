@@ -4,10 +4,12 @@
 #include "cli/command.h"
 #include "cli/values.h"
 #include "profile/names.h"
+#include "profile/reader.h"
 
 void filter_options_clear(FilterOptions *filters)
 {
     filter_stage_free(filters->stage);
+    slowest_free(filters->slowest);
     span_free(filters->span);
     filter_free(filters->filter);
 }
@@ -34,6 +36,9 @@ void filter_options_add(FilterOptions *filters, Options *options, FilterKinds ki
         { FILTER_TIME,
           { "time", 0, 0, G_OPTION_ARG_STRING, &filters->time,
             "Only this part of the run, as in 6s..8s, 6s.. or ..500ms", "SPAN" } },
+        { FILTER_SLOWEST,
+          { "slowest", 0, 0, G_OPTION_ARG_STRING, &filters->slowest_text,
+            "Only this share of the passes, the costliest", "PERCENT" } },
         { FILTER_CALLERS,
           { "callers", 0, 0, G_OPTION_ARG_STRING, &rules->function,
             "A table of who calls it and what it calls; in other formats, its stacks",
@@ -44,21 +49,42 @@ void filter_options_add(FilterOptions *filters, Options *options, FilterKinds ki
             options_add(options, SECTION_FILTERS, (GOptionEntry[]){ all[i].entry, { 0 } });
 }
 
+static bool parse_slowest(FilterOptions *filters, GError **error)
+{
+    const char *text = filters->slowest_text;
+    double *percent = &filters->slowest_percent;
+    g_autofree char *number = g_strndup(text, strlen(text) - g_str_has_suffix(text, "%"));
+    return (reader_parse_weight(number, percent) && *percent > 0 && *percent <= 100) ||
+           fail(error, FAILURE_INPUT,
+                "--slowest cannot be '%s'\nhint: give a percentage above 0, such as 1", text);
+}
+
 bool filter_options_parse(FilterOptions *filters, GError **error)
 {
-    if (!value_span("--time", filters->time, &filters->from, &filters->until, error))
+    if (!value_span("--time", filters->time, &filters->from, &filters->until, error) ||
+        (filters->slowest_text && !parse_slowest(filters, error)))
         return false;
     filters->filter = filter_new(filters->rules, error);
     return filters->filter != NULL;
 }
 
-Profile *filter_options_cut(FilterOptions *filters, Profile *source)
+static Profile *cut_span(FilterOptions *filters, Profile *source)
 {
     if (!filters->time)
         return source;
     g_autofree char *text = g_strconcat("--time ", filters->time, NULL);
     filters->span = span_new(source, filters->from, filters->until, text);
     return span_output(filters->span);
+}
+
+Profile *filter_options_cut(FilterOptions *filters, Profile *source, GError **error)
+{
+    source = cut_span(filters, source);
+    if (!filters->slowest_text)
+        return source;
+    g_autofree char *text = g_strconcat("--slowest ", filters->slowest_text, NULL);
+    filters->slowest = slowest_new(source, filters->slowest_percent, text, error);
+    return filters->slowest ? slowest_output(filters->slowest) : NULL;
 }
 
 Profile *filter_options_choose(FilterOptions *filters, Profile *source)
@@ -97,6 +123,8 @@ static bool check_effect(const FilterOptions *filters, const Profile *source, GE
 bool filter_options_finish(FilterOptions *filters, GError **error)
 {
     if (filters->span && !span_finish(filters->span, error))
+        return false;
+    if (filters->slowest && !slowest_finish(filters->slowest, command_warn, error))
         return false;
     if (!filters->stage)
         return true;

@@ -80,6 +80,16 @@ void profile_outputs_add_filters(ProfileOutputs *outputs, Options *options, Filt
     filter_options_add(&outputs->filters, options, kinds);
 }
 
+bool profile_outputs_want_slowest(const ProfileOutputs *outputs)
+{
+    return outputs->filters.slowest_text;
+}
+
+const Profile *profile_outputs_span(const ProfileOutputs *outputs)
+{
+    return outputs->filters.span ? span_output(outputs->filters.span) : outputs->profile;
+}
+
 Filter *profile_outputs_filter(const ProfileOutputs *outputs)
 {
     return outputs->filters.filter;
@@ -135,7 +145,9 @@ bool profile_outputs_open(ProfileOutputs *outputs, Profile *profile, GError **er
         return false;
     if (outputs->recording)
         outputs->recorder = recorder_new(profile, begin_recording, outputs);
-    Profile *whole = filter_options_cut(&outputs->filters, profile);
+    Profile *whole = filter_options_cut(&outputs->filters, profile, error);
+    if (!whole)
+        return false;
     outputs->shown = filter_options_choose(&outputs->filters, whole);
     if (!outputs_need_timeline(outputs->files))
         return true;

@@ -331,7 +331,8 @@ static bool start_passes(void *data, GError **error)
     PassOptions *options = &sampling->pass_options;
     /* The first N passes after a restart are particular ones, so none may be left out. */
     bool needs_all = options->limit != UINT64_MAX && cli_session_restarts(sampling->session);
-    options->times_all = limit_option_first(&sampling->arguments.limits);
+    options->samples_all = profile_outputs_want_slowest(sampling->outputs);
+    options->times_all = options->samples_all || limit_option_first(&sampling->arguments.limits);
     options->limits_halts = sampling->limits.limits_halts && !needs_all && !options->times_all;
     options->has_kernel = sampling->rtos;
     options->duration = sampling->limits.duration;
@@ -339,9 +340,16 @@ static bool start_passes(void *data, GError **error)
     return passes_start(sampling->passes, error);
 }
 
+static bool check_slowest(const Sampling *sampling, const ProfileOutputs *outputs, GError **error)
+{
+    return pass_start(sampling) || !profile_outputs_want_slowest(outputs) ||
+           fail(error, FAILURE_INPUT,
+                "--slowest needs passes\nhint: add --call, or --from and --until");
+}
+
 bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *outputs, GError **error)
 {
-    if (!prepare(sampling, error) ||
+    if (!prepare(sampling, error) || !check_slowest(sampling, outputs, error) ||
         !idle_option_apply(&sampling->arguments.idle, cli_session_image(sampling->session), profile,
                            error) ||
         !profile_outputs_open(outputs, profile, error) ||

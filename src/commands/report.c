@@ -54,7 +54,8 @@ static bool run_report(int argc, char **argv, GError **error)
     idle_option_add(&idle, options, SECTION_COMMAND);
     limit_option_add(&limits, options, SECTION_COMMAND);
     profile_outputs_add_filters(outputs, options,
-                                FILTER_STACKS | FILTER_FRAMES | FILTER_TIME | FILTER_CALLERS);
+                                FILTER_STACKS | FILTER_FRAMES | FILTER_TIME | FILTER_SLOWEST |
+                                    FILTER_CALLERS);
     if (!command_parse(&report_command, options, &argc, &argv, error) ||
         !limit_option_parse(&limits, error))
         return false;
@@ -69,7 +70,8 @@ static bool run_report(int argc, char **argv, GError **error)
            read_inputs(profile, profile_outputs_files(outputs),
                        paths ? (const char *const *)paths : only_stdin, (const char *const *)elves,
                        &idle, error) &&
-           profile_outputs_write(outputs, error) && limit_option_judge(&limits, profile, error);
+           profile_outputs_write(outputs, error) &&
+           limit_option_judge(&limits, profile_outputs_span(outputs), error);
 }
 
 const Command report_command = {

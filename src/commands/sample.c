@@ -22,7 +22,7 @@ static bool run_sample(int argc, char **argv, GError **error)
     sampling_offer_limits(sampling, options);
     g_autoptr(ProfileOutputs) outputs =
         profile_outputs_new(options, PROFILE_FORMATS, FORMAT_FOLDED);
-    profile_outputs_add_filters(outputs, options, FILTER_STACKS | FILTER_FRAMES);
+    profile_outputs_add_filters(outputs, options, FILTER_STACKS | FILTER_FRAMES | FILTER_SLOWEST);
     if (!command_parse(&sample_command, options, &argc, &argv, error) ||
         !sampling_begin(sampling, profile, outputs, error))
         return false;

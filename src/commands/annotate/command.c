@@ -142,8 +142,10 @@ static bool annotate(Arguments *arguments, const Image *image, Outputs *outputs,
 {
     g_autoptr(Profile) profile = profile_new();
     profile_listen(profile, (ProfileListener){ .wants_addresses = true });
-    Profile *shown = filter_options_choose(&arguments->filters,
-                                           filter_options_cut(&arguments->filters, profile));
+    Profile *part = filter_options_cut(&arguments->filters, profile, error);
+    if (!part)
+        return false;
+    Profile *shown = filter_options_choose(&arguments->filters, part);
     g_autoptr(PcCounts) counts = pc_counts_new(image, shown);
     if (!read_recordings(arguments, image, profile, error) ||
         !filter_options_finish(&arguments->filters, error))
