@@ -49,7 +49,8 @@ static void add_frame(Labels *labels, const ProfileFrame *frame, bool files_know
                         ((files_known && !frame->file) || frame_is_library(frame));
 }
 
-/* Only its body runs for long, so an async function is a closure whose function is not seen. */
+/* Only its body runs for long, so an async function is a closure whose function is not seen,
+ * or is one that embassy made of a task. */
 static bool is_async(const Labels *labels, const char *name)
 {
     size_t length = strlen(name);
@@ -57,7 +58,9 @@ static bool is_async(const Labels *labels, const char *name)
          i < MAX_CLOSURE_NESTING && (parent = closure_parent_length(name, length)); i++)
         length = parent;
     g_autofree char *function = g_strndup(name, length);
-    return !g_hash_table_contains(labels->by_name, function);
+    bool is_task = strstr(function, "::__") && (g_str_has_suffix(function, "_task") ||
+                                                g_str_has_suffix(function, "_task_inner_function"));
+    return name[length] && (is_task || !g_hash_table_contains(labels->by_name, function));
 }
 
 /* Users know their own functions and memcpy, but a bare `with` or `write` could be anybody's. */
@@ -66,11 +69,13 @@ static bool needs_scope(const Label *label)
     return label->is_library && !g_str_has_prefix(label->name, "compiler_builtins::");
 }
 
-/* The label with `parts` too, or as it is if that would be too long. */
+/* The label with `parts` too, or as it is if that would be too long. An async body keeps its
+ * function's name, and what only starts it gives way. */
 static char *lengthened(const Label *label, NameParts parts)
 {
     g_autofree char *text = short_name(label->name, label->parts | parts, label->is_async);
-    return g_strdup(strlen(text) <= MAX_LENGTHENED_BYTES ? text : label->text);
+    bool stays = strlen(text) > MAX_LENGTHENED_BYTES || (label->is_async && parts == KEEP_ALL);
+    return g_strdup(stays ? label->text : text);
 }
 
 static bool tells_apart(const GPtrArray *alike, NameParts parts)

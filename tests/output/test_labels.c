@@ -89,7 +89,8 @@ static void functions_keep_what_tells_them_apart(void **state)
           { "Box<Map<Zip<Fuse<" LONG ", i8>>>>::get", "Box::get #1" } },
         { { "app::sum", "sum" }, { "app::sum::{{closure}}", "sum::{closure}" } },
         { { "app::blink", "app::blink" },
-          { "app::__blink_task::{{closure}}", "app::__blink_task::{{closure}}" } },
+          { "app::__blink_task", "app::__blink_task" },
+          { "app::__blink_task::{{closure}}", "blink" } },
     };
     (void)state;
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
