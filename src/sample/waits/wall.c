@@ -68,9 +68,8 @@ static bool track_task(Wall *wall, Target *memory, uint32_t handle, GError **err
 
 /* Makes the trackers those of the kernel's tasks. Where it has no list of them, a task is known
  * from its first run until its control block shows that it has ended. */
-static bool list_tasks(Wall *wall, GError **error)
+static bool list_tasks(Wall *wall, Target *memory, GError **error)
 {
-    Target *memory = memory_cache_target(wall->cache);
     g_autoptr(GArray) handles = g_array_new(false, false, sizeof(uint32_t));
     bool is_complete;
     if (!rtos_list_tasks(wall->rtos, memory, handles, &is_complete, error))
@@ -157,8 +156,10 @@ static bool warm_up(Wall *wall, GError **error)
     Target *target = wall->collector->setup.target;
     if (!rtos_read_word(target, wall->rtos->changes, &wall->changes, error) ||
         !rtos_read_word(target, wall->rtos->task_count, &wall->task_count, error) ||
-        !list_tasks(wall, error))
+        !list_tasks(wall, target, error))
         return false;
+    /* From here on, a task that comes or goes is a change. */
+    wall->samples = 1;
     /* Only to learn which words to read. */
     for (guint i = 0; i < wall->trackers->len; i++)
         if (!tracker_look_halted(wall->trackers->pdata[i], target, false, error))
@@ -166,8 +167,6 @@ static bool warm_up(Wall *wall, GError **error)
     for (unsigned look = 0; look < WARM_UP_LOOKS && !wall->always_halts; look++)
         if (!look_at_tasks(wall, error))
             return false;
-    /* The kernel was not standing still when its tasks were listed. */
-    wall->unsettled_until = 2;
     return true;
 }
 
@@ -210,7 +209,8 @@ bool wall_read_before_halt(Wall *wall, bool *needs_halt, GError **error)
     wall->samples++;
     bool must_list = !wall->rtos->changes && !wall->rtos->task_count && !reads_all_halted(wall) &&
                      wall->samples % LISTING_INTERVAL == 0;
-    if ((must_list && !(memory_cache_refresh(wall->cache, error) && list_tasks(wall, error))) ||
+    if ((must_list && !(memory_cache_refresh(wall->cache, error) &&
+                        list_tasks(wall, memory_cache_target(wall->cache), error))) ||
         (!wall->always_halts && !look_at_tasks(wall, error)))
         return false;
     *needs_halt = reads_all_halted(wall);
@@ -229,7 +229,7 @@ bool wall_read_during_halt(Wall *wall, Running running, GError **error)
 {
     Target *memory = memory_cache_target(wall->cache);
     if (!memory_cache_refresh(wall->cache, error) ||
-        (reads_all_halted(wall) && !list_tasks(wall, error)))
+        (reads_all_halted(wall) && !list_tasks(wall, memory, error)))
         return false;
     for (guint i = 0; i < wall->trackers->len; i++) {
         Tracker *tracker = wall->trackers->pdata[i];
