@@ -127,6 +127,8 @@ def test_diff_takes_no_load_from_a_base_that_may_have_been_waiting(tmp_path):
     new = write_recording(tmp_path / "new", shuffled({"main;work": 6000, "main;[sleep]": 4000}))
     assert "--idle" in fpprof("diff", base, new, status=4).stdout
     assert "unknown" in fpprof("diff", new, base, status=1).stdout
+    total = json.loads(fpprof("diff", new, base, "--format", "json", status=1).stdout)["total"]
+    assert (total["base"], total["new"], total["change_percent"]) == (60, None, None)
     fpprof("report", base, "--idle", "wait", "--save", tmp_path / "named")
     assert "30.0% → 60.0%" in fpprof("diff", tmp_path / "named", new, status=1).stdout
 

@@ -105,10 +105,13 @@ static json_t *total_to_json(const Comparison *comparison)
     if (comparison->total_kind == TOTAL_NONE)
         return json_null();
     Change total = comparison->total;
-    return json_pack("{ss sf sf sf sf ss}", "unit", comparison_total_unit(comparison), "base",
-                     comparison_total(comparison, comparison->before), "new",
-                     comparison_total(comparison, comparison->after), "change_percent",
-                     total.after - total.before, "margin_percent", total.margin, "verdict",
+    double after = comparison_total(comparison, comparison->after);
+    if (comparison->total_kind == TOTAL_LOAD && comparison->new_hides_idle)
+        after = total.after = total.margin = NAN;
+    return json_pack("{ss sf so so so ss}", "unit", comparison_total_unit(comparison), "base",
+                     comparison_total(comparison, comparison->before), "new", number_json(after),
+                     "change_percent", number_json(total.after - total.before), "margin_percent",
+                     number_json(total.margin), "verdict",
                      VERDICTS[comparison->total_verdict].name);
 }
 
