@@ -64,6 +64,11 @@ def test_equal_builds_differ_by_nothing_and_one_instruction_in_a_loop_shows_exac
     assert result["headline"].endswith("spin got slower. spin costs more per call.")
 
 
+def test_a_function_that_is_nearly_all_of_a_pass_is_named_although_its_share_stays(record):
+    base, new = (loop(record, turns, 0, PASSES) for turns in (200, 250))
+    assert compare(base, new, 1)[0]["headline"].endswith("filter costs more per call.")
+
+
 def test_more_calls_are_told_from_costlier_calls(record):
     base, new = loop(record, 100, 2, PASSES), loop(record, 101, 4, PASSES)
     result, own = compare(base, new, 1)

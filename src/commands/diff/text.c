@@ -37,9 +37,23 @@ static void append_names(GString *text, const GPtrArray *names)
         g_string_append_printf(text, " and %u more", names->len - MAX_NAMED);
 }
 
-static void append_cause(GString *text, const Comparison *comparison)
+/* The share of a function that has nearly all of the total cannot rise, however slow it gets. So
+ * in a count, one that makes up most of the total's rise is named too. NULL if there is none. */
+static const FunctionChange *find_main_cause(const Comparison *comparison)
 {
-    const FunctionChange *worst = &g_array_index(comparison->functions, FunctionChange, 0);
+    double rise = comparison->total.after - comparison->total.before;
+    for (guint i = 0; comparison->counts && i < comparison->functions->len; i++) {
+        const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
+        if (function->verdict == VERDICT_REGRESSION ||
+            (!function->inclusive && !function->moved &&
+             function->cost.after - function->cost.before > rise / 2))
+            return function;
+    }
+    return NULL;
+}
+
+static void append_cause(GString *text, const Comparison *comparison, const FunctionChange *worst)
+{
     const char *cause = comparison_call_change(comparison, worst).cause;
     const char *name = labels_get(comparison->labels, worst->name);
     const char *host =
@@ -56,6 +70,9 @@ static char *describe_mean_regression(const Comparison *comparison)
 {
     GString *text = g_string_new("Regression: ");
     g_autoptr(GPtrArray) names = list_regressed(comparison);
+    const FunctionChange *cause = find_main_cause(comparison);
+    if (cause && !names->len)
+        g_ptr_array_add(names, new_label(comparison, cause->name));
     if (comparison->total_verdict == VERDICT_REGRESSION)
         g_string_append_printf(text, "the total rose by %.1f%%%s",
                                comparison->total.after - comparison->total.before,
@@ -66,8 +83,8 @@ static char *describe_mean_regression(const Comparison *comparison)
     g_string_append(text, comparison->rules.shares_only ? " rose."
                           : names->len                  ? " got slower."
                                                         : ".");
-    if (comparison->counts && names->len)
-        append_cause(text, comparison);
+    if (cause)
+        append_cause(text, comparison, cause);
     return g_string_free(text, FALSE);
 }
 
