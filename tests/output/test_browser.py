@@ -3,6 +3,7 @@
 import base64
 import json
 import shutil
+from collections import Counter
 
 import pytest
 from harness import stub
@@ -168,7 +169,9 @@ def test_differential_flame_graph_colours_only_changes_beyond_the_margin(browser
 
 def test_speedscope_reads_our_file(browser, tmp_path):
     counts = {**COUNTS, f"main;{HOSTILE_NAMES[0]}": 100}
-    path = write_folded(tmp_path / "in", counts)
+    path = write_recording(tmp_path / "in", Counter(counts).elements(), sleep_visible=False)
+    # Half a second with no samples, which counts for no function.
+    path.write_text(path.read_text().replace("s 1 1000", "s 1 500000", 1))
     content = fpprof("report", path, "--format", "speedscope", text=False).stdout
     # This is how speedscope's own command hands a file to the page.
     arguments = json.dumps(["in.speedscope.json", base64.b64encode(content).decode()])
@@ -178,15 +181,15 @@ def test_speedscope_reads_our_file(browser, tmp_path):
     def read_rows(browser):
         script = 'return Array.from(document.querySelectorAll("tr"), row => row.innerText)'
         rows = [row.split() for row in browser.execute_script(script)]
-        return {row[-1]: (row[0], row[2]) for row in rows if row[0].isdigit()}
+        return {row[-1]: " ".join(row[:3]) for row in rows if row[0][0].isdigit()}
 
     assert WebDriverWait(browser, TIMEOUT_SECONDS, 0.1).until(read_rows) == {
-        "main": ("200", "0"),
-        HOSTILE_NAMES[0]: ("100", "100"),
-        "send": ("60", "0"),
-        "uart": ("50", "50"),
-        "parse": ("40", "20"),
-        "crc": ("30", "30"),
+        "main": "200.00ms (100%) 0.00ns",
+        HOSTILE_NAMES[0]: "100.00ms (50%) 100.00ms",
+        "send": "60.00ms (30%) 0.00ns",
+        "uart": "50.00ms (25%) 50.00ms",
+        "parse": "40.00ms (20%) 20.00ms",
+        "crc": "30.00ms (15%) 30.00ms",
     }
 
 
