@@ -45,8 +45,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(FilterMap, filter_map_free)
 
 FilteredStack filter_map_stack(FilterMap *map, StackId id);
 
-/* Adds a sample of the source to the shown profile, unless it is left out. */
-void filter_map_add(FilterMap *map, ProfileSample sample);
+/* Adds a sample of the source to the shown profile, unless it is left out. Where that needs only
+ * sums, which is much faster, they wait for the flush. */
+void filter_map_add(FilterMap *map, const ProfileSample *sample);
+void filter_map_flush(FilterMap *map);
 
 /* A new profile with what `filter` keeps of `source` as it is now. Both must outlive it. */
 Profile *filter_view(Filter *filter, const Profile *source);

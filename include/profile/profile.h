@@ -158,9 +158,13 @@ typedef struct {
     void (*pass)(void *data, const ProfilePass *pass);
     void *data; /* must last for as long as samples are added */
     bool wants_addresses;
+    const Profile *feeds; /* if all that it does is to pass samples on to this profile */
 } ProfileListener;
 
 void profile_listen(Profile *profile, ProfileListener listener);
+
+/* If no listener does, the samples of a stack may be added as one. */
+bool profile_wants_each_sample(const Profile *profile);
 
 /* If no listener does, raw samples and fingerprints may be left out where they cost anything. */
 bool profile_wants_addresses(const Profile *profile);

@@ -28,12 +28,18 @@ struct Filter {
     GString *text;
 };
 
+typedef struct {
+    double weight;
+    uint64_t calls;
+} Sum;
+
 struct FilterMap {
     Filter *filter;
     const Profile *source;
     Profile *shown;
     GArray *marks;  /* uint8_t, by FrameId */
     GArray *stacks; /* FilteredStack, by StackId; with no fate until it is asked for */
+    GArray *sums;   /* by StackId, of the samples that wait for the flush */
 };
 
 static void clear_pattern(void *pattern)
@@ -112,8 +118,12 @@ void filter_warn_of_unmatched(const Filter *filter, void (*warn)(const char *for
 FilterMap *filter_map_new(Filter *filter, const Profile *source, Profile *shown)
 {
     FilterMap *map = g_new(FilterMap, 1);
-    *map = (FilterMap){ filter, source, shown, g_array_new(FALSE, TRUE, sizeof(uint8_t)),
-                        g_array_new(FALSE, TRUE, sizeof(FilteredStack)) };
+    *map = (FilterMap){ filter,
+                        source,
+                        shown,
+                        g_array_new(FALSE, TRUE, sizeof(uint8_t)),
+                        g_array_new(FALSE, TRUE, sizeof(FilteredStack)),
+                        g_array_new(FALSE, TRUE, sizeof(Sum)) };
     return map;
 }
 
@@ -123,6 +133,7 @@ void filter_map_free(FilterMap *map)
         return;
     g_array_unref(map->marks);
     g_array_unref(map->stacks);
+    g_array_unref(map->sums);
     g_free(map);
 }
 
@@ -196,7 +207,7 @@ FilteredStack filter_map_stack(FilterMap *map, StackId id)
     return *filtered;
 }
 
-void filter_map_add(FilterMap *map, ProfileSample sample)
+static void show_sample(FilterMap *map, ProfileSample sample)
 {
     FilteredStack filtered = filter_map_stack(map, sample.stack);
     sample.stack = filtered.stack;
@@ -205,13 +216,40 @@ void filter_map_add(FilterMap *map, ProfileSample sample)
         profile_add_sample(map->shown, sample);
 }
 
+void filter_map_add(FilterMap *map, const ProfileSample *sample)
+{
+    /* Once there are sums, that has been asked. */
+    if (map->sums->len == 0 && profile_wants_each_sample(map->shown)) {
+        show_sample(map, *sample);
+        return;
+    }
+    if (sample->stack >= map->sums->len)
+        g_array_set_size(map->sums, profile_stack_count(map->source));
+    Sum *sum = &g_array_index(map->sums, Sum, sample->stack);
+    /* Patterns are known to have matched as soon as a stack has come. */
+    if (sum->weight == 0)
+        filter_map_stack(map, sample->stack);
+    sum->weight += sample->weight;
+    sum->calls += sample->calls;
+}
+
+void filter_map_flush(FilterMap *map)
+{
+    for (StackId id = 0; id < map->sums->len; id++) {
+        Sum sum = g_array_index(map->sums, Sum, id);
+        if (sum.weight > 0 || sum.calls > 0)
+            show_sample(map, (ProfileSample){ id, .weight = sum.weight, .calls = sum.calls });
+    }
+    g_array_set_size(map->sums, 0);
+}
+
 Profile *filter_view(Filter *filter, const Profile *source)
 {
     Profile *view = profile_new_excerpt(source, EXCERPT_STACKS, filter_text(filter));
     g_autoptr(FilterMap) map = filter_map_new(filter, source, view);
     for (StackId id = 0; id < profile_stack_count(source); id++) {
         const ProfileStack *stack = profile_stack(source, id);
-        filter_map_add(map, (ProfileSample){ id, .weight = stack->weight, .calls = stack->calls });
+        show_sample(map, (ProfileSample){ id, .weight = stack->weight, .calls = stack->calls });
     }
     run_copy(profile_edit_run(view), profile_run(source));
     return view;

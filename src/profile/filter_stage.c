@@ -19,7 +19,7 @@ static void pass_on_sample(void *data, const ProfileSample *sample)
 {
     FilterStage *stage = data;
     begin(stage);
-    filter_map_add(stage->map, *sample);
+    filter_map_add(stage->map, sample);
 }
 
 static void pass_on_pass(void *data, const ProfilePass *pass)
@@ -34,7 +34,8 @@ FilterStage *filter_stage_new(Filter *filter, Profile *source)
     FilterStage *stage = g_new(FilterStage, 1);
     Profile *shown = profile_new_excerpt(source, EXCERPT_STACKS, filter_text(filter));
     *stage = (FilterStage){ source, shown, filter_map_new(filter, source, shown), false };
-    profile_listen(source, (ProfileListener){ pass_on_sample, pass_on_pass, .data = stage });
+    profile_listen(
+        source, (ProfileListener){ pass_on_sample, pass_on_pass, .data = stage, .feeds = shown });
     return stage;
 }
 
@@ -54,6 +55,7 @@ Profile *filter_stage_output(const FilterStage *stage)
 
 bool filter_stage_finish(FilterStage *stage, GError **error)
 {
+    filter_map_flush(stage->map);
     run_copy(profile_edit_run(stage->shown), profile_run(stage->source));
     return profile_weight(stage->shown) > 0 || profile_weight(stage->source) == 0 ||
            fail(error, FAILURE_NO_DATA,

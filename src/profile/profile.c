@@ -376,6 +376,17 @@ void profile_listen(Profile *profile, ProfileListener listener)
     profile->wants_addresses |= listener.wants_addresses;
 }
 
+bool profile_wants_each_sample(const Profile *profile)
+{
+    for (guint i = 0; i < profile->listeners->len; i++) {
+        const Profile *fed = g_array_index(profile->listeners, ProfileListener, i).feeds;
+        if (!fed || profile_wants_each_sample(fed))
+            return true;
+    }
+    /* A trace's summary counts its samples, not their weight. */
+    return profile->run.mode == MODE_TRACE;
+}
+
 bool profile_wants_addresses(const Profile *profile)
 {
     return profile->wants_addresses;

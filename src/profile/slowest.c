@@ -91,13 +91,14 @@ static void copy_passes(const Slowest *slowest, Cut cut)
         bool is_kept = keeps(&cut, &pass);
         for (ProfileSample sample; samples-- && timeline_next(slowest->timeline, &sample);)
             if (is_kept)
-                filter_map_add(map, sample);
+                filter_map_add(map, &sample);
         if (!is_kept)
             continue;
         pass.kind = PASS_EXACT;
         run->passes++;
         profile_add_pass(slowest->part, pass);
     }
+    filter_map_flush(map);
 }
 
 bool slowest_finish(Slowest *slowest, void (*warn)(const char *format, ...), GError **error)

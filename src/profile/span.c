@@ -50,7 +50,7 @@ static void take_sample(void *data, const ProfileSample *sample)
     begin(span);
     ProfileSample moved = *sample;
     moved.time = MAX(sample->time - span->start, 0);
-    filter_map_add(span->map, moved);
+    filter_map_add(span->map, &moved);
     span->has_open_pass = true;
 }
 
@@ -118,6 +118,7 @@ static void summarize(TimeSpan *span)
 bool span_finish(TimeSpan *span, GError **error)
 {
     const char *text = profile_filter_text(span->part);
+    filter_map_flush(span->map);
     summarize(span);
     if (profile_weight(span->source) == 0)
         return true;

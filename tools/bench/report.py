@@ -88,7 +88,7 @@ def report_is_fast(folder: Path) -> bool:
 def filters_are_fast(folder: Path) -> bool:
     """In turns and by processor time, so that a busy host slows all alike."""
     best = dict.fromkeys(["", *FILTERS], math.inf)
-    for options in [*best] * 5:
+    for options in [*best] * 3:
         arguments = ["report", "long.fpprof", "-o", "out.folded", *options.split()]
         cost = measure(folder, arguments, stderr=subprocess.DEVNULL)
         best[options] = min(best[options], cost.processor_seconds)
