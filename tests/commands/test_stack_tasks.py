@@ -159,6 +159,14 @@ def test_unprivileged_tasks_with_their_registers_kept_apart_are_named_and_measur
     assert used["IDLE"] is not None
 
 
+def test_a_limit_within_the_bytes_that_paint_spares_is_undecided():
+    """The task never runs again, so nothing shows how it has used those."""
+    elf = rtos.build("rtos/deadlock.c", None, "configRECORD_STACK_HIGH_ADDRESS=1", layout=LAYOUT)
+    used = on_board(elf, "--repaint").stacks["paused"]["used"]
+    result = on_board(elf, "--repaint", "--limit", f"paused={used + 4}", status=4)
+    assert f"paused may have used {used + 8} bytes" in result.stderr
+
+
 IN_A_SYSTEM_CALL = r"""
 #include "rtos/kernel.h"
 static volatile unsigned sink;
