@@ -87,7 +87,9 @@ int main(void)
 """
 
 
-@pytest.mark.parametrize("machine, opt", [("microbit", "-Os"), ("mps2-an386", "-O2")])
+@pytest.mark.parametrize(
+    "machine, opt", [pytest.param("microbit", "-Os", marks=pytest.mark.long), ("mps2-an386", "-O2")]
+)
 def test_breakpoints_and_the_count_agree_on_a_handler_that_is_preempted_and_chained_to_itself(
     calls_on_qemu, machine, opt
 ):
@@ -109,6 +111,7 @@ def test_a_call_lasts_through_a_switch_of_tasks_and_one_that_overlaps_it_is_miss
     assert costs[0] == 10 + 4 + 9 and not summary["all_passes_timed"]
 
 
+@pytest.mark.long
 def test_breakpoints_and_the_count_agree_under_a_kernel(calls_on_qemu):
     elf = rtos.build("rtos/shares.c", MACHINE)
     counted, stopped = (
