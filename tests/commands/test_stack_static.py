@@ -218,22 +218,24 @@ def test_tasks_are_found_and_a_live_run_shows_their_bounds(machine):
     assert tasks == {
         "blink": ("led", 400),
         "listen": ("helped", 800),
+        "prvIdleTask": ("IDLE", None),
         "first_listed": ("listed", 600),
         "second_listed": ("listed", 600),
     }
     live = fpprof("stack", "--qemu", machine, "--elf", elf, "--duration=20ms", "--format=json")
     measured = stacks(json.loads(live.stdout))
-    entries = {"led": "blink", "helped": "listen", "main": "main"}
+    entries = {"led": "blink", "helped": "listen", "IDLE": "prvIdleTask", "main": "main"}
     for name, entry in entries.items():
         assert measured[name]["bound"] == rows[entry]["bound"] >= measured[name]["used"]
-        assert name == "main" or measured[name]["bound"] <= measured[name]["used"] + 32
+        assert name in ("main", "IDLE") or measured[name]["bound"] <= measured[name]["used"] + 32
 
 
 def test_a_task_with_an_unknown_entry_keeps_a_limit_on_all_from_passing():
     elf = rtos.build("bound/tasks.c", "mps2-an385", "HIDDEN")
     result = gate(elf, "--limit=100%", status=4)
     assert "main passes xTaskCreate an entry that is not known" in result.stdout
-    gate(elf, "--limit=100%", "--task=first_listed", status=0)
+    gate(elf, "--limit=100%", "--task=prvIdleTask=512", status=4)
+    gate(elf, "--limit=100%", "--task=prvIdleTask=512", "--task=first_listed", status=0)
 
 
 CALLBACKS = """
@@ -261,11 +263,12 @@ def test_a_recording_rules_out_recursion_and_nothing_else(tmp_path):
     assert "no call by a function of this firmware" in refusal.stderr
 
 
-def test_printf_has_a_bound():
+@pytest.mark.parametrize("library", ["-lc", "-lc_nano"])
+def test_printf_has_a_bound(library):
     source = '#include <stdio.h>\nint main(void) { for (;;) fprintf(stderr, "%f", 1.5); }'
-    elf = build(source_file(source))
+    elf = build(source_file(source), link_flags=[library])
     report = static(elf)
-    assert "_vfprintf_r" in stacks(report)["main"]["path"]
+    assert any("printf_r" in name for name in stacks(report)["main"]["path"])
     assert any("newlib" in note for note in report["notes"])
 
 
@@ -276,3 +279,76 @@ def test_no_run_passes_a_bound_and_frames_are_those_of_gcc():
     assert verdict.faults == []
     assert verdict.frames.equal > 20 and verdict.claimed_main.bound
     assert sum(pair.bound is not None for pair in verdict.functions) > 40
+
+
+KERNELS = """
+#include "cortex_m.h"
+typedef void (*Entry)(void);
+volatile char sink;
+#define TASK(name) void name(void) { volatile char bytes[400]; for (;;) bytes[sink] = 0; }
+TASK(of_threadx) TASK(of_zephyr) TASK(defined) TASK(of_cmsis) TASK(restricted) TASK(inlined)
+NOINLINE void _txe_thread_create(int a, const char *name, Entry entry, int b, int c, int size) {}
+NOINLINE void z_impl_k_thread_create(int a, int b, int size, Entry entry) {}
+NOINLINE void osThreadNew(Entry entry) {}
+typedef struct { Entry entry; const char *name; int words; } Parameters;
+NOINLINE void xTaskCreateRestricted(const Parameters *parameters) {}
+NOINLINE void z_thread_entry(Entry entry) { volatile char bytes[200]; entry(); bytes[sink] = 0; }
+const struct { int a, b, size; Entry entry; } _k_thread_data_static = { 0, 0, 700, defined };
+int main(void) {
+    static const Parameters parameters = { restricted, "mpu", 200 };
+    _txe_thread_create(0, "tx", of_threadx, 0, 0, 500);
+    z_impl_k_thread_create(0, 0, 600, of_zephyr);
+    osThreadNew(of_cmsis);
+    xTaskCreateRestricted(&parameters);
+    *(Entry *)SCB_ICSR = inlined;
+    __asm__("msr psp, r0");
+}
+"""
+
+
+def test_each_kernel_has_its_tasks_found():
+    report = static(build(source_file(KERNELS), link_flags=["-Wl,--no-gc-sections"]))
+    rows = {name: row for name, row in stacks(report).items() if row["kind"] == "task"}
+    assert {name: (row["task"], row["size"]) for name, row in rows.items()} == {
+        "of_threadx": ("tx", 500),
+        "of_zephyr": (None, 600),
+        "defined": ("static", 700),
+        "of_cmsis": (None, None),
+        "restricted": ("mpu", 800),
+    }
+    assert rows["defined"]["path"][:2] == ["z_thread_entry", "defined"]
+    assert rows["defined"]["bound"] >= rows["of_cmsis"]["bound"] + 200
+    assert any("inlined never returns" in note for note in report["notes"])
+
+
+ASYNC_TASKS = """
+#include "cortex_m.h"
+struct Callback { void (*function)(Callback *); Callback *next; };
+volatile char sink;
+NOINLINE void wake(Callback *waker) { waker->function(waker); sink = 0; }
+namespace raw { template <int size> struct TaskStorage {
+    static void poll(Callback *task) { volatile char bytes[size]; wake(task->next); bytes[0] = 0; }
+}; }
+struct Error { static void fmt(Callback *out) { wake(out); sink = 1; } };
+Callback all[] = { raw::TaskStorage<500>::poll, 0, raw::TaskStorage<300>::poll, 0, Error::fmt };
+NOINLINE void run(Callback *task) { task->function(task); sink = 2; }
+int main() { run(all); }
+"""
+
+
+def test_a_waker_leads_neither_to_an_async_task_nor_to_formatting():
+    report = static(build(source_file(ASYNC_TASKS, "main.cpp"), flags=["-fno-exceptions"]))
+    assert 500 < bounds(report)["main"] < 600
+    assert any("async task is not polled" in note for note in report["notes"])
+
+
+def test_abort_leads_to_a_signal_handler_only_if_one_is_set():
+    source = """
+    #include <signal.h>
+    #include <stdlib.h>
+    void on_abort(int number) { volatile char bytes[3000]; bytes[number] = 0; }
+    void (*volatile handler)(int) = on_abort;
+    int main(void) { void (*f)(int) = handler; if (SETS) signal(SIGABRT, f); abort(); }
+    """
+    unset, given = (build(source_file(source), flags=[f"-DSETS={sets}"]) for sets in (0, 1))
+    assert bounds(static(unset))["abort"] < 3000 < bounds(static(given))["abort"]

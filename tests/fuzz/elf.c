@@ -7,6 +7,7 @@
 #include "elf/symbols.h"
 #include "elf/types.h"
 #include "fuzz.h"
+#include "unwind/bound/bound.h"
 #include "unwind/unwind.h"
 
 enum { PROBES_PER_FUNCTION = 16 };
@@ -65,5 +66,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     probe_cfi(image);
     probe_types(image);
     unwinder_free(unwinder_new(image, (UnwindOptions){ .method = UNWIND_AUTO }));
+    g_autoptr(Bounds) bounds = bounds_new(image, &(BoundSetup){ 0 }, NULL);
+    for (guint i = 0; bounds && i < bounds->stacks->len; i++) {
+        const StackBound *stack = &g_array_index(bounds->stacks, StackBound, i);
+        g_assert((stack->bound == NO_BOUND) == (stack->unresolved->len > 0));
+    }
     return 0;
 }

@@ -1,12 +1,20 @@
 #include "unwind/bound/calls.h"
 
-static uint32_t constant_argument(Walker *walker, Machine *machine, int number)
+static Term creator_argument(Walker *walker, Machine *machine, const TaskCreator *creator,
+                             int number)
 {
     if (number == NO_ARGUMENT)
-        return 0;
-    Term term = number < 4 ? machine->registers[number]
-                           : machine_load(walker->scope, machine, machine->registers[CPU_SP],
-                                          4 * (number - 4), 4);
+        return term_cell(NO_VALUE);
+    if (creator->takes_structure)
+        return machine_load(walker->scope, machine, machine->registers[0], 4 * number, 4);
+    return number < ARGUMENT_REGISTERS
+               ? machine->registers[number]
+               : machine_load(walker->scope, machine, machine->registers[CPU_SP],
+                              4 * (number - ARGUMENT_REGISTERS), 4);
+}
+
+static uint32_t constant_or_zero(Term term)
+{
     return term.kind == TERM_CONSTANT ? term.value : 0;
 }
 
@@ -17,15 +25,15 @@ static unsigned note_creation(Walker *walker, Machine *machine, uint32_t address
     const TaskCreator *creator = library_task_creator(binary->library, entry);
     if (!creator)
         return 0;
-    Creation creation = { creator,
-                          walker->scope.routine->entry,
-                          address,
-                          machine_cell_of(walker->scope, machine,
-                                          machine->registers[creator->entry]),
-                          constant_argument(walker, machine, creator->name),
-                          constant_argument(walker, machine, creator->size) };
+    Creation creation = { .creator = creator,
+                          .caller = walker->scope.routine->entry,
+                          .address = address };
+    creation.name = constant_or_zero(creator_argument(walker, machine, creator, creator->name));
+    creation.size = constant_or_zero(creator_argument(walker, machine, creator, creator->size));
+    creation.entry = machine_cell_of(walker->scope, machine,
+                                     creator_argument(walker, machine, creator, creator->entry));
     g_array_append_val(binary->creations, creation);
-    return 1u << creator->entry;
+    return creator->takes_structure ? 0 : 1u << creator->entry;
 }
 
 /* The same for memcpy and memset, which keep no pointer to what they are given. */
@@ -118,11 +126,12 @@ void call_pointer(Walker *walker, Machine *machine, Call call, Term target)
 
 bool call_routine(Walker *walker, Machine *machine, uint32_t address, uint32_t entry)
 {
+    /* A weak function that is missing is at 0, and code tests for that. */
+    if (entry == 0 && !walker_function_at(walker, 0))
+        return true;
     if (!image_is_code(walker_image(walker), entry)) {
         Call call = { .kind = CALL_POINTER, .address = address };
-        /* A weak function that is missing is at 0, and code tests for that. */
-        if (entry != 0)
-            call_pointer(walker, machine, call, term_cell(OUTSIDE_VALUE));
+        call_pointer(walker, machine, call, term_cell(OUTSIDE_VALUE));
         return true;
     }
     const Routine *callee = walker->routine_at(walker->scope.binary, entry);

@@ -14,7 +14,7 @@ static const uint32_t FIRST_MAGIC_RETURN = 0xFE000000;
 
 static bool is_fragment(Walker *walker, uint32_t entry)
 {
-    return image_is_code(walker_image(walker), entry) &&
+    return entry && image_is_code(walker_image(walker), entry) &&
            walker->routine_at(walker->scope.binary, entry)->is_fragment;
 }
 
@@ -44,7 +44,7 @@ static void jump_to_term(Walker *walker, Machine machine, Call call, Term target
 
 void control_jump(Walker *walker, Machine machine, uint32_t address, uint32_t target)
 {
-    bool is_code = image_is_code(walker_image(walker), target);
+    bool is_code = target && image_is_code(walker_image(walker), target);
     if (is_code && (target == walker->scope.routine->entry || !walker_function_at(walker, target) ||
                     holds_psp(&machine) || is_fragment(walker, target))) {
         walker_go_to(walker, target, &machine);

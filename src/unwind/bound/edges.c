@@ -270,12 +270,26 @@ static void extend(GPtrArray **nodes, GPtrArray *more)
     g_ptr_array_extend(*nodes, more, NULL, NULL);
 }
 
+static bool is_called(const Edges *edges, Trait trait)
+{
+    const Library *library = edges->binary->library;
+    for (guint i = 0; trait && i < edges->outside->index; i++) {
+        uint32_t entry = ((const Node *)edges->graph->pdata[i])->entry;
+        const GArray *calls = binary_routine(edges->binary, entry)->calls;
+        for (guint j = 0; j < calls->len && !library_has_trait(library, entry, trait); j++)
+            if (g_array_index(calls, Call, j).kind == CALL_DIRECT &&
+                library_has_trait(library, g_array_index(calls, Call, j).target, trait))
+                return true;
+    }
+    return false;
+}
+
 static void learn_libraries(Builder *builder)
 {
     for (const KnownCalls *known = KNOWN_CALLS; known->callers; known++) {
         const Image *image = builder->edges->binary->image;
         if (!image_find_symbol(image, known->if_linked) ||
-            (known->unless_linked && image_find_symbol(image, known->unless_linked)))
+            is_called(builder->edges, known->unless_called))
             continue;
         g_autoptr(GPtrArray) callees = g_ptr_array_new();
         for (const char *const *name = known->callees; *name; name++)
@@ -370,6 +384,40 @@ static void drop_unseen_cycles(Edges *edges)
     }
 }
 
+static bool has_any(const Edges *edges, const char *pattern)
+{
+    g_autoptr(GPtrArray) nodes = edges_find(edges, pattern);
+    return nodes->len;
+}
+
+static bool is_ruled_out(const KnownCallers *known, const Node *node, const Edge *edge)
+{
+    return known->callers ? !g_pattern_match_simple(known->callers, node->name)
+                          : edge->to->component == node->component;
+}
+
+static void drop_foreign_callers(Edges *edges, const KnownCallers *known)
+{
+    g_autoptr(GPtrArray) callees = edges_find(edges, known->callees);
+    if (!callees->len || (known->needs_caller && has_any(edges, known->needs_caller) &&
+                          !has_any(edges, known->caller)))
+        return;
+    g_autofree bool *is_callee = g_new0(bool, edges->graph->len);
+    for (guint i = 0; i < callees->len; i++)
+        is_callee[((const Node *)callees->pdata[i])->index] = true;
+    graph_find_cycles(edges->graph);
+    for (guint i = 0; i < edges->graph->len; i++) {
+        Node *node = edges->graph->pdata[i];
+        for (guint j = node->edges->len; j-- > 0;) {
+            const Edge *edge = node_edge(node, j);
+            if (edge->is_guess && is_callee[edge->to->index] && is_ruled_out(known, node, edge)) {
+                g_array_remove_index(node->edges, j);
+                assume(node, known->assumption);
+            }
+        }
+    }
+}
+
 static bool link_all(Builder *builder, GError **error)
 {
     Edges *edges = builder->edges;
@@ -383,6 +431,8 @@ static bool link_all(Builder *builder, GError **error)
     for (guint i = 0; i < edges->outside->index; i++)
         if (!builder->knowledge[i].is_depth_claimed)
             link_routine(builder, edges->graph->pdata[i]);
+    for (const KnownCallers *known = KNOWN_CALLERS; known->callees; known++)
+        drop_foreign_callers(edges, known);
     if (edges->setup->seen_calls)
         drop_unseen_cycles(edges);
     return true;

@@ -17,27 +17,55 @@ static const struct {
                           "__aeabi_memcpy8", "__wrap_memcpy") },
     { TRAIT_FILLS,
       NAMES("memset", "__aeabi_memclr", "__aeabi_memclr4", "__aeabi_memclr8", "__wrap_memset") },
+    { TRAIT_TASK_EXIT, NAMES("prvTaskExitError", "osThreadExit") },
+    { TRAIT_NO_STREAM, NAMES("_cleanup_r", "cleanup_stdio") },
+    { TRAIT_SETS_SIGNAL, NAMES("signal", "_signal_r") },
     { TRAIT_TASK_WRAPPER, NAMES("z_thread_entry") },
 };
 
 enum { NONE = NO_ARGUMENT };
 
 static const TaskCreator CREATORS[] = {
-    { "xTaskCreate", 0, 1, 2, 4, NULL, false },
-    { "xTaskCreateStatic", 0, 1, 2, 4, NULL, false },
-    { "xTaskCreateAffinitySet", 0, 1, 2, 4, NULL, false },
-    { "xTaskCreateStaticAffinitySet", 0, 1, 2, 4, NULL, false },
-    { "osThreadNew", 0, NONE, NONE, 0, "osThreadEntry", false },
-    { "_tx_thread_create", 2, 1, 5, 1, "_tx_thread_shell_entry", false },
-    { "_txe_thread_create", 2, 1, 5, 1, "_tx_thread_shell_entry", false },
-    { "z_impl_k_thread_create", 3, NONE, 2, 1, "z_thread_entry", false },
-    { "z_setup_new_thread", 3, NONE, 2, 1, "z_thread_entry", false },
-    { "multicore_launch_core1", 0, NONE, NONE, 0, "core1_wrapper", true },
-    { "multicore_launch_core1_with_stack", 0, NONE, 2, 1, "core1_wrapper", true },
+    { "xTaskCreate", 0, 1, 2, .size_unit = 4 },
+    { "xTaskCreateStatic", 0, 1, 2, .size_unit = 4 },
+    { "xTaskCreateAffinitySet", 0, 1, 2, .size_unit = 4 },
+    { "xTaskCreateStaticAffinitySet", 0, 1, 2, .size_unit = 4 },
+    { "xTaskCreateRestricted", 0, 1, 2, 4, .takes_structure = true },
+    { "xTaskCreateRestrictedStatic", 0, 1, 2, 4, .takes_structure = true },
+    { "MPU_xTaskCreate", 0, 1, 2, .size_unit = 4 },
+    { "MPU_xTaskCreateStatic", 0, 1, 2, .size_unit = 4 },
+    { "MPU_xTaskCreateRestricted", 0, 1, 2, 4, .takes_structure = true },
+    { "MPU_xTaskCreateRestrictedStatic", 0, 1, 2, 4, .takes_structure = true },
+    { "osThreadNew", 0, NONE, NONE, .wrapper = "osThreadEntry" },
+    { "_tx_thread_create", 2, 1, 5, 1, .wrapper = "_tx_thread_shell_entry" },
+    { "_txe_thread_create", 2, 1, 5, 1, .wrapper = "_tx_thread_shell_entry" },
+    { "z_impl_k_thread_create", 3, NONE, 2, 1, .wrapper = "z_thread_entry" },
+    { "z_setup_new_thread", 3, NONE, 2, 1, .wrapper = "z_thread_entry" },
+    { "multicore_launch_core1", 0, NONE, NONE, 0, "core1_wrapper", .starts_core = true },
+    { "multicore_launch_core1_with_stack", 0, NONE, 2, 1, "core1_wrapper", .starts_core = true },
+};
+
+const KernelTask KERNEL_TASKS[] = {
+    { "prvIdleTask", "IDLE", "vTaskSwitchContext" },
+    { "prvPassiveIdleTask", NULL, "vTaskSwitchContext" },
+    { "prvTimerTask", "Tmr Svc", "vTaskSwitchContext" },
+    { "osRtxIdleThread", NULL, "osRtxInfo" },
+    { "osRtxTimerThread", NULL, "osRtxInfo" },
+    { "bg_thread_main", "main", "z_thread_entry" },
+    { "idle", "idle", "z_thread_entry" },
+    { 0 },
+};
+
+const KnownCallers KNOWN_CALLERS[] = {
+    { "*::TaskStorage*::poll", NULL, "an async task is not polled from within another", NULL,
+      NULL },
+    { "*::fmt", "*fmt*", "only Rust's formatting calls a `fmt` method by pointer",
+      "*Write>::write_str", "core::fmt::write" },
+    { 0 },
 };
 
 static const char NEWLIB_STREAMS[] = "newlib's streams and locales use newlib's own functions";
-static const char NEWLIB_SIGNALS[] = "no signal has a handler, since signal() is not linked";
+static const char NEWLIB_SIGNALS[] = "no signal has a handler, since nothing calls signal()";
 static const char CXX_RUNTIME[] = "C++ exceptions and type_info use the runtime's own functions";
 static const char NEWLIB_RECURSION[] =
     "newlib's stdio calls itself only once, to set up or to buffer a stream";
@@ -48,20 +76,20 @@ const KnownCalls KNOWN_CALLS[] = {
       NAMES("__sread", "__swrite", "__sseek", "__sclose", "__seofread", "fmemreader", "fmemwriter",
             "fmemseeker", "fmemcloser", "memwriter", "memseeker", "memcloser", "funreader",
             "funwriter", "funseeker", "funcloser", "fcreader", "fcwriter", "fcseeker", "fccloser"),
-      NEWLIB_STREAMS, "__swrite", NULL },
+      NEWLIB_STREAMS, "__swrite", 0 },
     { NAMES("_vf*printf_r", "_svf*printf_r", "__s*vf*scanf_r", "_mbtowc_r", "_mbrtowc_r",
             "_wctomb_r", "_wcrtomb_r", "_wcsnrtombs_l", "_wcsnrtombs_r"),
-      NAMES("__*_mbtowc", "__*_wctomb"), NEWLIB_STREAMS, "__global_locale", NULL },
-    { NAMES("raise", "_raise_r"), NAMES(NULL), NEWLIB_SIGNALS, "_kill_r", "signal" },
+      NAMES("__*_mbtowc", "__*_wctomb"), NEWLIB_STREAMS, "__global_locale", 0 },
+    { NAMES("raise", "_raise_r"), NAMES(NULL), NEWLIB_SIGNALS, "_kill_r", TRAIT_SETS_SIGNAL },
     { NAMES("__gnu_Unwind_RaiseException", "__gnu_Unwind_Resume", "unwind_phase2"),
       NAMES("__gxx_personality_v0", "__gcc_personality_v0", "__aeabi_unwind_cpp_pr?"), CXX_RUNTIME,
-      "__gxx_personality_v0", NULL },
+      "__gxx_personality_v0", 0 },
     { NAMES("_Unwind_DeleteException"), NAMES("__gxx_*exception_cleanup"), CXX_RUNTIME,
-      "__gxx_personality_v0", NULL },
+      "__gxx_personality_v0", 0 },
     { NAMES("__cxa_type_match", "__dynamic_cast", "*_type_info::__do_*",
             "*_type_info::__pointer_*"),
       NAMES("*type_info::__do_*", "*type_info::__is_*", "*type_info::__pointer_*"), CXX_RUNTIME,
-      "_ZTVN10__cxxabiv117__class_type_infoE", NULL },
+      "_ZTVN10__cxxabiv117__class_type_infoE", 0 },
     { 0 },
 };
 

@@ -10,7 +10,10 @@ typedef enum {
     TRAIT_START_UP = 1 << 3, /* whatever it puts into sp is the top of the main stack */
     TRAIT_COPIES = 1 << 4,   /* as memcpy does */
     TRAIT_FILLS = 1 << 5,    /* as memset does */
-    TRAIT_TASK_WRAPPER = 1 << 6
+    TRAIT_TASK_WRAPPER = 1 << 6,
+    TRAIT_NO_STREAM = 1 << 7, /* newlib keeps it at an offset that a stream's function also has */
+    TRAIT_SETS_SIGNAL = 1 << 8,
+    TRAIT_TASK_EXIT = 1 << 9 /* a task's entry would return to it */
 } Trait;
 
 enum { NO_ARGUMENT = -1 };
@@ -21,7 +24,15 @@ typedef struct TaskCreator {
     unsigned size_unit;
     const char *wrapper; /* calls the entry; may be NULL */
     bool starts_core;
+    bool takes_structure; /* its first argument points to the others */
 } TaskCreator;
+
+/* A task that a kernel makes for itself, by a call that may have been inlined. */
+typedef struct {
+    const char *function;
+    const char *name; /* may be NULL */
+    const char *if_linked;
+} KernelTask;
 
 typedef struct Library Library;
 
@@ -36,7 +47,8 @@ const TaskCreator *library_task_creator(const Library *library, uint32_t entry);
 typedef struct {
     const char *const *callers, *const *callees; /* patterns; both end with NULL */
     const char *assumption;
-    const char *if_linked, *unless_linked; /* symbols; the second may be NULL */
+    const char *if_linked;
+    Trait unless_called; /* from a function without that trait; may be 0 */
 } KnownCalls;
 
 /* A function that is never on the stack more than so often. */
@@ -46,7 +58,19 @@ typedef struct {
     const char *assumption;
 } KnownRecursion;
 
-/* Both end with an entry of zeros. */
+/* Functions that only some others call by pointer. */
+typedef struct {
+    const char *callees; /* a pattern */
+    const char *callers; /* likewise; NULL for all but those that the callees lead to */
+    const char *assumption;
+    /* It does not hold if a function matches the first pattern and none the second, since a caller
+     * may then have been inlined. Both may be NULL. */
+    const char *needs_caller, *caller;
+} KnownCallers;
+
+/* Each ends with an entry of zeros. */
+extern const KernelTask KERNEL_TASKS[];
+extern const KnownCallers KNOWN_CALLERS[];
 extern const KnownCalls KNOWN_CALLS[];
 extern const KnownRecursion KNOWN_RECURSIONS[];
 

@@ -93,19 +93,19 @@ static size_t count_vectors(const Edges *edges)
                                                                : count;
 }
 
-/* Either the table's handler or an installed one serves a vector, and the deeper counts. */
+/* Either the table's handler or an installed one serves a vector, and the deeper counts. One that
+ * never returns counts once, and the other vectors that it has may get an installed one. */
 static void add_vector(const Edges *edges, GPtrArray *handlers, size_t number)
 {
     Node *handler = handler_of(edges, number);
-    bool can_be_installed = !vector_is_reserved(number) || number == EXCEPTION_SECURE_FAULT;
-    if (installs_handlers(edges) && can_be_installed &&
-        (!handler || weight(edges->installed) > weight(handler) ||
-         edges_is_trap(edges, handler->entry)))
-        g_ptr_array_add(handlers, edges->installed);
-    if (handler && edges_is_trap(edges, handler->entry)
-            ? !g_ptr_array_find(handlers, handler, NULL)
-            : handler && !(installs_handlers(edges) && can_be_installed &&
-                           weight(edges->installed) > weight(handler)))
+    if (handler && edges_is_trap(edges, handler->entry) &&
+        g_ptr_array_find(handlers, handler, NULL))
+        handler = NULL;
+    bool exists = !vector_is_reserved(number) || number == EXCEPTION_SECURE_FAULT;
+    if (installs_handlers(edges) && exists &&
+        (!handler || weight(edges->installed) > weight(handler)))
+        handler = edges->installed;
+    if (handler)
         g_ptr_array_add(handlers, handler);
 }
 
@@ -120,11 +120,9 @@ GPtrArray *nesting_worst(const Edges *edges)
         g_ptr_array_set_size(handlers, (int)edges->setup->nesting);
     /* These two have fixed priorities, above all others. */
     for (size_t number = EXCEPTION_HARD_FAULT; number >= EXCEPTION_NMI; number--) {
-        g_autoptr(GPtrArray) choices = g_ptr_array_new();
-        add_vector(edges, choices, number);
-        g_ptr_array_sort(choices, deepest_first);
-        if (choices->len)
-            g_ptr_array_add(handlers, choices->pdata[0]);
+        g_autoptr(GPtrArray) fixed = g_ptr_array_new();
+        add_vector(edges, fixed, number);
+        g_ptr_array_extend(handlers, fixed, NULL, NULL);
     }
     return handlers;
 }

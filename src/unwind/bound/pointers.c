@@ -2,6 +2,7 @@
 
 #include "arm/registers.h"
 #include "elf/rom.h"
+#include "unwind/bound/library.h"
 #include "unwind/bound/memory.h"
 
 struct Pointers {
@@ -145,7 +146,8 @@ static void add_field(Search *search, const Cell *field)
     for (const GSList *source = cells_sources(cells, stored); source; source = source->next) {
         const Cell *cell = cells_get(cells, GPOINTER_TO_UINT(source->data));
         if (cell->kind == CELL_CONSTANT && cell->origin &&
-            points_to_function(search->image, cell->value))
+            points_to_function(search->image, cell->value) &&
+            !library_has_trait(pointers->binary->library, cell->value - 1, TRAIT_NO_STREAM))
             g_hash_table_add(search->targets.in_field, GUINT_TO_POINTER(cell->value - 1));
     }
 }

@@ -116,6 +116,14 @@ static void add_static_threads(Edges *edges, GArray *roots)
     }
 }
 
+static TaskRoot *find_root(GArray *roots, const Node *entry)
+{
+    for (guint i = 0; i < roots->len; i++)
+        if (g_array_index(roots, TaskRoot, i).entry == entry)
+            return &g_array_index(roots, TaskRoot, i);
+    return NULL;
+}
+
 static bool is_listed(GArray *roots, const Node *entry, uint32_t size)
 {
     bool is_found = false;
@@ -128,7 +136,39 @@ static bool is_listed(GArray *roots, const Node *entry, uint32_t size)
     return is_found;
 }
 
-/* Returns whether there are any. */
+static void add_kernel_tasks(Edges *edges, GArray *roots)
+{
+    const Image *image = edges->binary->image;
+    for (const KernelTask *task = KERNEL_TASKS; task->function; task++) {
+        const Symbol *symbol = image_find_symbol(image, task->function);
+        Node *entry = symbol ? edges_node(edges, symbol->range.address) : NULL;
+        if (!entry || !image_find_symbol(image, task->if_linked))
+            continue;
+        TaskRoot *known = find_root(roots, entry);
+        if (!known)
+            add_root(edges, roots, entry, library_task_wrapper(image),
+                     (TaskRoot){ .name = g_strdup(task->name) });
+        else if (!known->name)
+            known->name = g_strdup(task->name);
+    }
+}
+
+/* Link-time optimization can inline the call that creates a task. */
+static void add_suspects(Edges *edges, GArray *roots, GPtrArray *unlisted)
+{
+    g_auto(Targets) any = pointers_resolve(edges->pointers, ANY_POINTER, 0);
+    g_autoptr(GPtrArray) functions = edges_nodes_of(edges, any.possible);
+    for (guint i = 0; i < functions->len; i++) {
+        const Node *function = functions->pdata[i];
+        if (edges_is_trap(edges, function->entry) && !find_root(roots, function) &&
+            !is_task_wrapper(function->name) &&
+            !library_has_trait(edges->binary->library, function->entry, TRAIT_TASK_EXIT))
+            g_ptr_array_add(unlisted, g_strdup_printf("%s never returns, and its address is taken",
+                                                      function->name));
+    }
+}
+
+/* Returns whether any names a task, and does not just give the size of one that was found. */
 static bool add_claimed(Edges *edges, GArray *roots)
 {
     const GArray *claims = edges->setup->claims;
@@ -137,13 +177,15 @@ static bool add_claimed(Edges *edges, GArray *roots)
         const Claim *claim = &g_array_index(claims, Claim, i);
         if (claim->kind != CLAIM_TASK)
             continue;
-        has_any = true;
         g_autoptr(GPtrArray) entries = edges_find(edges, claim->function);
-        for (guint j = 0; j < entries->len; j++)
-            if (!is_listed(roots, entries->pdata[j], claim->number))
+        for (guint j = 0; j < entries->len; j++) {
+            bool is_new = !is_listed(roots, entries->pdata[j], claim->number);
+            has_any |= is_new || !claim->number;
+            if (is_new)
                 add_root(edges, roots, entries->pdata[j],
                          library_task_wrapper(edges->binary->image),
                          (TaskRoot){ .size = claim->number });
+        }
     }
     return has_any;
 }
@@ -162,7 +204,10 @@ GArray *tasks_find(Edges *edges, GPtrArray *unlisted)
     if (edges->binary->sets_psp && !roots->len && !unlisted->len)
         g_ptr_array_add(unlisted, g_strdup("the firmware sets the PSP, but no call that creates a "
                                            "task was found"));
+    add_kernel_tasks(edges, roots);
     if (add_claimed(edges, roots))
         g_ptr_array_set_size(unlisted, 0);
+    if (edges->binary->sets_psp)
+        add_suspects(edges, roots, unlisted);
     return roots;
 }
