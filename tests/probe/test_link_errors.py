@@ -1,6 +1,7 @@
 """Trouble on the wire and in the chip, at every position of a sample's traffic."""
 
 import functools
+import itertools
 import random
 
 import pytest
@@ -81,6 +82,23 @@ def test_faults_while_attaching_and_detaching_are_survived(kind, chip):
     assert result.stacks.total() == 3 and not untrue(result.stacks, result.report)
     assert chip[:6].upper() in result.stats["target"]
     assert_unharmed(result.report)
+
+
+@pytest.mark.parametrize(
+    "probe, waits",
+    # An ST-Link absorbs 100 by itself.
+    [("debugprobe", 40), ("jlink", 40), ("stlink-v2", 350), ("stlink-v3-j3", 350)],
+)
+def test_a_slow_access_behind_another_error_is_waited_for_and_a_hung_one_aborted(probe, waits):
+    errors = ["fault", "parity", "lost-link", "lost-ack", "short-reply"]
+    cases = itertools.product(errors, [f"wait={waits}", "stall"], [0, 2])
+    # The first is an earlier client's.
+    board = [f"--fault=wait={waits}@0+0"]
+    for turn, (error, delay, lag) in enumerate(cases, 1):
+        board += [f"--fault={error}@{2 * turn}+8", f"--fault={delay}@{2 * turn}+{8 + lag}"]
+    result = sample(build("shallow.c"), 45, board=[*board, "--probe", probe, "--gap", 2000])
+    assert_recovered(result, 45, len(board))
+    assert result.report["hasty_aborts"] == 0
 
 
 @pytest.mark.parametrize("kind", ["fault", "parity", "lost-link", "slow-register", "reset"])

@@ -40,6 +40,7 @@ typedef struct {
     GArray *stray_reads;   /* uint32_t: addresses at which the chip has nothing. */
     GPtrArray *violations; /* char * */
     uint64_t resumes, resets, register_writes, pc_reads;
+    uint64_t hasty_aborts; /* Of accesses that were only slow, and would have ended. */
     unsigned latest_halt[MAX_CORES];
     unsigned first_unsettled; /* Halts from here on may have ended in the current packet. */
 } Record;

@@ -193,6 +193,7 @@ void report_write(const char *path, Board *board, const Program *program, const 
     set_integer(report, "resets", record->resets);
     set_integer(report, "register_writes", record->register_writes);
     set_integer(report, "pc_reads", record->pc_reads);
+    set_integer(report, "hasty_aborts", record->hasty_aborts);
     set_integer(report, "faults_injected", count_injected(board));
     set_integer(report, "khz", device ? device->probe->khz : 0);
     set_integer(report, "ctrl_stat",

@@ -77,13 +77,22 @@ static bool switch_to_swd(DebugPort *port, bool *awake, GError **error)
            (*awake || wake(port, WAKE_FROM_DORMANT, awake, error));
 }
 
-static bool clear_errors(DebugPort *port, uint32_t abort, uint32_t *status, bool *ok,
-                         GError **error)
+/* Aborting an access leaves the bus in an unknown state, so only one that `hangs` is aborted: it
+ * has outlasted the probe's retries. Any other error may hide one, and SELECT then waits for it. */
+static bool clear_errors(DebugPort *port, bool hangs, uint32_t *status, bool *ok, GError **error)
 {
-    const Transfer list[] = { dp_write(DP_ABORT, abort), dp_write(DP_SELECT, 0),
-                              dp_read(DP_CTRL_STAT, status) };
+    Swd *swd = port->wire->swd;
+    TransferResult result = { .ack = hangs ? ACK_WAIT : ACK_FAULT };
     port->select_is_known = false;
-    return try_transfers(port, list, G_N_ELEMENTS(list), ok, error);
+    for (int i = 0; i < 2 && (result.ack == ACK_WAIT || result.ack == ACK_FAULT); i++) {
+        uint32_t abort = ABORT_CLEAR_ERRORS | (result.ack == ACK_WAIT ? ABORT_DAPABORT : 0);
+        const Transfer list[] = { dp_write(DP_ABORT, abort), dp_write(DP_SELECT, 0),
+                                  dp_read(DP_CTRL_STAT, status) };
+        if (!swd->ops->transfer(swd, list, G_N_ELEMENTS(list), &result, error))
+            return false;
+    }
+    *ok = result.ack == ACK_OK;
+    return true;
 }
 
 /* Overrun detection would break the retries of a probe that sees each WAIT. */
@@ -123,10 +132,9 @@ static bool try_recovery(void *context, int attempt, bool *ok, GError **error)
     DebugPort *port = cause->port;
     Ack ack = attempt == 0 ? cause->ack : ACK_NONE;
     uint32_t status = 0;
-    uint32_t abort = ABORT_CLEAR_ERRORS | (ack == ACK_FAULT ? 0 : ABORT_DAPABORT);
     *ok = true;
     return (ack != ACK_NONE || switch_to_swd(port, ok, error)) &&
-           (!*ok || clear_errors(port, abort, &status, ok, error)) &&
+           (!*ok || clear_errors(port, ack == ACK_WAIT, &status, ok, error)) &&
            (!*ok || is_ready(port, status) || power_up(port, ok, error));
 }
 
@@ -170,10 +178,8 @@ static bool identify_chip(DebugPort *port, bool *ok, GError **error)
 bool debug_port_connect(DebugPort *port, bool *answers, GError **error)
 {
     uint32_t status = 0;
-    /* An earlier client may have left an access hanging. */
-    uint32_t abort = ABORT_CLEAR_ERRORS | ABORT_DAPABORT;
     bool sent = switch_to_swd(port, answers, error) &&
-                (!*answers || clear_errors(port, abort, &status, answers, error)) &&
+                (!*answers || clear_errors(port, false, &status, answers, error)) &&
                 (!*answers || identify_chip(port, answers, error)) &&
                 (!*answers || reads_back_cleanly(port, answers, error)) &&
                 (!*answers || power_up(port, answers, error));

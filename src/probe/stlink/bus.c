@@ -288,7 +288,7 @@ static bool run(Bus *base, const Access *batch, size_t count, BusOutcome *outcom
     if (status == STLINK_OK)
         return true;
     outcome->result = stlink_is_bus_error(status) ? BUS_ERROR : BUS_LINK_ERROR;
-    return stlink_recover(probe, status, error);
+    return stlink_recover(probe, error);
 }
 
 /* The probe's own CSW misses a data cache, and may be of the wrong security state. */

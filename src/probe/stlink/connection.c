@@ -117,50 +117,47 @@ static bool power_up(Stlink *probe)
     return false;
 }
 
-static bool clear_errors(Stlink *probe, bool reconnects, uint32_t abort, bool *ok, GError **error)
+/* Aborting an access leaves the bus in an unknown state, so a slow one gets time to end. Any error
+ * may hide one, so this asks the port itself. */
+static bool outwait(Stlink *probe, bool *hangs, GError **error)
 {
-    StlinkStatus entering, status;
-    if (reconnects)
-        enter_swd(probe);
-    if (!stlink_finish(probe, &entering, error))
-        return false;
-    /* Even if that failed: an access that hangs would make it fail for ever. */
-    stlink_write_register(probe, STLINK_DEBUG_PORT, DP_ABORT, abort);
-    *ok = entering == STLINK_OK && power_up(probe);
-    return stlink_finish(probe, &status, error);
-}
-
-typedef struct {
-    Stlink *probe;
-    StlinkStatus status;
-} ProbeError;
-
-static bool try_recovery(void *context, int attempt, bool *ok, GError **error)
-{
-    const ProbeError *cause = context;
-    bool may_hang =
-        attempt > 0 || !(cause->status == STLINK_OK || stlink_is_bus_error(cause->status));
-    return clear_errors(cause->probe, attempt > 0,
-                        ABORT_CLEAR_ERRORS | (may_hang ? ABORT_DAPABORT : 0), ok, error);
-}
-
-/* Aborting an access leaves the bus in an unknown state, so a slow one gets time to end. */
-static bool outwait(Stlink *probe, StlinkStatus *status, GError **error)
-{
-    for (int i = 0; i < MAX_WAIT_RETRIES && stlink_is_wait(*status); i++) {
-        g_usleep(FIRST_WAIT_DELAY_US << i);
+    *hangs = true;
+    for (int i = 0; i <= MAX_WAIT_RETRIES && *hangs; i++) {
+        StlinkStatus status;
+        if (i > 0)
+            g_usleep(FIRST_WAIT_DELAY_US << (i - 1));
         stlink_read_register(probe, STLINK_DEBUG_PORT, DP_RDBUFF);
-        if (!stlink_finish(probe, status, error))
+        if (!stlink_finish(probe, &status, error))
             return false;
+        *hangs = stlink_is_wait(status);
     }
     return true;
 }
 
-bool stlink_recover(Stlink *probe, StlinkStatus status, GError **error)
+static bool clear_errors(Stlink *probe, bool reconnects, bool *ok, GError **error)
+{
+    StlinkStatus entering, status;
+    bool hangs;
+    if (reconnects)
+        enter_swd(probe);
+    /* Even if that failed: an access that hangs would make it fail for ever. */
+    if (!stlink_finish(probe, &entering, error) || !outwait(probe, &hangs, error))
+        return false;
+    stlink_write_register(probe, STLINK_DEBUG_PORT, DP_ABORT,
+                          ABORT_CLEAR_ERRORS | (hangs ? ABORT_DAPABORT : 0));
+    *ok = entering == STLINK_OK && power_up(probe);
+    return stlink_finish(probe, &status, error);
+}
+
+static bool try_recovery(void *probe, int attempt, bool *ok, GError **error)
+{
+    return clear_errors(probe, attempt > 0, ok, error);
+}
+
+bool stlink_recover(Stlink *probe, GError **error)
 {
     probe->recoveries++;
-    return outwait(probe, &status, error) &&
-           recovery_retry(try_recovery, &(ProbeError){ probe, status }, error);
+    return recovery_retry(try_recovery, probe, error);
 }
 
 /* The fastest that is not above `khz`, or else the slowest. */
@@ -209,8 +206,7 @@ static bool try_clock(void *context, unsigned *khz, bool *ok, GError **error)
     if (!stlink_finish(probe, &status, error))
         return false;
     *ok = status == STLINK_OK;
-    /* An earlier client may have left an access hanging. */
-    if (*ok && !clear_errors(probe, true, ABORT_CLEAR_ERRORS | ABORT_DAPABORT, ok, error))
+    if (*ok && !clear_errors(probe, true, ok, error))
         return false;
     uint32_t dpidr = *ok ? stlink_read_register(probe, STLINK_DEBUG_PORT, DP_DPIDR) : 0;
     for (int i = 0; i < TEST_READS && *ok; i++)

@@ -59,7 +59,7 @@ static bool read_register(Stlink *probe, unsigned port, unsigned offset, uint32_
             return false;
         if (status == STLINK_OK || status == STLINK_BAD_AP)
             break;
-        if (!stlink_recover(probe, status, error))
+        if (!stlink_recover(probe, error))
             return false;
     }
     return true;

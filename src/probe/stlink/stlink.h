@@ -104,8 +104,8 @@ bool stlink_fail_too_old(const Stlink *probe, const char *purpose, GError **erro
 /* Enters SWD at the fastest clock that works: up to `khz`, or up to a default if that is 0. */
 bool stlink_connect(Stlink *probe, unsigned khz, uint32_t *dpidr, GError **error);
 
-/* After a series that ended with `status`. False if the chip does not come back. */
-bool stlink_recover(Stlink *probe, StlinkStatus status, GError **error);
+/* After a series that failed. False if the chip does not come back. */
+bool stlink_recover(Stlink *probe, GError **error);
 
 /* Releases the wires, if the probe still answers. */
 void stlink_disconnect(Stlink *probe, bool stays_powered);

@@ -171,6 +171,7 @@ static uint32_t read_status(const DebugPort *port)
 static void write_abort(DebugPort *port, uint32_t value)
 {
     if (value & DAPABORT) {
+        port->chip->record->hasty_aborts += port->busy_transfers && !port->stalled;
         port->stalled = port->write_buffer.full = false;
         port->busy_transfers = 0;
         port->chip->stalling = NULL;
