@@ -13,12 +13,11 @@ from harness.unwinding import Build
 BASIC_FRAME, FLOAT_FRAME = 36, 108
 BRIEF_RUN = ("--instructions", 20000)
 TOOLCHAINS = [
-    ("gcc", "m4f", "-O2"),
     ("clang", "m0", "-Oz"),
-    *(
-        pytest.param(*each, marks=pytest.mark.long)
-        for each in [("gcc", "m0", "-Os"), ("gcc", "m33", "-O0"), ("clang", "m33", "-O2")]
-    ),
+    pytest.param("clang", "m33", "-O2", marks=pytest.mark.long),
+    pytest.param("gcc", "m0", "-Os", marks=pytest.mark.long),
+    pytest.param("gcc", "m4f", "-O2", marks=pytest.mark.long),
+    pytest.param("gcc", "m33", "-O0", marks=pytest.mark.long),
 ]
 
 
