@@ -1,11 +1,12 @@
 """`diff` on counts: exact, always decided, and with the cause of each change."""
 
 import json
+import re
 
 import pytest
 from harness.counts import count
 from harness.firmware import source_file
-from harness.remote import qemu_firmware
+from harness.remote import on_qemu, qemu_firmware
 from harness.run import fpprof
 
 PASSES = ["--from", "frame", "--until", "frame", "--passes", 3]
@@ -115,3 +116,76 @@ def test_a_loop_that_never_idles_is_judged_by_the_turn(record):
     assert changed == {"filter": "costs more per call"}
     shorter = loop(record, 100, 2, ["--duration", "1ms"])
     assert "different durations" in fpprof("diff", fast, shorter, status=2).stderr
+
+
+UNEVEN = """
+#include "cortex_m.h"
+#define SPIN(turns) \\
+    __asm__ volatile("movs r0, %0\\n 1: subs r0, #1\\n bne 1b" : : "i"(turns) : "r0", "cc")
+volatile unsigned frames;
+NOINLINE void step(void) { SPIN(STEP); }
+NOINLINE void tidy(void) { SPIN(TIDY); }
+NOINLINE void rebuild(void) { SPIN(250); step(); step(); }
+NOINLINE void frame(void)
+{
+    step();
+    if (++frames % 5 == 0) rebuild();
+    if (frames == 2) tidy();
+}
+int main(void)
+{
+    while (frames < FRAMES) frame();
+    semihosting_exit(0);
+}
+"""
+
+
+def uneven(record, *arguments, step=100, tidy=1, frames=12):
+    macros = [f"STEP={step}", f"TIDY={tidy}", f"FRAMES={frames}"]
+    return record(source_file(UNEVEN), macros, "--call", "frame", *arguments)
+
+
+def test_counts_of_unequal_length_are_compared_in_the_passes_that_both_have(record):
+    whole, four = uneven(record), uneven(record, "--passes", 4)
+    for short in four, uneven(record, frames=4):
+        for pair in (short, whole), (whole, short):
+            result, _ = compare(*pair, 0)
+            assert {row["instruction_change"] for row in result["functions"]} == {0}
+            assert result["base"]["passes"] == result["new"]["passes"] == 4
+    text = fpprof("diff", four, whole, "--worst-threshold", 0).stdout
+    assert text.startswith("No regression up to pass 4.") and "in 4 → 4 passes" in text
+    assert f"the last 8 of {whole}" in text
+    total = compare(four, uneven(record, step=150), 1)[0]["total"]
+    assert total["new"] - total["base"] == 2 * 50
+
+
+def test_a_table_of_counts_has_a_function_once_and_no_change_that_reads_as_none(record):
+    def rows(*arguments, status):
+        lines = fpprof("diff", *arguments, status=status).stdout.splitlines()
+        return [line.split() for line in lines if line.startswith(("regression", "slower"))]
+
+    base, new = uneven(record), uneven(record, step=150, tidy=2)
+    shown = [row[-1] for row in rows(base, new, status=1)]
+    assert "step" in shown and "tidy" not in shown and len(set(shown)) == len(shown)
+    assert "tidy" in [row[-1] for row in rows(base, new, "--all", status=1)]
+    row = rows(uneven(record, frames=500), uneven(record, frames=500, tidy=2), status=0)[0]
+    assert row[1:5] == ["0.008", "0.012", "+0.004", "0.002"] and row[-1] == "tidy"
+
+
+def test_a_sampled_pass_that_the_other_run_did_not_reach_is_no_rise_of_the_worst(tmp_path):
+    elf = qemu_firmware(source_file(UNEVEN), "STEP=100", "TIDY=1", "FRAMES=12")
+    for passes in 4, 5:
+        options = ["--call", "frame", "--passes", passes, "--save", tmp_path / str(passes)]
+        on_qemu("sample", elf, *options, "--rate", 100000)
+    gate = ["--worst-threshold", 5, "--format", "json"]
+    result = fpprof("diff", tmp_path / "4", tmp_path / "5", *gate, status=4)
+    worst = json.loads(result.stdout)["worst"]
+    assert worst["new"] > 2 * worst["base"] and worst["verdict"] == "undecided"
+
+
+def test_a_headline_adds_up_although_a_pass_leaves_out_its_idle_loop(record):
+    recording = loop(record, 100, 2, [*PASSES, "--idle", "checksum"])
+    headline = fpprof("report", recording, "--format", "table").stdout.splitlines()[0]
+    numbers = re.search(r": (\d+) .* (\d+) passes, (\d+) less (\d+) idle = (\d+) ", headline)
+    whole, passes, length, idle, cost = map(int, numbers.groups())
+    assert (whole, idle, cost) == (passes * length, 2 * 42, length - idle)

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "commands/diff/first_passes.h"
+
 typedef struct {
     StackId stack;
     float weight;
@@ -10,7 +12,9 @@ typedef struct {
 
 struct BatchedRun {
     char *name;
-    Profile *profile;
+    Profile *whole;
+    Profile *profile; /* that, or its first passes */
+    FirstPasses *first_passes;
     GArray *steps;     /* Step; empty unless the run is ordered */
     GArray *pass_ends; /* guint: how many steps there were after each sampled pass */
     GArray *costs;     /* double */
@@ -57,6 +61,8 @@ BatchedRun *batched_run_new(const char *name)
         .pass_ends = g_array_new(FALSE, FALSE, sizeof(guint)),
         .costs = g_array_new(FALSE, FALSE, sizeof(double)),
     };
+    batched->whole = batched->profile;
+    batched->first_passes = first_passes_new(batched->whole);
     /* Faster code waits longer, so waiting is no cost. */
     profile_ignore_off_cpu(batched->profile);
     profile_listen(batched->profile, (ProfileListener){ keep_sample, keep_pass, .data = batched });
@@ -65,7 +71,8 @@ BatchedRun *batched_run_new(const char *name)
 
 void batched_run_free(BatchedRun *batched)
 {
-    profile_free(batched->profile);
+    first_passes_free(batched->first_passes);
+    profile_free(batched->whole);
     g_array_unref(batched->steps);
     g_array_unref(batched->pass_ends);
     g_array_unref(batched->costs);
@@ -81,6 +88,45 @@ const char *batched_run_name(const BatchedRun *batched)
 Profile *batched_run_profile(const BatchedRun *batched)
 {
     return batched->profile;
+}
+
+static uint64_t fewest_passes(const GPtrArray *runs)
+{
+    uint64_t fewest = UINT64_MAX;
+    for (guint i = 0; i < runs->len; i++)
+        fewest = MIN(fewest, profile_run(batched_run_profile(runs->pdata[i]))->costed_passes);
+    return fewest;
+}
+
+uint64_t batched_runs_common_passes(const GPtrArray *before, const GPtrArray *after)
+{
+    return MIN(fewest_passes(before), fewest_passes(after));
+}
+
+double batched_runs_max_cost(const GPtrArray *runs, uint64_t passes)
+{
+    double max = 0;
+    for (guint i = 0; i < runs->len; i++) {
+        const BatchedRun *batched = runs->pdata[i];
+        for (guint j = 0; j < MIN(passes, batched->costs->len); j++)
+            max = fmax(max, g_array_index(batched->costs, double, j));
+    }
+    return max;
+}
+
+void batched_run_keep_first_passes(BatchedRun *batched, uint64_t count)
+{
+    Profile *part = first_passes_take(batched->first_passes, count);
+    if (!part)
+        return;
+    batched->profile = part;
+    g_array_set_size(batched->costs, count);
+}
+
+uint64_t batched_run_passes_left_out(const BatchedRun *batched)
+{
+    return profile_run(batched->whole)->costed_passes -
+           profile_run(batched->profile)->costed_passes;
 }
 
 bool batched_run_repeats(const BatchedRun *a, const BatchedRun *b)

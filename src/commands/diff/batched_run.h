@@ -17,6 +17,15 @@ const char *batched_run_name(const BatchedRun *batched);
 /* Borrows the profile, for the caller to fill. */
 Profile *batched_run_profile(const BatchedRun *batched);
 
+/* Of arrays of BatchedRuns: how many timed passes they all have, and the highest cost among the
+ * first `passes` of each. */
+uint64_t batched_runs_common_passes(const GPtrArray *before, const GPtrArray *after);
+double batched_runs_max_cost(const GPtrArray *runs, uint64_t passes);
+
+/* Once it is filled: if it is a count, drops all that follows so many passes. */
+void batched_run_keep_first_passes(BatchedRun *batched, uint64_t count);
+uint64_t batched_run_passes_left_out(const BatchedRun *batched);
+
 /* True if both are one run of an emulator, as from the same --seed. */
 bool batched_run_repeats(const BatchedRun *a, const BatchedRun *b);
 

@@ -174,6 +174,16 @@ static bool check_no_crash(const GPtrArray *runs, GError **error)
     return true;
 }
 
+/* Later passes may do other work, and a faster build makes more of them in the same time. */
+static void keep_common_passes(const GPtrArray *before, const GPtrArray *after)
+{
+    uint64_t common = batched_runs_common_passes(before, after);
+    for (guint i = 0; i < before->len; i++)
+        batched_run_keep_first_passes(before->pdata[i], common);
+    for (guint i = 0; i < after->len; i++)
+        batched_run_keep_first_passes(after->pdata[i], common);
+}
+
 static bool has_helpers(const GPtrArray *runs)
 {
     for (guint i = 0; i < runs->len; i++) {
@@ -222,6 +232,7 @@ static bool run_diff(int argc, char **argv, GError **error)
         !check_no_crash(after, error) || !check_no_crash(before, error))
         return false;
     rules.filter = filters.filter;
+    keep_common_passes(before, after);
     return compare(&diff, before, after, rules, outputs, error);
 }
 

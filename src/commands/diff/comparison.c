@@ -57,6 +57,9 @@ static void inspect_runs(Comparison *comparison, const GPtrArray *runs)
         const Run *run = profile_run(batched_run_profile(g_ptr_array_index(runs, i)));
         all_costed &= run_pass_length(run) > 0;
         all_cover_idle &= run_covers_idle(run) || run->mode == MODE_UNKNOWN;
+        if (batched_run_passes_left_out(runs->pdata[i]) >
+            (comparison->longest ? batched_run_passes_left_out(comparison->longest) : 0))
+            comparison->longest = runs->pdata[i];
         comparison->unordered |= run->mode == MODE_UNKNOWN;
         comparison->one_firmware &= g_strcmp0(run->elf_id, elf_id) == 0;
     }
@@ -113,8 +116,7 @@ static bool passes_repeat(const Comparison *comparison)
 {
     const Run *before = run_group_run(comparison->before),
               *after = run_group_run(comparison->after);
-    return before->unit == UNIT_INSTRUCTIONS && (before->costed_passes == after->costed_passes ||
-                                                 (before->start_to_exit && after->start_to_exit));
+    return before->unit == UNIT_INSTRUCTIONS && before->costed_passes == after->costed_passes;
 }
 
 /* Of counted runs: what `counter` comes to in one pass, or whatever else their unit is. */
@@ -447,6 +449,18 @@ static void finish_verdicts(Comparison *comparison)
     g_array_sort(comparison->functions, compare_importance);
 }
 
+static void compare_worst(Comparison *comparison, const GPtrArray *before, const GPtrArray *after)
+{
+    comparison->worst =
+        worst_compare(run_group_run(comparison->before), run_group_run(comparison->after),
+                      comparison->rules.worst_threshold);
+    /* An emulator's runs begin with the same passes. Counts have no others left. */
+    uint64_t common = batched_runs_common_passes(before, after);
+    if (counts_instructions(comparison) && !comparison->counts)
+        worst_confirm(&comparison->worst, batched_runs_max_cost(before, common),
+                      batched_runs_max_cost(after, common));
+}
+
 Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Detail detail,
                            GateRules rules, GError **error)
 {
@@ -482,8 +496,7 @@ Comparison *comparison_new(const GPtrArray *before, const GPtrArray *after, Deta
     compare_functions(comparison, &cautious, &nominal);
     finish_verdicts(comparison);
     if (rules.judges_worst)
-        comparison->worst = worst_compare(run_group_run(comparison->before),
-                                          run_group_run(comparison->after), rules.worst_threshold);
+        compare_worst(comparison, before, after);
     return comparison;
 }
 

@@ -58,6 +58,7 @@ typedef struct {
     bool one_firmware; /* all runs are of the same build */
     /* No sample of that side is idle, and no idle loop is known, so it may wait in any loop. */
     bool base_hides_idle, new_hides_idle;
+    const BatchedRun *longest; /* the count that had most passes left out; NULL if none had any */
     TotalKind total_kind;
     Change total; /* of the base's total */
     Verdict total_verdict;

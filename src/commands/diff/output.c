@@ -57,29 +57,38 @@ static void add_change(Table *table, Change change)
     table_cell(table, json_real(change.margin), "\u00b1%.1f", change.margin);
 }
 
-static Number show_amount(double amount)
+/* With two decimals, or as many as it takes to show `change`. */
+static Number show_amount(double amount, double change)
 {
-    return isnan(amount) ? (Number){ "-" } : number_grouped(round(100 * amount) / 100);
+    double step = fabs(change) > 0 ? fabs(change) : fabs(amount);
+    double scale = step > 0 ? fmax(100, pow(10, -floor(log10(step)))) : 100;
+    double rounded = round(scale * amount) / scale;
+    bool hides_change = step < fabs(amount) / 1000;
+    return isnan(amount)                         ? (Number){ "-" }
+           : hides_change && fabs(amount) < 1000 ? number_plain(rounded)
+                                                 : number_grouped(rounded);
 }
 
 /* People see only the second cell. */
 static void add_amounts(Table *table, Amounts amounts)
 {
-    bool differ =
-        amounts.before != amounts.after && !(isnan(amounts.before) && isnan(amounts.after));
+    Number before = show_amount(amounts.before, amounts.after - amounts.before);
+    Number after = show_amount(amounts.after, amounts.after - amounts.before);
+    bool differ = !g_str_equal(before.text, after.text);
     table_cell(table, number_json(amounts.before), "%s", "");
-    table_cell(table, number_json(amounts.after), "%s%s%s",
-               differ ? show_amount(amounts.before).text : "", differ ? " \u2192 " : "",
-               show_amount(amounts.after).text);
+    table_cell(table, number_json(amounts.after), "%s%s%s", differ ? before.text : "",
+               differ ? " \u2192 " : "", after.text);
 }
 
 static void add_calls(Table *table, CallChange change)
 {
     double rise = change.cost.after - change.cost.before;
-    table_cell(table, number_json(change.cost.before), "%s", show_amount(change.cost.before).text);
-    table_cell(table, number_json(change.cost.after), "%s", show_amount(change.cost.after).text);
+    table_cell(table, number_json(change.cost.before), "%s",
+               show_amount(change.cost.before, rise).text);
+    table_cell(table, number_json(change.cost.after), "%s",
+               show_amount(change.cost.after, rise).text);
     table_cell(table, number_json(rise), "%s%s", rise < 0 ? "-" : "+",
-               show_amount(fabs(rise)).text);
+               show_amount(fabs(rise), rise).text);
     add_amounts(table, change.calls);
     add_amounts(table, change.per_call);
     table_text(table, change.cause);
@@ -136,6 +145,16 @@ static void add_json_keys(Table *table, const Comparison *comparison, const char
     table_set(table, "new", run_to_json(run_group_run(comparison->after)));
 }
 
+static char *describe_passes(const Comparison *comparison)
+{
+    const Run *before = run_group_run(comparison->before),
+              *after = run_group_run(comparison->after);
+    if (!before->from || !after->from)
+        return g_strdup("");
+    return g_strdup_printf(" in %s \u2192 %s passes", number_grouped((double)before->passes).text,
+                           number_grouped((double)after->passes).text);
+}
+
 static void add_captions(Table *table, const Comparison *comparison, const char *headline)
 {
     g_autofree char *total = comparison_total_line(comparison);
@@ -147,10 +166,11 @@ static void add_captions(Table *table, const Comparison *comparison, const char 
     g_autofree char *worst = worst_line(&comparison->worst);
     if (worst)
         table_caption(table, "Costliest pass: %s", worst);
-    table_caption(table, "Compared: %s \u2192 %s %s",
+    g_autofree char *passes = describe_passes(comparison);
+    table_caption(table, "Compared: %s \u2192 %s %s%s",
                   number_grouped(run_group_count(comparison->before, COUNTER_ALL)).text,
                   number_grouped(run_group_count(comparison->after, COUNTER_ALL)).text,
-                  run_weight_name(run_group_run(comparison->before)));
+                  run_weight_name(run_group_run(comparison->before)), passes);
 }
 
 static double truncated_percent(const RunGroup *group)
@@ -192,22 +212,63 @@ static void explain_counts(Table *table, const Comparison *comparison, bool list
         table_note(table, "No function changed.");
     else if (comparison->total_kind != TOTAL_NONE)
         table_note(table, "Costs are instructions %s.", unit);
+    if (comparison->longest)
+        table_note(table,
+                   "Only the passes that all runs reached are compared, which leaves out the last "
+                   "%s of %s. To compare more, record both with the same --passes.",
+                   number_grouped((double)batched_run_passes_left_out(comparison->longest)).text,
+                   batched_run_name(comparison->longest));
     if (counts->before.is_saturated && counts->after.is_saturated)
         table_note(table, "Both runs were busy until their time was up, so they may have done "
                           "different work. To compare the same, record with --from and --until.");
 }
 
+static double change_of_cost(const FunctionChange *function)
+{
+    return fabs(function->cost.after - function->cost.before);
+}
+
+/* In a count the smallest change is sure, so most are beside the point. */
+static double least_change_shown(const Comparison *comparison)
+{
+    static const double SHARE_OF_LARGEST = 0.01;
+    double largest = 0;
+    for (guint i = 0; i < comparison->functions->len; i++)
+        largest =
+            fmax(largest, change_of_cost(&g_array_index(comparison->functions, FunctionChange, i)));
+    return SHARE_OF_LARGEST * largest;
+}
+
+/* Returns whether it added any. */
+static bool add_functions(Table *table, const Comparison *comparison, bool all)
+{
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
+    double least = least_change_shown(comparison);
+    size_t left_out = 0;
+    for (guint i = 0; i < comparison->functions->len; i++) {
+        const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
+        if (!all && function->verdict == VERDICT_SAME)
+            continue;
+        bool is_minor = function->verdict != VERDICT_REGRESSION && change_of_cost(function) < least;
+        if (!all && comparison->counts &&
+            (is_minor || g_hash_table_contains(listed, function->name))) {
+            left_out++;
+            continue;
+        }
+        add_function(table, comparison, function);
+        g_hash_table_add(listed, (void *)(uintptr_t)function->name);
+    }
+    if (left_out)
+        table_note(table, "%zu more %s small, or of a function above; --all shows every row.",
+                   left_out, left_out > 1 ? "changes are" : "change is");
+    return g_hash_table_size(listed) > 0;
+}
+
 static void write_table(const Comparison *comparison, Format format, bool all, FILE *stream)
 {
     g_autoptr(Table) table = begin_table(comparison);
-    bool listed = false, has_total = comparison->total_kind != TOTAL_NONE;
-    for (guint i = 0; i < comparison->functions->len; i++) {
-        const FunctionChange *function = &g_array_index(comparison->functions, FunctionChange, i);
-        if (all || function->verdict != VERDICT_SAME) {
-            add_function(table, comparison, function);
-            listed = true;
-        }
-    }
+    bool listed = add_functions(table, comparison, all);
+    bool has_total = comparison->total_kind != TOTAL_NONE;
     g_autofree char *headline = comparison_headline(comparison);
     add_captions(table, comparison, headline);
     add_json_keys(table, comparison, headline);

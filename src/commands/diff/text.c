@@ -100,6 +100,22 @@ static char *describe_regression(const Comparison *comparison)
                            worst_rise(&comparison->worst));
 }
 
+static char *describe_pass(const Comparison *comparison)
+{
+    GString *text = g_string_new("No regression");
+    if (comparison->rules.shares_only)
+        g_string_append(text, " in shares");
+    if (comparison->longest) {
+        uint64_t passes = profile_run(batched_run_profile(comparison->longest))->passes;
+        g_string_append_printf(text, " up to pass %s", number_grouped((double)passes).text);
+    }
+    if (!comparison->rules.shares_only && comparison->total_verdict == VERDICT_FASTER)
+        g_string_append_printf(text, ": the total fell by %.1f%%",
+                               comparison->total.before - comparison->total.after);
+    g_string_append_c(text, '.');
+    return g_string_free(text, FALSE);
+}
+
 char *comparison_headline(const Comparison *comparison)
 {
     static const char *const reasons[] = {
@@ -120,12 +136,7 @@ char *comparison_headline(const Comparison *comparison)
     case OUTCOME_PASS:
         break;
     }
-    if (comparison->rules.shares_only)
-        return g_strdup("No regression in shares.");
-    if (comparison->total_verdict != VERDICT_FASTER)
-        return g_strdup("No regression.");
-    return g_strdup_printf("No regression: the total fell by %.1f%%.",
-                           comparison->total.before - comparison->total.after);
+    return describe_pass(comparison);
 }
 
 char *comparison_moved_line(const Comparison *comparison)

@@ -16,7 +16,16 @@ WorstChange worst_compare(const Run *before, const Run *after, double threshold)
     WorstVerdict verdict = exceeds(was.high, is.low, threshold)   ? WORST_ROSE
                            : exceeds(was.low, is.high, threshold) ? WORST_UNDECIDED
                                                                   : WORST_HOLDS;
-    return (WorstChange){ verdict, before, after, threshold };
+    return (WorstChange){ verdict, before, after, threshold, false };
+}
+
+void worst_confirm(WorstChange *change, double before, double after)
+{
+    if (change->verdict == WORST_UNDECIDED ||
+        exceeds(before, after, change->threshold) == (change->verdict == WORST_ROSE))
+        return;
+    change->verdict = WORST_UNDECIDED;
+    change->rests_on_extra_passes = true;
 }
 
 double worst_rise(const WorstChange *change)
@@ -37,6 +46,9 @@ char *worst_line(const WorstChange *change)
 
 const char *worst_advice(const WorstChange *change)
 {
+    if (change->rests_on_extra_passes)
+        return "It is a pass that the shorter run did not reach. Record both with the same "
+               "--passes.";
     const char *advice = worst_pass_advice(change->after);
     return advice ? advice : worst_pass_advice(change->before);
 }

@@ -8,7 +8,8 @@ typedef enum { WORST_NOT_JUDGED, WORST_HOLDS, WORST_ROSE, WORST_UNDECIDED } Wors
 typedef struct {
     WorstVerdict verdict;
     const Run *before, *after;
-    double threshold; /* percent */
+    double threshold;           /* percent */
+    bool rests_on_extra_passes; /* which not all runs reached, so it is undecided */
 } WorstChange;
 
 /* It borrows both runs. */
@@ -24,3 +25,6 @@ char *worst_line(const WorstChange *change);
 const char *worst_advice(const WorstChange *change);
 
 json_t *worst_to_json(const WorstChange *change);
+
+/* Makes it undecided unless the costliest of the passes that all runs reached say the same. */
+void worst_confirm(WorstChange *change, double before, double after);
