@@ -10,9 +10,11 @@ BASHDIR = $(DATADIR)/bash-completion/completions
 ZSHDIR = $(DATADIR)/zsh/site-functions
 STUBDIR = $(DATADIR)/fpprof/firmware-stub
 
-STUB_FILES := $(wildcard firmware-stub/*)
+STUB_FILES := $(filter-out %.md,$(wildcard firmware-stub/*))
 TOP_DOCS := $(wildcard README.md CHANGELOG.md LICENSE*)
-DOCS := $(TOP_DOCS) $(wildcard docs/*.md docs/images/*)
+# With the pages elsewhere that the manual links to.
+DOCS := $(TOP_DOCS) $(wildcard docs/*.md docs/images/*) firmware-stub/README.md \
+    tools/simboard/README.md
 RELEASE := fpprof-$(VERSION)
 DEB_TREE := $(BUILD)/deb/$(RELEASE)
 # The time stamp in archives, so that the same sources give the same bytes.
@@ -34,16 +36,19 @@ install: all
 	install -D -m 644 tools/package/completion.bash "$(DESTDIR)$(BASHDIR)/fpprof"
 	install -D -m 644 tools/package/completion.zsh "$(DESTDIR)$(ZSHDIR)/_fpprof"
 	install -D -m 644 -t "$(DESTDIR)$(STUBDIR)" $(STUB_FILES)
+	sed 's,](\.\./docs/,](../../doc/fpprof/docs/,g' firmware-stub/README.md | \
+	    install -m 644 /dev/stdin "$(DESTDIR)$(STUBDIR)/README.md"
 	set -e; for file in $(DOCS); do install -D -m 644 $$file "$(DESTDIR)$(DOCDIR)/$$file"; done
 
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/fpprof" "$(DESTDIR)$(MANDIR)/man1/fpprof.1" \
 	    "$(DESTDIR)$(UDEVDIR)/60-fpprof.rules" "$(DESTDIR)$(BASHDIR)/fpprof" \
 	    "$(DESTDIR)$(ZSHDIR)/_fpprof" \
-	    $(foreach file,$(notdir $(STUB_FILES)),"$(DESTDIR)$(STUBDIR)/$(file)") \
+	    $(foreach file,README.md $(notdir $(STUB_FILES)),"$(DESTDIR)$(STUBDIR)/$(file)") \
 	    $(foreach file,$(DOCS),"$(DESTDIR)$(DOCDIR)/$(file)")
 	for folder in "$(DESTDIR)$(STUBDIR)" "$(DESTDIR)$(DATADIR)/fpprof" \
-	    "$(DESTDIR)$(DOCDIR)/docs/images" "$(DESTDIR)$(DOCDIR)/docs" "$(DESTDIR)$(DOCDIR)"; do \
+	    $(foreach folder,docs/images docs firmware-stub tools/simboard tools, \
+	        "$(DESTDIR)$(DOCDIR)/$(folder)") "$(DESTDIR)$(DOCDIR)"; do \
 	    [ ! -d "$$folder" ] || rmdir --ignore-fail-on-non-empty "$$folder"; done
 
 dist:
