@@ -26,6 +26,7 @@ typedef struct {
     bool firmware_sets_counter; /* the firmware sets it, so it cannot time a pass */
     bool cost_is_of_sampled;    /* no pass was left unsampled, so halts may have changed the cost */
     bool some_left_out;         /* to limit the halts */
+    bool ran_free;              /* a loop did, so that a pass may stand for many turns */
     bool too_short;             /* for a probe to land samples evenly in them */
 } PassFindings;
 

@@ -71,23 +71,50 @@ bool pass_arguments_resolve(const PassArguments *arguments, const Image *image,
            function_name_entries(image, "--until", arguments->until, &options->until, error);
 }
 
-bool pass_summary_check(const Run *run, PassFindings findings, GError **error)
+bool pass_summary_check(const Run *run, bool has_kernel, PassFindings findings, GError **error)
 {
     if (run->passes > 0)
         return true;
+    const char *stuck =
+        has_kernel ? "\nhint: `fpprof backtrace --tasks` shows whether a task is stuck" : "";
     if (findings.begun == 0)
-        return fail(error, FAILURE_NO_DATA,
-                    "no pass completed: %s was never entered\n"
-                    "hint: run for longer; for a function that runs once at start-up, add --reset",
-                    run->from);
+        return fail(
+            error, FAILURE_NO_DATA,
+            "no pass completed: %s was never entered\n"
+            "hint: run for longer; for a function that runs once at start-up, add --reset%s",
+            run->from, stuck);
     return fail(error, FAILURE_NO_DATA,
                 "no pass completed: %s was entered, but the run ended before %s%s\n"
-                "hint: run for longer, or let --passes alone end the run",
+                "hint: run for longer, or let --passes alone end the run%s",
                 run->from, run->until ? "the next entry of " : "it returned",
-                run->until ? run->until : "");
+                run->until ? run->until : "", stuck);
 }
 
-void pass_summary_print(const Run *run, PassFindings findings)
+/* Only a loop that runs freely is sampled evenly, so this names what keeps it from that. */
+static void warn_of_short_passes(const Run *run, const PassOptions *options)
+{
+    const char *timing = options->samples_all ? "--slowest" : options->times_all ? "--limit" : "";
+    bool is_counted = options->limit != UINT64_MAX;
+    bool is_loop = g_strcmp0(run->from, run->until) == 0;
+    g_autoptr(GString) other = g_string_new(NULL);
+    if (options->are_calls) {
+        g_string_append(other, ", or sample without --call");
+    } else if (!is_loop || is_counted || *timing) {
+        g_string_append(other, ", or make a second run");
+        if (!is_loop)
+            g_string_append(other, " with the same function for --from and --until");
+        if (is_counted || *timing)
+            g_string_append_printf(other, "%s without %s%s%s", is_loop ? "" : " and",
+                                   is_counted ? "--passes" : "",
+                                   is_counted && *timing ? " and " : "", timing);
+        g_string_append(other, ", which samples all turns and times only some");
+    }
+    command_warn("the passes are too short for a probe to sample evenly; their cost is right\n"
+                 "hint: for their profile, count on QEMU%s",
+                 other->str);
+}
+
+void pass_summary_print(const Run *run, const PassOptions *options, PassFindings findings)
 {
     if (run->passes == 0)
         return;
@@ -103,6 +130,10 @@ void pass_summary_print(const Run *run, PassFindings findings)
     if (findings.some_left_out)
         fputs("fpprof: some passes were left out, to limit the halts; --rate overrides that\n",
               stderr);
+    if (findings.ran_free && run->costed_passes)
+        fputs("fpprof: the loop ran freely between timed turns, and each such period counts as one "
+              "pass; --passes with --rate times every turn\n",
+              stderr);
     if (!findings.has_counter)
         command_warn("this core has no cycle counter, so the cost of a pass is unknown\n"
                      "hint: `diff` can then compare only shares; --qemu counts instructions");
@@ -113,9 +144,5 @@ void pass_summary_print(const Run *run, PassFindings findings)
         command_warn("the only timed pass was also sampled, which may have changed its cost\n"
                      "hint: with two passes or more, half of them are timed and not sampled");
     if (findings.too_short)
-        command_warn("the passes are too short for a probe to sample evenly; their cost is right\n"
-                     "hint: %s",
-                     run->passes_are_calls
-                         ? "for its profile, sample without --call, or count on QEMU"
-                         : "give --from and --until the same function, and leave out --passes");
+        warn_of_short_passes(run, options);
 }

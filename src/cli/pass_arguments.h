@@ -22,7 +22,7 @@ bool pass_arguments_resolve(const PassArguments *arguments, const Image *image,
                             PassOptions *options, GError **error);
 
 /* Fails, with FAILURE_NO_DATA, if no pass has completed. */
-bool pass_summary_check(const Run *run, PassFindings findings, GError **error);
+bool pass_summary_check(const Run *run, bool has_kernel, PassFindings findings, GError **error);
 
 /* On stderr, with its warnings. */
-void pass_summary_print(const Run *run, PassFindings findings);
+void pass_summary_print(const Run *run, const PassOptions *options, PassFindings findings);

@@ -349,6 +349,8 @@ static bool check_slowest(const Sampling *sampling, const ProfileOutputs *output
 
 bool sampling_begin(Sampling *sampling, Profile *profile, ProfileOutputs *outputs, GError **error)
 {
+    if (sampling->arguments.limits.texts)
+        outputs_prefer(profile_outputs_files(outputs), FORMAT_TABLE);
     if (!prepare(sampling, error) || !check_slowest(sampling, outputs, error) ||
         !idle_option_apply(&sampling->arguments.idle, cli_session_image(sampling->session), profile,
                            error) ||
@@ -428,14 +430,15 @@ bool sampling_run(Sampling *sampling, Poller poller, GError **error)
     bool hangs = done && sampling->counter && !counter_check_last_pass(sampling->counter, error);
     run->crashes = hangs || cli_session_firmware_failed(sampling->session);
     return done && !hangs &&
-           (!run->from || pass_summary_check(run, sampling->pass_findings, error));
+           (!run->from || pass_summary_check(run, sampling->rtos, sampling->pass_findings, error));
 }
 
 bool sampling_report(const Sampling *sampling, GError **error)
 {
     bool written = profile_outputs_write(sampling->outputs, error);
     closing_summary_print(sampling->profile, &sampling->observations);
-    pass_summary_print(profile_run(sampling->profile), sampling->pass_findings);
+    pass_summary_print(profile_run(sampling->profile), &sampling->pass_options,
+                       sampling->pass_findings);
     return written &&
            (*error || limit_option_judge(&sampling->arguments.limits, sampling->profile, error));
 }

@@ -64,6 +64,8 @@ static bool run_report(int argc, char **argv, GError **error)
                     "name a recording or a folded file\nhint: for example, %s",
                     report_command.example);
 
+    if (limits.texts)
+        outputs_prefer(profile_outputs_files(outputs), FORMAT_TABLE);
     g_autoptr(Profile) profile = profile_new();
     return profile_outputs_open(outputs, profile, error) &&
            profile_outputs_defer_recording(outputs, error) &&

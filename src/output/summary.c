@@ -47,6 +47,23 @@ static void append_filter(GString *line, const Profile *shown)
                                100 * kept / all);
 }
 
+/* In a way that adds up to the run's instructions, which include the idle ones. */
+static void append_pass_cost(GString *line, const Run *run)
+{
+    double length = round(run_pass_length(run)), cost = run_pass_cost(run);
+    g_string_append(line, ", ");
+    if (run->passes > 0)
+        g_string_append_printf(line, "%s pass%s, ", number_grouped((double)run->passes).text,
+                               run->passes > 1 ? "es" : "");
+    if (length > round(cost)) {
+        cost = round(cost);
+        g_string_append_printf(line, "%s less %s idle = ", number_grouped(length).text,
+                               number_grouped(length - cost).text);
+    }
+    g_string_append_printf(line, "%s %s a pass", number_grouped(cost).text,
+                           run_unit_name(run->unit));
+}
+
 char *summary_line(const Profile *shown)
 {
     const Profile *profile = profile_unfiltered(shown);
@@ -68,8 +85,7 @@ char *summary_line(const Profile *shown)
     else if (run->sleep_visible && run->samples > 0 && !run->from)
         g_string_append(line, ", CPU load unknown");
     if (run->costed_passes > 0)
-        g_string_append_printf(line, ", %s %s a pass", number_grouped(run_pass_cost(run)).text,
-                               run_unit_name(run->unit));
+        append_pass_cost(line, run);
     g_autofree char *spread = run->costed_passes > 1 ? summary_pass_spread(run) : NULL;
     if (spread)
         g_string_append_printf(line, " (%s)", spread);

@@ -225,6 +225,7 @@ static void begin_pass(Passes *passes, bool is_loop)
         passes->phase = PHASE_FREE_RUN;
     else
         passes->phase = PHASE_SAMPLED;
+    passes->findings.ran_free |= passes->phase == PHASE_FREE_RUN;
     passes->cost_at_start = cost_so_far(passes);
     passes->jumps_at_start = passes->counter.jumps;
     passes->began = cores_now(passes->cores);

@@ -91,7 +91,7 @@ def test_slowest_in_a_sampled_run_keeps_the_recording_whole(tmp_path):
 def test_a_limit_is_exact_on_a_count(counted, limits, status, message):
     options = [f"--limit={limit}" for limit in limits]
     result = fpprof("report", counted(), *options, status=status)
-    assert message in result.stderr and bool(result.stdout) == (status != 2)
+    assert message in result.stderr and ("Per call" in result.stdout) == (status != 2)
 
 
 def test_a_limit_is_on_the_span_of_time(counted):
@@ -194,6 +194,7 @@ def test_a_base_that_may_have_missed_its_worst_proves_no_rise(tmp_path):
 def test_a_board_times_every_frame_and_profiles_the_late_one(tmp_path, mode, via):
     arguments = ["--mode", mode, "--call=frame", "--passes=8", "--reset", "--rate=max"]
     arguments += ["--slowest=1", f"--limit=frame={LATE_FRAME}", "--save", tmp_path / "run"]
+    arguments += ["--format=folded"]
     result = on_board(build("worst_case.c"), "sample", *arguments, via=via, board=["--gap", 500])
     assert spread(summary(tmp_path / "run")) == [FRAME, FRAME, LATE_FRAME, LATE_FRAME]
     weights = leaves(result.stdout)

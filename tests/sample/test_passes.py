@@ -78,7 +78,7 @@ def test_a_turn_of_a_loop_under_interrupts_is_counted_once(passes):
     cycles = [halt["cycle"] for halt in breakpoint_halts(result.report)]
     assert stats["passes"] == len(cycles) - 1 == 12
     assert cost(stats) == pytest.approx((cycles[-1] - cycles[0]) / 12, abs=20)
-    assert "too short" in result.stderr
+    assert "too short" in result.stderr and "a second run without --passes," in result.stderr
     assert_unharmed(result.report)
 
 
@@ -86,6 +86,7 @@ def test_a_loop_of_short_turns_runs_free_between_timed_ones(passes):
     short = ["FILTER=60", "ENCODE=30", "CHECKSUM=10", "IDLE=50"]
     result, stats = passes(*LOOP, "--samples", 150, macros=short)
     assert stats["samples"] == 150 and 0 < cost(stats) - 300 < 40
+    assert "ran freely between timed turns" in result.stderr
     assert result.report["cores"][0]["functions"]["frame"]["calls"] > 10 * stats["passes"]
     assert share(parse_folded(result.stdout), "filter") == pytest.approx(120 / cost(stats), abs=0.2)
 
