@@ -48,6 +48,16 @@ def test_uninstall_takes_away_what_install_put_and_no_more(tmp_path):
     assert not (stage / "opt/x/share/doc/fpprof").exists()
 
 
+def test_every_link_of_the_installed_manual_leads_to_an_installed_file(prefix):
+    links = [
+        (page, target)
+        for page in prefix.rglob("*.md")
+        for target in re.findall(r"\]\((?!https?:)([^)#\s]+)[^)\s]*\)", page.read_text())
+    ]
+    assert len(links) > 100
+    assert [(page, target) for page, target in links if not (page.parent / target).exists()] == []
+
+
 def test_the_installed_program_can_count(prefix, tmp_path):
     command = [prefix / "bin/fpprof", "sample", "--mode", "count", "--qemu", MACHINE]
     result = run([*command, "--elf", qemu_firmware("count/known.S")], cwd=tmp_path)
