@@ -3,6 +3,7 @@
  * A compilation unit is parsed when it is first asked about, so ask only while the core runs. */
 #pragma once
 
+#include "elf/definition.h"
 #include "elf/image.h"
 
 typedef struct {
@@ -20,6 +21,9 @@ enum { SOURCE_MAX_FRAMES = 128 };
  * that holds `address`, and the others are inlined in it. For a caller, pass an address inside
  * the call: the return address, without its Thumb bit, minus 1. */
 size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[SOURCE_MAX_FRAMES]);
+
+/* Of one of those functions: the one that is inlined `level` deep, or at 0 holds `address`. */
+Definition image_definition_at(const Image *image, uint32_t address, size_t level);
 
 /* Whether the debug information has a function of this name, which may exist only inlined. It may
  * read every unit. */

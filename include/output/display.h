@@ -1,12 +1,9 @@
-/* Text as people see it: shortened names, widths in columns, and colour. */
+/* Text as people see it: widths in columns, and colour. */
 #pragma once
 
 #include <glib.h>
 #include <stdbool.h>
 #include <stdio.h>
-
-/* A new copy of `name`, shortened if it is very long. A profile's functions have labels.h. */
-char *brief_name(const char *name);
 
 /* The width in a terminal of printable UTF-8 text. */
 size_t columns_of(const char *text);

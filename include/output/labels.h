@@ -11,7 +11,11 @@ Labels *labels_new(const Profile *profile, Detail detail);
 void labels_free(Labels *labels);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Labels, labels_free)
 
+/* Borrows the name that such a view has for `frame`. The functions below take those names. */
+const char *labels_whole_name(const Labels *labels, const ProfileFrame *frame);
+
 /* Borrows the short name, or `name` itself if that is no function's. */
 const char *labels_get(const Labels *labels, const char *name);
+const char *labels_of_frame(const Labels *labels, const ProfileFrame *frame);
 
 bool labels_is_library(const Labels *labels, const char *name);

@@ -33,11 +33,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Calls, calls_free)
 /* Keeps the events from now on, in a temporary file. */
 bool calls_keep_events(Calls *calls, GError **error);
 
-/* A function that was never named has zeroes. */
-CallCounts *calls_of(Calls *calls, const char *name);
+/* For the caller to add to. They start as zeroes. */
+CallCounts *calls_of(Calls *calls, FrameId function);
 
-/* A new, sorted list of the names that have counts, which it borrows. */
-GList *calls_names(const Calls *calls);
+/* Adds those of `function` to `sum`. False if calls_of() was never asked for them. */
+bool calls_add_up(const Calls *calls, FrameId function, CallCounts *sum);
 
 /* The number of the track of this name: a stack, on which calls nest. */
 uint32_t calls_track(Calls *calls, const char *name);

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "elf/definition.h"
 #include "profile/run.h"
 
 /* Both count up from 0, in the order of first use. */
@@ -28,6 +29,7 @@ typedef struct {
     bool inlined;     /* into the frame before it */
     bool idle;        /* an idle task or function; the first frame of its name decides */
     FrameRole role;
+    Definition definition; /* of its function */
 } ProfileFrame;
 
 typedef struct {

@@ -23,3 +23,6 @@ void symbolizer_add_sample(void *data, const RawSample *sample);
 /* These add no sample. They symbolize a sample's stack, or one traced call. */
 StackId symbolizer_stack(Symbolizer *symbolizer, const RawSample *sample);
 FrameId symbolizer_call(Symbolizer *symbolizer, uint32_t address, TracedCall call);
+
+/* The function that holds `address`, with no line. Its name is "" if there is none. */
+ProfileFrame symbolizer_function(const Image *image, uint32_t address);

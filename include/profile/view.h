@@ -9,6 +9,8 @@ typedef struct {
     bool lines;                        /* frames keep their file and line */
     bool root_interrupts;              /* a handler loses the code that it interrupted */
     bool fold_helpers;                 /* inlined helpers and closures count as their caller */
+    bool qualify;                      /* namesakes get names of their own, as `init (uart.c)` */
+    bool definitions;                  /* frames keep theirs, for a later view to do that */
     char *(*rename)(const char *name); /* returns a new string; NULL keeps the names */
 } Detail;
 

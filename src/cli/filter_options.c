@@ -99,10 +99,10 @@ static bool check_function(const Profile *profile, const char *typed, GError **e
 {
     Suggestion suggestion = { .typed = typed };
     for (FrameId id = 0; id < profile_frame_count(profile); id++) {
-        const char *name = profile_frame(profile, id)->name;
-        if (name_answers_to(name, typed))
+        const ProfileFrame *frame = profile_frame(profile, id);
+        if (frame_answers_to(frame, typed))
             return true;
-        suggestion_consider(&suggestion, name);
+        suggestion_consider(&suggestion, frame->name);
     }
     g_autofree char *hint = suggestion_hint(&suggestion);
     return fail(error, FAILURE_NO_DATA,

@@ -3,6 +3,8 @@
 #include "base/suggest.h"
 #include "elf/source.h"
 #include "output/named_functions.h"
+#include "profile/names.h"
+#include "profile/symbolizer.h"
 
 /* A new set of the names of all functions, inlined ones too. */
 static GHashTable *list_functions(const Image *image)
@@ -29,10 +31,11 @@ bool function_name_expand(const Image *image, const char *option, const char **n
     if (meant->len > 1)
         return fail(error, FAILURE_INPUT,
                     "%s: '%s' fits %u functions\nhint: give more of the name, as in '%s' or '%s'",
-                    option, *name, meant->len, labels_get(labels, meant->pdata[0]),
-                    labels_get(labels, meant->pdata[1]));
+                    option, *name, meant->len, labels_of_frame(labels, meant->pdata[0]),
+                    labels_of_frame(labels, meant->pdata[1]));
+    const ProfileFrame *frame = meant->len == 1 ? meant->pdata[0] : NULL;
     void *whole;
-    if (meant->len == 1 && g_hash_table_lookup_extended(known, meant->pdata[0], &whole, NULL))
+    if (frame && g_hash_table_lookup_extended(known, frame->name, &whole, NULL))
         *name = whole;
     return true;
 }
@@ -66,12 +69,44 @@ static bool fail_unknown(const Image *image, const char *option, const char *nam
                 image_file(image, 0)->path, name, hint);
 }
 
+/* A new array of the Symbols that a name such as `init (uart.c)` or `filter(int)` stands for. */
+static GPtrArray *find_qualified(const Image *image, const char *typed)
+{
+    GPtrArray *symbols = g_ptr_array_new();
+    size_t count;
+    const Symbol *functions = image_functions(image, &count);
+    for (size_t i = 0; i < count; i++) {
+        ProfileFrame frame = symbolizer_function(image, functions[i].range.address);
+        if (frame_answers_to(&frame, typed))
+            g_ptr_array_add(symbols, (void *)(uintptr_t)&functions[i]);
+    }
+    return symbols;
+}
+
+static bool have_one_name(const Image *image, const char *option, const char *typed,
+                          const GPtrArray *symbols, GError **error)
+{
+    for (guint i = 1; i < symbols->len; i++) {
+        const char *first = symbol_name(image, symbols->pdata[0]);
+        const char *other = symbol_name(image, symbols->pdata[i]);
+        if (!g_str_equal(first, other))
+            return fail(error, FAILURE_INPUT,
+                        "%s: '%s' fits both %s and %s\nhint: give more of the name", option, typed,
+                        first, other);
+    }
+    return true;
+}
+
 bool function_name_entries(const Image *image, const char *option, const char *name,
                            Entries *entries, GError **error)
 {
     if (!function_name_expand(image, option, &name, error))
         return false;
-    g_autoptr(GPtrArray) symbols = image_find_symbols(image, name);
+    bool is_qualified = strchr(name, '(') && !image_find_symbol(image, name);
+    g_autoptr(GPtrArray) symbols =
+        is_qualified ? find_qualified(image, name) : image_find_symbols(image, name);
+    if (is_qualified && !have_one_name(image, option, name, symbols, error))
+        return false;
     *entries = (Entries){ .name = name };
     for (size_t i = 0; i < symbols->len; i++) {
         const Symbol *symbol = symbols->pdata[i];

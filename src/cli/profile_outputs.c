@@ -180,6 +180,7 @@ TableStyle profile_outputs_table_style(const ProfileOutputs *outputs, Format for
     bool for_people = format != FORMAT_JSON;
     return (TableStyle){ .inlines = !outputs->no_inline,
                          .fold_helpers = for_people && !outputs->all_frames,
+                         .qualify = for_people,
                          .lines = outputs->lines,
                          .trim = for_people && !outputs->top,
                          .max_rows = outputs->max_rows };

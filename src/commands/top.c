@@ -31,7 +31,9 @@ typedef struct {
     Profile *cleared; /* the profile as it was at the last clearing */
 } LiveTable;
 
-static const Detail EVERYTHING = { .inlines = true, .inline_marks = true, .lines = true };
+static const Detail EVERYTHING = {
+    .inlines = true, .inline_marks = true, .lines = true, .definitions = true
+};
 
 /* As screen_new(). `profile` and `filter` must outlive it. */
 static LiveTable *live_table_new(const Profile *profile, Filter *filter, TableStyle style)

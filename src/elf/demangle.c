@@ -47,7 +47,7 @@ static void append(const char *piece, size_t length, void *data)
     g_string_append_len(output->text, piece, length);
 }
 
-static bool expand(const char *name, GString *text)
+static bool expand(const char *name, int options, GString *text)
 {
     Output output = { .text = text };
     if (setjmp(output.too_long))
@@ -57,16 +57,29 @@ static bool expand(const char *name, GString *text)
         return true;
     g_string_truncate(text, 0);
     int limit = strlen(name) <= MAX_CXX_BYTES ? DMGL_NO_RECURSE_LIMIT : 0;
-    return cplus_demangle_v3_callback(name, DMGL_ANSI | limit, append, &output);
+    return cplus_demangle_v3_callback(name, DMGL_ANSI | options | limit, append, &output);
 }
 
-char *demangle(const char *raw_name)
+static char *demangle_with(const char *raw_name, int options)
 {
     g_autofree char *name = g_strndup(raw_name, strnlen(raw_name, DEMANGLE_MAX_BYTES));
     if (*name)
         strip_clone_suffixes(name);
     g_autoptr(GString) text = g_string_new(NULL);
-    if (expand(name, text) && text->len)
+    if (expand(name, options, text) && text->len)
         return g_strdup(text->str);
     return g_steal_pointer(&name);
+}
+
+char *demangle(const char *raw_name)
+{
+    return demangle_with(raw_name, DMGL_NO_OPTS);
+}
+
+char *demangle_parameters(const char *raw_name)
+{
+    g_autofree char *name = demangle(raw_name);
+    g_autofree char *whole = demangle_with(raw_name, DMGL_PARAMS | DMGL_RET_DROP);
+    bool has_parameters = g_str_has_prefix(whole, name) && whole[strlen(name)] == '(';
+    return g_strdup(has_parameters ? whole + strlen(name) : "");
 }

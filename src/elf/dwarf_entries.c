@@ -216,7 +216,7 @@ static void read_attribute(const Walk *walk, Draft *draft, Dwarf_Attribute attri
         break;
     case DW_AT_call_file:
     case DW_AT_decl_file:
-        if (name == DW_AT_call_file || entry->kind == ENTRY_MEMBER)
+        if (name == DW_AT_call_file || entry->kind == ENTRY_MEMBER || entry->kind == ENTRY_FUNCTION)
             entry->file = read_file(walk, attribute);
         break;
     case DW_AT_discr_value:

@@ -35,7 +35,7 @@ typedef struct {
     uint32_t end;    /* the index that follows its descendants */
     TextOffset name; /* for a unit, its producer */
     TextOffset linkage_name;
-    TextOffset file; /* of an inlined call, or of a member's declaration */
+    TextOffset file; /* of an inlined call, or of a function or member */
     uint32_t line;   /* of an inlined call, or of a definition */
     /* A type's size, a member's offset, a dimension's length, a tag or a variable's address. */
     uint32_t number;

@@ -46,6 +46,9 @@ void cfi_load(Image *image);
 /* Adds Symbols that lie in no file, and the Ranges of data amid their code. */
 void symbols_add_functions(Image *image, const GArray *functions, const GArray *literals);
 
+/* Those of a C++ function, or NULL. `raw_name` must last as long as the image. */
+const char *symbols_parameters(const Image *image, const char *raw_name);
+
 void symbol_table_free(SymbolTable *table);
 
 /* Whether all of `range` is code of this file, and not hidden by an earlier file. */

@@ -69,6 +69,41 @@ size_t image_source_at(const Image *image, uint32_t address, SourceFrame frames[
     return count;
 }
 
+/* The function that descend() gives the frame at `level`, whose outermost one is called `name`. */
+static Node function_at_level(Unit *unit, uint32_t address, const char *name, size_t level)
+{
+    Node scope = unit_function_at(unit, address), function = scope;
+    if (scope.entry && !name)
+        name = node_function_name(scope);
+    while (level > 0 && scope.entry && (scope = inlined_call_at(scope, address)).entry) {
+        if (is_own_part(scope, name))
+            continue;
+        name = node_function_name(scope);
+        function = node_follow(scope, scope.entry->origin);
+        level--;
+    }
+    return level == 0 ? function : (Node){ 0 };
+}
+
+static const char *linkage_name_of(Node function)
+{
+    Node linked = NODE_PROVIDING(function, linkage_name);
+    return linked.entry ? unit_text(linked.unit, linked.entry->linkage_name) : NULL;
+}
+
+Definition image_definition_at(const Image *image, uint32_t address, size_t level)
+{
+    const Symbol *symbol = image_function_at(image, address);
+    const char *name = symbol ? symbol_name(image, symbol) : NULL;
+    Unit *unit = unit_at(image, address);
+    Node function = unit ? function_at_level(unit_read(unit), address, name, level) : (Node){ 0 };
+    Node file = NODE_PROVIDING(function, file), line = NODE_PROVIDING(function, line);
+    const char *raw_name = symbol && level == 0 ? symbol->raw_name : linkage_name_of(function);
+    return (Definition){ file.entry ? unit_text(file.unit, file.entry->file) : NULL,
+                         line.entry ? line.entry->line : 0,
+                         raw_name ? symbols_parameters(image, raw_name) : NULL };
+}
+
 static bool unit_declares_function(Unit *unit, const char *name)
 {
     for (size_t i = 0; i < unit->tables.entries->len; i++) {

@@ -9,6 +9,7 @@ struct SymbolTable {
     GPtrArray *enclosing;
     GArray *literals;        /* of Range */
     GHashTable *shown_names; /* by raw name, filled on demand */
+    GHashTable *parameters;  /* likewise */
 };
 
 static int compare_for_lookup(const void *a, const void *b)
@@ -80,6 +81,7 @@ bool symbols_load(Image *image, GError **error)
         .enclosing = g_ptr_array_new(),
         .literals = ARRAY_OF(Range),
         .shown_names = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .parameters = g_hash_table_new_full(NULL, NULL, NULL, g_free),
     };
     g_autoptr(GArray) all = ARRAY_OF(ElfSymbol);
     for (size_t i = 0; i < image->files->len; i++)
@@ -117,18 +119,30 @@ void symbol_table_free(SymbolTable *table)
     g_ptr_array_unref(table->enclosing);
     g_array_unref(table->literals);
     g_hash_table_unref(table->shown_names);
+    g_hash_table_unref(table->parameters);
     g_free(table);
+}
+
+static const char *remember(GHashTable *known, const char *raw_name, char *(*make)(const char *))
+{
+    char *text = g_hash_table_lookup(known, raw_name);
+    if (!text) {
+        text = make(raw_name);
+        g_hash_table_insert(known, (void *)(uintptr_t)raw_name, text);
+    }
+    return text;
 }
 
 const char *symbol_name(const Image *image, const Symbol *symbol)
 {
-    char *shown = g_hash_table_lookup(image->symbols->shown_names, symbol->raw_name);
-    if (!shown) {
-        shown = demangle(symbol->raw_name);
-        g_hash_table_insert(image->symbols->shown_names, (void *)(uintptr_t)symbol->raw_name,
-                            shown);
-    }
-    return image_printable(image, shown);
+    return image_printable(image,
+                           remember(image->symbols->shown_names, symbol->raw_name, demangle));
+}
+
+const char *symbols_parameters(const Image *image, const char *raw_name)
+{
+    const char *parameters = remember(image->symbols->parameters, raw_name, demangle_parameters);
+    return *parameters ? image_printable(image, parameters) : NULL;
 }
 
 const Symbol *image_functions(const Image *image, size_t *count)

@@ -4,6 +4,7 @@
 #include "output/number.h"
 #include "output/summary.h"
 #include "profile/callers.h"
+#include "profile/names.h"
 #include "profile/origin.h"
 
 typedef struct {
@@ -97,29 +98,49 @@ static void explain(Table *table, const Layout *layout, const GPtrArray *names)
 }
 
 /* Then it would lose frames if helpers and closures counted as their callers. */
-static bool is_helper(const Profile *profile, GPtrArray *names)
+static bool is_helper(const Profile *profile, const Labels *labels, GPtrArray *names)
 {
     for (FrameId id = 0; id < profile_frame_count(profile); id++) {
         const ProfileFrame *frame = profile_frame(profile, id);
         if (frame->inlined &&
-            g_ptr_array_find_with_equal_func(names, frame->name, g_str_equal, NULL) &&
+            g_ptr_array_find_with_equal_func(names, labels_whole_name(labels, frame), g_str_equal,
+                                             NULL) &&
             (frame_is_helper(frame) || closure_parent_length(frame->name, strlen(frame->name))))
             return true;
     }
     return false;
 }
 
+/* JSON has namesakes as one, unless the user has chosen among them. */
+static bool needs_qualifier(const Profile *profile, const char *typed)
+{
+    for (FrameId id = 0; id < profile_frame_count(profile); id++)
+        if (name_answers_to(profile_frame(profile, id)->name, typed))
+            return false;
+    return true;
+}
+
+static GPtrArray *whole_names(const Profile *profile, const Labels *labels, const char *typed)
+{
+    GPtrArray *names = named_functions(profile, labels, typed);
+    for (guint i = 0; i < names->len; i++)
+        names->pdata[i] = (void *)(uintptr_t)labels_whole_name(labels, names->pdata[i]);
+    return names;
+}
+
 void callers_table_write(const WriteRequest *request, const char *typed, FILE *stream)
 {
     const Profile *profile = request->profile, *whole = profile_unfiltered(profile);
     TableStyle style = request->style;
-    g_autoptr(Labels) usual = labels_new(whole, (Detail){ .inlines = true, .fold_helpers = true });
-    g_autoptr(GPtrArray) names = named_functions(whole, usual, typed);
+    style.qualify = style.qualify || needs_qualifier(whole, typed);
+    g_autoptr(Labels) usual = labels_new(
+        whole, (Detail){ .inlines = true, .fold_helpers = true, .qualify = style.qualify });
+    g_autoptr(GPtrArray) names = whole_names(whole, usual, typed);
 
     Detail detail = table_style_detail(style);
     detail.inline_marks = true;
     detail.lines = style.lines;
-    detail.fold_helpers = detail.fold_helpers && !is_helper(whole, names);
+    detail.fold_helpers = detail.fold_helpers && !is_helper(whole, usual, names);
     g_autoptr(Profile) view = view_new(profile, detail);
     g_autoptr(Labels) labels = labels_new(whole, detail);
     g_auto(Neighbours) neighbours = neighbours_find(view, names);

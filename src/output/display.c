@@ -3,15 +3,6 @@
 #include <string.h>
 
 #include "os/host.h"
-#include "profile/short_name.h"
-
-enum { MAX_WHOLE_NAME_BYTES = 60 };
-
-char *brief_name(const char *name)
-{
-    return short_name(name, strlen(name) > MAX_WHOLE_NAME_BYTES ? KEEP_TWO_SCOPES : KEEP_ALL,
-                      false);
-}
 
 static size_t width_at(const char *text)
 {

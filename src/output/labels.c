@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/namesakes.h"
 #include "profile/origin.h"
 #include "profile/short_name.h"
 
@@ -10,6 +11,7 @@ enum { MAX_LENGTHENED_BYTES = 64 };
 
 typedef struct {
     const char *name;
+    const char *qualifier; /* "" unless it has namesakes */
     char *text;
     NameParts parts;
     bool is_library;
@@ -17,7 +19,8 @@ typedef struct {
 } Label;
 
 struct Labels {
-    GHashTable *by_name;
+    GHashTable *by_name;  /* with the qualifier */
+    Namesakes *namesakes; /* or NULL */
 };
 
 static void label_free(void *label)
@@ -37,11 +40,12 @@ static bool knows_files(const Profile *profile)
 /* One line of the user's makes a function theirs. Code with no source came ready built. */
 static void add_frame(Labels *labels, const ProfileFrame *frame, bool files_known)
 {
-    Label *label = g_hash_table_lookup(labels->by_name, frame->name);
+    const char *whole = labels_whole_name(labels, frame);
+    Label *label = g_hash_table_lookup(labels->by_name, whole);
     if (!label) {
         label = g_new(Label, 1);
-        *label = (Label){ .name = frame->name, .is_library = true };
-        g_hash_table_insert(labels->by_name, (void *)(uintptr_t)frame->name, label);
+        *label = (Label){ frame->name, whole + strlen(frame->name), .is_library = true };
+        g_hash_table_insert(labels->by_name, (void *)(uintptr_t)whole, label);
     }
     if (frame->role != ROLE_FUNCTION)
         label->parts = KEEP_ALL;
@@ -69,12 +73,19 @@ static bool needs_scope(const Label *label)
     return label->is_library && !g_str_has_prefix(label->name, "compiler_builtins::");
 }
 
+static char *spell(const Label *label, NameParts parts)
+{
+    g_autofree char *name = short_name(label->name, label->parts | parts, label->is_async);
+    return g_strconcat(name, label->qualifier, NULL);
+}
+
 /* The label with `parts` too, or as it is if that would be too long. An async body keeps its
  * function's name, and what only starts it gives way. */
 static char *lengthened(const Label *label, NameParts parts)
 {
-    g_autofree char *text = short_name(label->name, label->parts | parts, label->is_async);
-    bool stays = strlen(text) > MAX_LENGTHENED_BYTES || (label->is_async && parts == KEEP_ALL);
+    g_autofree char *text = spell(label, parts);
+    bool stays = strlen(text) - strlen(label->qualifier) > MAX_LENGTHENED_BYTES ||
+                 (label->is_async && parts == KEEP_ALL);
     return g_strdup(stays ? label->text : text);
 }
 
@@ -137,13 +148,16 @@ static void separate(const GList *all, bool (*change)(const GPtrArray *alike))
 
 static int compare_names(gconstpointer left, gconstpointer right)
 {
-    return strcmp(((const Label *)left)->name, ((const Label *)right)->name);
+    const Label *a = left, *b = right;
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->qualifier, b->qualifier);
 }
 
 Labels *labels_new(const Profile *profile, Detail detail)
 {
     Labels *labels = g_new(Labels, 1);
     labels->by_name = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, label_free);
+    labels->namesakes = detail.qualify ? namesakes_new(profile) : NULL;
     bool files_known = knows_files(profile);
     for (FrameId id = 0; id < profile_frame_count(profile); id++)
         if (view_keeps(profile_frame(profile, id), detail))
@@ -154,7 +168,7 @@ Labels *labels_new(const Profile *profile, Detail detail)
         Label *label = link->data;
         label->is_async = is_async(labels, label->name);
         label->parts |= needs_scope(label) ? KEEP_SCOPE : 0;
-        label->text = short_name(label->name, label->parts, label->is_async);
+        label->text = spell(label, 0);
     }
     separate(all, lengthen);
     separate(all, number);
@@ -166,13 +180,24 @@ void labels_free(Labels *labels)
     if (!labels)
         return;
     g_hash_table_unref(labels->by_name);
+    namesakes_free(labels->namesakes);
     g_free(labels);
+}
+
+const char *labels_whole_name(const Labels *labels, const ProfileFrame *frame)
+{
+    return namesakes_qualify(labels->namesakes, frame);
 }
 
 const char *labels_get(const Labels *labels, const char *name)
 {
     const Label *label = g_hash_table_lookup(labels->by_name, name);
     return label ? label->text : name;
+}
+
+const char *labels_of_frame(const Labels *labels, const ProfileFrame *frame)
+{
+    return labels_get(labels, labels_whole_name(labels, frame));
 }
 
 bool labels_is_library(const Labels *labels, const char *name)

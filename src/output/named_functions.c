@@ -4,27 +4,31 @@
 
 typedef enum { FIT_NONE, FIT_END, FIT_LABEL, FIT_WHOLE } Fit;
 
-static Fit fit_of(const char *name, const Labels *labels, const char *typed)
+static Fit fit_of(const ProfileFrame *frame, const Labels *labels, const char *typed)
 {
-    if (g_str_equal(name, typed))
+    if (g_str_equal(frame->name, typed) || g_str_equal(labels_whole_name(labels, frame), typed))
         return FIT_WHOLE;
-    if (g_str_equal(labels_get(labels, name), typed))
+    if (g_str_equal(labels_of_frame(labels, frame), typed))
         return FIT_LABEL;
-    return name_answers_to(name, typed) ? FIT_END : FIT_NONE;
+    return frame_answers_to(frame, typed) ? FIT_END : FIT_NONE;
 }
 
 GPtrArray *named_functions(const Profile *profile, const Labels *labels, const char *typed)
 {
-    GPtrArray *names = g_ptr_array_new();
+    GPtrArray *frames = g_ptr_array_new();
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     Fit best = FIT_END;
     for (FrameId id = 0; id < profile_frame_count(profile); id++) {
-        const char *name = profile_frame(profile, id)->name;
-        Fit fit = fit_of(name, labels, typed);
-        if (fit > best)
-            g_ptr_array_set_size(names, 0);
-        best = MAX(best, fit);
-        if (fit == best && !g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL))
-            g_ptr_array_add(names, (void *)(uintptr_t)name);
+        const ProfileFrame *frame = profile_frame(profile, id);
+        Fit fit = fit_of(frame, labels, typed);
+        if (fit > best) {
+            g_ptr_array_set_size(frames, 0);
+            g_hash_table_remove_all(listed);
+            best = fit;
+        }
+        if (fit == best &&
+            g_hash_table_add(listed, (void *)(uintptr_t)labels_whole_name(labels, frame)))
+            g_ptr_array_add(frames, (void *)(uintptr_t)frame);
     }
-    return names;
+    return frames;
 }

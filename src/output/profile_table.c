@@ -186,9 +186,11 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     g_autoptr(Labels) labels = labels_new(profile, table_style_detail(style));
     const Run *run = profile_run(profile);
     double weight = profile_share_base(profile);
-    g_autoptr(CallCosts) calls = run->mode == MODE_COUNT ? call_costs_new() : NULL;
+    Detail real_calls = { .inlines = true, .inline_marks = true, .qualify = style.qualify };
+    g_autoptr(Profile) counted = run->mode == MODE_COUNT ? view_new(profile, real_calls) : NULL;
+    g_autoptr(CallCosts) calls = counted ? call_costs_new() : NULL;
     if (calls)
-        call_costs_add(calls, profile);
+        call_costs_add(calls, counted);
     Layout layout = {
         style, run, weight, choose_amount(profile), calls, labels, busy_weight(view)
     };

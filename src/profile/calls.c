@@ -5,7 +5,7 @@
 #include "os/temp_file.h"
 
 struct Calls {
-    GHashTable *counts; /* a name to its CallCounts */
+    GHashTable *counts; /* a FrameId to its CallCounts */
     GPtrArray *tracks;  /* their names */
     FILE *events;       /* NULL unless they are kept */
     int failure;        /* the first errno */
@@ -22,7 +22,7 @@ void call_counts_add_return(CallCounts *counts, uint64_t cycles)
 Calls *calls_new(void)
 {
     Calls *calls = g_new0(Calls, 1);
-    calls->counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    calls->counts = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     calls->tracks = g_ptr_array_new_with_free_func(g_free);
     return calls;
 }
@@ -44,19 +44,28 @@ bool calls_keep_events(Calls *calls, GError **error)
     return calls->events != NULL;
 }
 
-CallCounts *calls_of(Calls *calls, const char *name)
+CallCounts *calls_of(Calls *calls, FrameId function)
 {
-    CallCounts *counts = g_hash_table_lookup(calls->counts, name);
+    CallCounts *counts = g_hash_table_lookup(calls->counts, GUINT_TO_POINTER(function));
     if (!counts) {
         counts = g_new0(CallCounts, 1);
-        g_hash_table_insert(calls->counts, g_strdup(name), counts);
+        g_hash_table_insert(calls->counts, GUINT_TO_POINTER(function), counts);
     }
     return counts;
 }
 
-GList *calls_names(const Calls *calls)
+bool calls_add_up(const Calls *calls, FrameId function, CallCounts *sum)
 {
-    return g_list_sort(g_hash_table_get_keys(calls->counts), (GCompareFunc)strcmp);
+    const CallCounts *counts = g_hash_table_lookup(calls->counts, GUINT_TO_POINTER(function));
+    if (!counts)
+        return false;
+    if (counts->timed)
+        sum->min = sum->timed ? MIN(sum->min, counts->min) : counts->min;
+    sum->max = MAX(sum->max, counts->max);
+    sum->sum += counts->sum;
+    sum->timed += counts->timed;
+    sum->calls += counts->calls;
+    return true;
 }
 
 uint32_t calls_track(Calls *calls, const char *name)

@@ -137,10 +137,10 @@ void filter_map_free(FilterMap *map)
     g_free(map);
 }
 
-static unsigned match_name(Filter *filter, const char *name)
+static unsigned match_frame(Filter *filter, const ProfileFrame *frame)
 {
-    const char *function = filter->rules.function;
-    unsigned marks = function && name_answers_to(name, function) ? MARK_FUNCTION : 0;
+    const char *name = frame->name, *function = filter->rules.function;
+    unsigned marks = function && frame_answers_to(frame, function) ? MARK_FUNCTION : 0;
     for (guint i = 0; i < filter->patterns->len; i++) {
         Pattern *pattern = &g_array_index(filter->patterns, Pattern, i);
         /* A name that was pasted, such as f(int), does not match itself as an expression. */
@@ -158,7 +158,7 @@ static unsigned marks_of(FilterMap *map, FrameId id)
         g_array_set_size(map->marks, profile_frame_count(map->source));
     uint8_t *marks = &g_array_index(map->marks, uint8_t, id);
     if (!*marks)
-        *marks = MARK_KNOWN | match_name(map->filter, profile_frame(map->source, id)->name);
+        *marks = MARK_KNOWN | match_frame(map->filter, profile_frame(map->source, id));
     return *marks;
 }
 

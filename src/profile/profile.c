@@ -58,11 +58,18 @@ static guint hash_frame(gconstpointer key)
     return mix(g_str_hash(frame->name), frame->line);
 }
 
+static bool definitions_equal(const Definition *a, const Definition *b)
+{
+    return a->line == b->line && g_strcmp0(a->file, b->file) == 0 &&
+           g_strcmp0(a->parameters, b->parameters) == 0;
+}
+
 static gboolean frames_equal(gconstpointer left, gconstpointer right)
 {
     const ProfileFrame *a = left, *b = right;
     return a->line == b->line && a->inlined == b->inlined && a->role == b->role &&
-           g_str_equal(a->name, b->name) && g_strcmp0(a->file, b->file) == 0;
+           g_str_equal(a->name, b->name) && g_strcmp0(a->file, b->file) == 0 &&
+           definitions_equal(&a->definition, &b->definition);
 }
 
 static guint hash_stack(gconstpointer key)
@@ -147,8 +154,8 @@ const Run *profile_run(const Profile *profile)
 
 static const char *keep_printable(Profile *profile, const char *text)
 {
-    g_autofree char *printable = text_printable(text);
-    return g_string_chunk_insert_const(profile->strings, printable);
+    g_autofree char *printable = text ? text_printable(text) : NULL;
+    return text ? g_string_chunk_insert_const(profile->strings, printable) : NULL;
 }
 
 void profile_add_idle_function(Profile *profile, const char *name)
@@ -172,7 +179,9 @@ FrameId profile_intern_frame(Profile *profile, ProfileFrame frame)
         return entry->id;
     frame.role = *frame.name ? frame.role : ROLE_UNKNOWN;
     frame.name = keep_printable(profile, *frame.name ? frame.name : MARKERS[ROLE_UNKNOWN]);
-    frame.file = frame.file ? keep_printable(profile, frame.file) : NULL;
+    frame.file = keep_printable(profile, frame.file);
+    frame.definition.file = keep_printable(profile, frame.definition.file);
+    frame.definition.parameters = keep_printable(profile, frame.definition.parameters);
     entry = g_hash_table_lookup(profile->frame_set, &frame);
     if (!entry) {
         frame.idle |= frame.role == ROLE_FUNCTION &&

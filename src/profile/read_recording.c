@@ -146,6 +146,13 @@ static bool read_firmware(RecordingReader *recording, const char *text, GError *
     return true;
 }
 
+static Definition definition_of(const json_t *object)
+{
+    return (Definition){ json_string_value(json_object_get(object, "file")),
+                         (uint32_t)json_integer_value(json_object_get(object, "line")),
+                         json_string_value(json_object_get(object, "parameters")) };
+}
+
 static bool read_frame(RecordingReader *recording, const char *text, GError **error)
 {
     json_auto_t *object = json_loads(text, 0, NULL);
@@ -156,6 +163,7 @@ static bool read_frame(RecordingReader *recording, const char *text, GError **er
         .inlined = json_is_true(json_object_get(object, "inlined")),
         .idle = json_is_true(json_object_get(object, "idle")),
         .role = text_index(ROLE_NAMES, json_string_value(json_object_get(object, "role"))),
+        .definition = definition_of(json_object_get(object, "definition")),
     };
     if (!frame.name)
         return fail_damaged("a frame needs a JSON object with a name", error);

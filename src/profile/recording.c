@@ -42,6 +42,13 @@ static void add_object(Recorder *recorder, const char *word, json_t *object)
     json_decref(object);
 }
 
+static json_t *definition_to_json(const Definition *definition)
+{
+    return json_pack("{ss* so* ss*}", "file", definition->file, "line",
+                     definition->line ? json_integer(definition->line) : NULL, "parameters",
+                     definition->parameters);
+}
+
 static void add_frame(Recorder *recorder, const ProfileFrame *frame)
 {
     json_t *object = json_pack("{ss ss*}", "name", frame->name, "file", frame->file);
@@ -53,6 +60,8 @@ static void add_frame(Recorder *recorder, const ProfileFrame *frame)
         json_object_set_new(object, "inlined", json_true());
     if (frame->idle)
         json_object_set_new(object, "idle", json_true());
+    if (frame->definition.file || frame->definition.parameters)
+        json_object_set_new(object, "definition", definition_to_json(&frame->definition));
     add_object(recorder, "frame", object);
 }
 

@@ -78,7 +78,9 @@ static GArray *look_up(Symbolizer *symbolizer, uint32_t address)
         ProfileFrame frame = { .name = sources[i].function,
                                .file = sources[i].file,
                                .line = sources[i].line,
-                               .inlined = i + 1 < count };
+                               .inlined = i + 1 < count,
+                               .definition =
+                                   image_definition_at(symbolizer->image, address, count - 1 - i) };
         append(frames, frame.name ? profile_intern_frame(symbolizer->profile, frame)
                                   : profile_marker_frame(symbolizer->profile, ROLE_UNKNOWN));
     }
@@ -131,9 +133,19 @@ FrameId symbolizer_call(Symbolizer *symbolizer, uint32_t address, TracedCall cal
     FrameId id = profile_intern_frame(
         symbolizer->profile, (ProfileFrame){ .name = source.function ? source.function : "",
                                              .file = source.file,
-                                             .inlined = call.is_inlined });
+                                             .inlined = call.is_inlined,
+                                             .definition = image_definition_at(
+                                                 symbolizer->image, address, call.level) });
     g_hash_table_insert(symbolizer->calls_at, g_memdup2(&key, sizeof key), GUINT_TO_POINTER(id));
     return id;
+}
+
+ProfileFrame symbolizer_function(const Image *image, uint32_t address)
+{
+    SourceFrame sources[SOURCE_MAX_FRAMES];
+    SourceFrame outermost = sources[image_source_at(image, address, sources) - 1];
+    return (ProfileFrame){ .name = outermost.function ? outermost.function : "",
+                           .definition = image_definition_at(image, address, 0) };
 }
 
 static void add_marker(Symbolizer *symbolizer, FrameRole role)

@@ -1,5 +1,6 @@
 #include "profile/view.h"
 
+#include "profile/namesakes.h"
 #include "profile/origin.h"
 
 static const FrameId DROPPED = UINT32_MAX;
@@ -10,8 +11,12 @@ bool view_keeps(const ProfileFrame *frame, Detail detail)
            (detail.inlines && !(detail.fold_helpers && frame_is_helper(frame)));
 }
 
-static FrameId map_frame(Profile *view, ProfileFrame frame, Detail detail)
+static FrameId map_frame(Profile *view, ProfileFrame frame, Detail detail,
+                         const Namesakes *namesakes)
 {
+    frame.name = namesakes_qualify(namesakes, &frame);
+    if (!detail.definitions)
+        frame.definition = (Definition){ 0 };
     g_autofree char *renamed = detail.rename ? detail.rename(frame.name) : NULL;
     if (renamed)
         frame.name = renamed;
@@ -24,26 +29,30 @@ static FrameId map_frame(Profile *view, ProfileFrame frame, Detail detail)
 }
 
 /* A closure that is inlined into the function that it is written in is just more lines of that
- * function. False if `inlined` is no such closure of the last of `frames`. */
-static bool join_closure(Profile *view, GArray *frames, FrameId inlined)
+ * function. */
+static bool joins(const ProfileFrame *frame, const ProfileFrame *caller)
+{
+    return frame->inlined && !frame->idle && is_closure_of(frame->name, caller->name);
+}
+
+static void join_closure(Profile *view, GArray *frames, FrameId inlined)
 {
     FrameId *last = &g_array_index(frames, FrameId, frames->len - 1);
     const ProfileFrame *closure = profile_frame(view, inlined);
     ProfileFrame function = *profile_frame(view, *last);
-    if (closure->idle || !is_closure_of(closure->name, function.name))
-        return false;
     function.file = closure->file;
     function.line = closure->line;
     *last = profile_intern_frame(view, function);
-    return true;
 }
 
 StackId *view_map_stacks(Profile *view, const Profile *source, Detail detail)
 {
+    g_autoptr(Namesakes) namesakes = detail.qualify ? namesakes_new(source) : NULL;
     g_autofree FrameId *frame_ids = g_new0(FrameId, profile_frame_count(source));
     for (FrameId id = 0; id < profile_frame_count(source); id++) {
         const ProfileFrame *frame = profile_frame(source, id);
-        frame_ids[id] = view_keeps(frame, detail) ? map_frame(view, *frame, detail) : DROPPED;
+        frame_ids[id] =
+            view_keeps(frame, detail) ? map_frame(view, *frame, detail, namesakes) : DROPPED;
     }
 
     StackId *stack_ids = g_new0(StackId, profile_stack_count(source));
@@ -52,15 +61,23 @@ StackId *view_map_stacks(Profile *view, const Profile *source, Detail detail)
         const ProfileStack *stack = profile_stack(source, id);
         g_array_set_size(frames, 0);
         guint cores = 0;
+        const ProfileFrame *last = NULL; /* the source of the last of `frames` */
         for (size_t i = 0; i < stack->depth; i++) {
             const ProfileFrame *frame = profile_frame(source, stack->frames[i]);
             FrameId mapped = frame_ids[stack->frames[i]];
-            if (frame->role == ROLE_INTERRUPT && detail.root_interrupts)
+            if (frame->role == ROLE_INTERRUPT && detail.root_interrupts) {
                 g_array_set_size(frames, MIN(cores, frames->len));
+                last = NULL;
+            }
             cores += frame->role == ROLE_CORE;
-            bool may_join = detail.fold_helpers && frame->inlined && frames->len > 0;
-            if (mapped != DROPPED && !(may_join && join_closure(view, frames, mapped)))
+            if (mapped == DROPPED)
+                continue;
+            if (detail.fold_helpers && last && joins(frame, last)) {
+                join_closure(view, frames, mapped);
+            } else {
                 g_array_append_val(frames, mapped);
+                last = frame;
+            }
         }
         if (frames->len == 0) {
             FrameId unknown = profile_marker_frame(view, ROLE_UNKNOWN);

@@ -5,7 +5,7 @@ import shlex
 import time
 
 import pytest
-from harness.firmware import build_for_qemu
+from harness.firmware import build_for_qemu, source_file
 from harness.paths import FPPROF
 from harness.run import ENVIRONMENT, TIMEOUT_SECONDS, fpprof, parse_folded, run
 
@@ -67,6 +67,20 @@ def test_top_shows_what_a_filter_leaves(terminal):
     terminal.start_top("--focus", "^filter$")
     screen = terminal.wait_for(r"(?s).*^100.0% +100.0% [^\n]* filter$.*")[0]
     assert "encode" not in screen
+
+
+def test_top_has_a_row_for_each_overload(terminal):
+    source = """
+        volatile int sink;
+        [[gnu::noipa]] void work(int) { for (int i = 0; i < 99; i++) sink = i; }
+        [[gnu::noipa]] void work(long) { for (int i = 0; i < 99; i++) sink = i; }
+        int main() { for (;;) work(1), work(1L); }
+    """
+    elf = build_for_qemu(source_file(source, "main.cpp"), MACHINE)
+    terminal.enter(shlex.join(map(str, [FPPROF, "top", "--qemu", MACHINE, "--elf", elf])))
+    terminal.wait_for(r"(?s)(?=.* work\(int\)$)(?=.* work\(long\)$).*^q quit")
+    terminal.tmux("send-keys", "q")
+    terminal.wait_for(r"^ready>\s*\Z")
 
 
 def test_top_follows_keys_and_resizing(terminal, tmp_path):

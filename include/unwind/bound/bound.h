@@ -38,6 +38,8 @@ typedef enum { BOUND_MAIN, BOUND_HANDLER, BOUND_TASK } BoundKind;
 typedef struct {
     char *name; /* a function's, or in brackets what else is on the stack */
     int64_t bytes;
+    bool is_function;
+    uint32_t entry; /* if so */
 } PathStep;
 
 typedef struct {

@@ -1,6 +1,7 @@
 #include "commands/annotate/annotation.h"
 
 #include "elf/code.h"
+#include "profile/namesakes.h"
 #include "profile/origin.h"
 
 /* The innermost of `frames` that is written in the function at `index`: it or one of its closures.
@@ -14,19 +15,29 @@ static size_t find_written(const SourceFrame *frames, size_t index)
     return inner;
 }
 
+static ProfileFrame function_at(const Image *image, uint32_t address, const char *name,
+                                size_t level)
+{
+    return (ProfileFrame){ .name = name, .definition = image_definition_at(image, address, level) };
+}
+
 /* False if the code at `address` is no part of `function`. */
-static bool locate(const Image *image, uint32_t address, const char *function,
+static bool locate(const Image *image, uint32_t address, const ProfileFrame *function,
                    AnnotatedInstruction *instruction)
 {
     SourceFrame frames[SOURCE_MAX_FRAMES];
     size_t count = image_source_at(image, address, frames);
     for (size_t i = 0; i < count; i++) {
-        if (g_strcmp0(frames[i].function, function) != 0)
+        ProfileFrame frame = function_at(image, address, frames[i].function, count - 1 - i);
+        if (!frames_share_function(&frame, function))
             continue;
         size_t written = find_written(frames, i);
-        *instruction = (AnnotatedInstruction){ .host = image_function_at(image, address),
-                                               .source = frames[written],
-                                               .inlined = written > 0 ? frames[0].function : NULL };
+        *instruction = (AnnotatedInstruction){
+            .host = image_function_at(image, address),
+            .source = frames[written],
+            .inlined = written > 0 ? function_at(image, address, frames[0].function, count - 1)
+                                   : (ProfileFrame){ 0 }
+        };
         return instruction->host != NULL;
     }
     return false;
@@ -39,7 +50,8 @@ static int compare_addresses(gconstpointer left, gconstpointer right)
     return (a > b) - (a < b);
 }
 
-static GPtrArray *find_hosts(const Image *image, const PcCounts *counts, const char *function)
+static GPtrArray *find_hosts(const Image *image, const PcCounts *counts,
+                             const ProfileFrame *function)
 {
     GPtrArray *hosts = g_ptr_array_new();
     g_autoptr(GList) sampled = pc_counts_list(counts);
@@ -69,7 +81,7 @@ static void add_host(Annotation *annotation, const Image *image, const PcCounts 
     }
 }
 
-Annotation annotation_new(const Image *image, const PcCounts *counts, const char *function)
+Annotation annotation_new(const Image *image, const PcCounts *counts, const ProfileFrame *function)
 {
     Annotation annotation = { .function = function,
                               .hosts = find_hosts(image, counts, function),

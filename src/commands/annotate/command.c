@@ -4,9 +4,11 @@
 #include "commands/annotate/listing.h"
 #include "commands/annotate/objdump.h"
 #include "commands/commands.h"
+#include "elf/demangle.h"
 #include "output/named_functions.h"
 #include "profile/names.h"
 #include "profile/reader.h"
+#include "profile/symbolizer.h"
 
 typedef struct {
     GStrv words; /* the recordings, and then the function */
@@ -70,6 +72,15 @@ static bool fail_unsampled(const char *function, GError **error)
                 function);
 }
 
+static bool function_answers_to(const Image *image, const Symbol *function, const char *typed)
+{
+    ProfileFrame frame = { .name = symbol_name(image, function) };
+    /* Only a qualifier needs the debug information, which is slow to read. */
+    if (strchr(typed, '('))
+        frame = symbolizer_function(image, function->range.address);
+    return frame_answers_to(&frame, typed);
+}
+
 static bool fail_unknown(const Image *image, const Profile *profile, const char *typed,
                          GError **error)
 {
@@ -80,8 +91,8 @@ static bool fail_unknown(const Image *image, const Profile *profile, const char 
     const Symbol *functions = image_functions(image, &count);
     for (size_t i = 0; i < count; i++) {
         const char *name = symbol_name(image, &functions[i]);
-        if (name_answers_to(name, typed))
-            return fail_unsampled(name, error);
+        if (function_answers_to(image, &functions[i], typed))
+            return fail_unsampled(name_answers_to(name, typed) ? name : typed, error);
         suggestion_consider(&suggestion, name);
     }
     if (image_declares_function(image, typed))
@@ -92,32 +103,36 @@ static bool fail_unknown(const Image *image, const Profile *profile, const char 
                 image_file(image, 0)->path, typed, hint);
 }
 
-static bool fail_ambiguous(const char *typed, const GPtrArray *names, GError **error)
+static bool fail_ambiguous(const char *typed, const Labels *labels, const GPtrArray *functions,
+                           GError **error)
 {
     enum { MAX_LISTED = 10 };
     g_autoptr(GString) list = g_string_new(NULL);
-    for (guint i = 0; i < MIN(names->len, MAX_LISTED); i++)
-        g_string_append_printf(list, "\n  %s", (const char *)names->pdata[i]);
+    for (guint i = 0; i < MIN(functions->len, MAX_LISTED); i++)
+        g_string_append_printf(list, "\n  %s", labels_whole_name(labels, functions->pdata[i]));
     return fail(error, FAILURE_INPUT,
                 "'%s' fits %u functions that have samples:%s\nhint: give more of the name", typed,
-                names->len, list->str);
+                functions->len, list->str);
 }
 
-/* Borrows the whole name of the function that `typed` stands for, which may be a symbol. */
-static const char *find_function(const Image *image, const Profile *profile, const Labels *labels,
-                                 const char *typed, GError **error)
+/* Borrows a frame of the function that `typed` stands for, which may be a symbol. */
+static const ProfileFrame *find_function(const Image *image, const Profile *profile,
+                                         const Labels *labels, const char *typed, GError **error)
 {
     const Symbol *symbol = image_find_symbol(image, typed);
     const Symbol *code =
         symbol && symbol->is_function ? image_function_at(image, symbol->range.address) : NULL;
     const char *exact = code ? symbol_name(image, code) : typed;
-    g_autoptr(GPtrArray) names = named_functions(profile, labels, exact);
-    if (names->len == 1)
-        return names->pdata[0];
-    if (names->len == 0)
-        fail_unknown(image, profile, exact, error);
+    /* The symbol of an overload stands for that one alone. */
+    g_autofree char *parameters = demangle_parameters(code ? typed : "");
+    g_autofree char *qualified = g_strconcat(exact, parameters, NULL);
+    g_autoptr(GPtrArray) functions = named_functions(profile, labels, qualified);
+    if (functions->len == 1)
+        return functions->pdata[0];
+    if (functions->len == 0)
+        fail_unknown(image, profile, qualified, error);
     else
-        fail_ambiguous(typed, names, error);
+        fail_ambiguous(typed, labels, functions, error);
     return NULL;
 }
 
@@ -151,16 +166,18 @@ static bool annotate(Arguments *arguments, const Image *image, Outputs *outputs,
         !filter_options_finish(&arguments->filters, error))
         return false;
     g_autoptr(Labels) labels =
-        labels_new(profile, (Detail){ .inlines = true, .fold_helpers = true });
+        labels_new(profile, (Detail){ .inlines = true, .fold_helpers = true, .qualify = true });
     const char *typed = arguments->words[g_strv_length(arguments->words) - 1];
-    const char *function = find_function(image, profile, labels, typed, error);
+    const ProfileFrame *function = find_function(image, profile, labels, typed, error);
     if (!function)
         return false;
     g_auto(Annotation) annotation = annotation_new(image, counts, function);
     if (annotation.self + annotation.callees == 0)
-        return fail_unsampled(function, error);
-    return write_listing(arguments, (Listing){ &annotation, shown, .image = image }, outputs,
-                         error);
+        return fail_unsampled(labels_whole_name(labels, function), error);
+    return write_listing(
+        arguments,
+        (Listing){ &annotation, shown, labels_of_frame(labels, function), .image = image }, outputs,
+        error);
 }
 
 static bool run_annotate(int argc, char **argv, GError **error)

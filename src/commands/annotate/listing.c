@@ -2,6 +2,8 @@
 
 #include "output/number.h"
 #include "output/summary.h"
+#include "profile/namesakes.h"
+#include "profile/symbolizer.h"
 
 static const double HOT_PERCENT = 5;
 
@@ -145,25 +147,33 @@ static Table *tabulate_lines(const Listing *listing, const GArray *sums)
     return table;
 }
 
-static void add_name(Table *table, const Labels *labels, const char *name)
+static void add_name(Table *table, const Labels *labels, ProfileFrame function)
 {
-    if (name)
-        table_name(table, labels, name);
+    if (function.name)
+        table_cell(table, json_string(function.name), "%s", labels_of_frame(labels, &function));
     else
         add_text(table, NULL);
+}
+
+/* It has no name if it is the annotated function itself. */
+static ProfileFrame host_of(const Listing *listing, const AnnotatedInstruction *instruction)
+{
+    ProfileFrame host = symbolizer_function(listing->image, instruction->count.address);
+    return frames_share_function(&host, listing->annotation->function) ? (ProfileFrame){ 0 } : host;
 }
 
 /* For the names of all the instructions, of which the profile has only those with samples. */
 static Profile *collect_names(const Listing *listing)
 {
     Profile *names = profile_new();
-    profile_intern_frame(names, (ProfileFrame){ .name = listing->annotation->function });
+    profile_intern_frame(names, *listing->annotation->function);
     for (guint i = 0; i < listing->annotation->instructions->len; i++) {
         const AnnotatedInstruction *instruction = instruction_at(listing, i);
-        const char *host = symbol_name(listing->image, instruction->host);
-        profile_intern_frame(names, (ProfileFrame){ .name = host });
-        if (instruction->inlined)
-            profile_intern_frame(names, (ProfileFrame){ .name = instruction->inlined });
+        ProfileFrame host = host_of(listing, instruction);
+        if (host.name)
+            profile_intern_frame(names, host);
+        if (instruction->inlined.name)
+            profile_intern_frame(names, instruction->inlined);
     }
     return names;
 }
@@ -174,9 +184,8 @@ static Table *tabulate_instructions(const Listing *listing, const Labels *labels
     bool is_inlined = false, has_inlined = false;
     for (guint i = 0; i < annotation->instructions->len; i++) {
         const AnnotatedInstruction *instruction = instruction_at(listing, i);
-        is_inlined |=
-            !g_str_equal(symbol_name(listing->image, instruction->host), annotation->function);
-        has_inlined |= instruction->inlined != NULL;
+        is_inlined |= host_of(listing, instruction).name != NULL;
+        has_inlined |= instruction->inlined.name != NULL;
     }
     const TableColumn columns[] = {
         { "address", "Address", ALIGN_LEFT },
@@ -189,11 +198,10 @@ static Table *tabulate_instructions(const Listing *listing, const Labels *labels
     for (guint i = 0; i < annotation->instructions->len; i++) {
         const AnnotatedInstruction *instruction = instruction_at(listing, i);
         uint32_t address = instruction->count.address;
-        const char *host = symbol_name(listing->image, instruction->host);
         begin_row(table, listing, line_of(instruction));
         table_cell(table, json_integer(address), "0x%08x", address);
         add_text(table, g_hash_table_lookup(listing->disassembly, GUINT_TO_POINTER(address)));
-        add_name(table, labels, g_str_equal(host, annotation->function) ? NULL : host);
+        add_name(table, labels, host_of(listing, instruction));
         add_name(table, labels, instruction->inlined);
     }
     return table;
@@ -228,18 +236,17 @@ Table *listing_table_new(const Listing *listing)
     g_autofree char *title = summary_title(run);
     g_autofree char *summary = summary_line(listing->profile);
     g_autoptr(Profile) names = collect_names(listing);
-    g_autoptr(Labels) labels = labels_new(names, (Detail){ 0 });
+    g_autoptr(Labels) labels = labels_new(names, (Detail){ .inlines = true, .qualify = true });
     g_autoptr(GArray) lines = sum_lines(listing);
     Table *table = tabulate_lines(listing, lines);
     table_caption(table, "%s: %s", title, summary);
-    table_caption(table,
-                  "%s: %s %s in its own and inlined code, %.1f%% of all. Shares are of these.",
-                  labels_get(labels, annotation->function), number_grouped(annotation->self).text,
-                  run_weight_name(run), percent);
+    table_caption(
+        table, "%s: %s %s in its own and inlined code, %.1f%% of all. Shares are of these.",
+        listing->label, number_grouped(annotation->self).text, run_weight_name(run), percent);
     name_hottest(table, listing, lines);
     table_set(table, "run", summary_to_json(listing->profile));
     table_set(table, "function",
-              json_pack("{ss so sf}", "name", annotation->function, "self",
+              json_pack("{ss so sf}", "name", annotation->function->name, "self",
                         number_json(annotation->self), "self_percent", percent));
     table_append(table, tabulate_instructions(listing, labels));
     return table;

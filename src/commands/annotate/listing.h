@@ -8,6 +8,7 @@
 typedef struct {
     const Annotation *annotation;
     const Profile *profile;
+    const char *label; /* of the function */
     const Image *image;
     GHashTable *disassembly; /* as objdump_disassemble() fills it */
     SourceSearch search;

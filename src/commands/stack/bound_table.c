@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "commands/stack/gate.h"
+#include "elf/source.h"
 
 static const TableColumn STACK_COLUMNS[] = {
     { "index", "#", ALIGN_RIGHT },          { "name", "Stack", ALIGN_LEFT },
@@ -23,6 +24,11 @@ static const char *const KIND_NAMES[] = {
 };
 
 enum { MAX_CAUSES_SHOWN = 40, MAX_NAMES_SHOWN = 3 };
+
+typedef struct {
+    const Image *image;
+    const Labels *labels;
+} Naming;
 
 static const StackBound *stack_at(const Bounds *bounds, guint index)
 {
@@ -47,8 +53,47 @@ static bool is_interrupt(const GArray *path, guint index)
     return g_str_equal(g_array_index(path, PathStep, index).name, "[interrupt]");
 }
 
+static ProfileFrame frame_of(const Image *image, const PathStep *step)
+{
+    ProfileFrame frame = { .name = step->name };
+    if (step->is_function)
+        frame.definition = image_definition_at(image, step->entry, 0);
+    return frame;
+}
+
+/* All that the table names. */
+static Profile *collect_names(const Bounds *bounds, const Image *image)
+{
+    Profile *names = profile_new();
+    for (guint i = 0; i < bounds->stacks->len; i++) {
+        const StackBound *stack = stack_at(bounds, i);
+        if (stack->path->len == 0)
+            profile_intern_frame(names, (ProfileFrame){ .name = stack->name });
+        for (guint j = 0; j < stack->path->len; j++)
+            profile_intern_frame(names, frame_of(image, &g_array_index(stack->path, PathStep, j)));
+    }
+    return names;
+}
+
+static const char *label_of(const Naming *naming, const PathStep *step)
+{
+    ProfileFrame frame = frame_of(naming->image, step);
+    return labels_of_frame(naming->labels, &frame);
+}
+
+/* A stack that is named after its first function has that one's label. */
+static const char *stack_label(const Naming *naming, const StackBound *stack)
+{
+    for (guint i = 0; i < stack->path->len; i++) {
+        const PathStep *step = &g_array_index(stack->path, PathStep, i);
+        if (stack->kind != BOUND_MAIN && g_str_equal(step->name, stack->name))
+            return label_of(naming, step);
+    }
+    return labels_get(naming->labels, stack->name);
+}
+
 /* The handlers on a main stack have rows of their own, so people get only their sum. */
-static void add_path(Table *table, const StackBound *stack)
+static void add_path(Table *table, const Naming *naming, const StackBound *stack)
 {
     json_t *names = json_array(), *sizes = json_array();
     g_autoptr(GString) text = g_string_new(NULL);
@@ -59,11 +104,11 @@ static void add_path(Table *table, const StackBound *stack)
         json_array_append_new(names, json_string(step->name));
         json_array_append_new(sizes, json_integer(step->bytes));
         handlers += stack->kind == BOUND_MAIN && is_interrupt(stack->path, i);
-        g_autofree char *brief = brief_name(step->name);
         if (handlers)
             nested += step->bytes;
         else
-            g_string_append_printf(text, "%s%s %" PRId64, i ? " > " : "", brief, step->bytes);
+            g_string_append_printf(text, "%s%s %" PRId64, i ? " > " : "", label_of(naming, step),
+                                   step->bytes);
     }
     if (handlers)
         g_string_append_printf(text, " > [%u handler%s] %" PRId64, handlers,
@@ -72,11 +117,11 @@ static void add_path(Table *table, const StackBound *stack)
     table_cell(table, sizes, "-");
 }
 
-static void add_stack(Table *table, guint index, const StackBound *stack)
+static void add_stack(Table *table, const Naming *naming, guint index, const StackBound *stack)
 {
     table_integer(table, index);
-    g_autofree char *brief = brief_name(stack->name);
-    table_cell(table, json_string(stack->name), stack->task ? "%s (%s)" : "%s", brief, stack->task);
+    table_cell(table, json_string(stack->name), stack->task ? "%s (%s)" : "%s",
+               stack_label(naming, stack), stack->task);
     table_text(table, KIND_NAMES[stack->kind]);
     if (stack->size)
         table_integer(table, stack->size);
@@ -90,7 +135,7 @@ static void add_stack(Table *table, guint index, const StackBound *stack)
         table_percent(table, 100 * (double)stack->bound / stack->size);
     else
         table_text(table, NULL);
-    add_path(table, stack);
+    add_path(table, naming, stack);
     table_text(table, stack->task);
     table_cell(table, sentences_to_json(stack->unresolved), "-");
     if (stack->size && stack->bound > stack->size)
@@ -149,11 +194,13 @@ static json_t *functions_to_json(const GArray *functions)
     return array;
 }
 
-Table *bound_table_new(const Bounds *bounds)
+Table *bound_table_new(const Bounds *bounds, const Image *image)
 {
+    g_autoptr(Profile) names = collect_names(bounds, image);
+    g_autoptr(Labels) labels = labels_new(names, (Detail){ .qualify = true });
     Table *table = table_new("stacks", STACK_COLUMNS, G_N_ELEMENTS(STACK_COLUMNS));
     for (guint i = 0; i < bounds->stacks->len; i++)
-        add_stack(table, i, stack_at(bounds, i));
+        add_stack(table, &(Naming){ image, labels }, i, stack_at(bounds, i));
     Table *causes = causes_table_new(bounds);
     table_append(table, causes);
     for (guint i = 0; i < bounds->unlisted->len; i++)

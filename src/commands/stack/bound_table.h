@@ -4,7 +4,7 @@
 #include "output/table.h"
 #include "unwind/bound/bound.h"
 
-Table *bound_table_new(const Bounds *bounds);
+Table *bound_table_new(const Bounds *bounds, const Image *image);
 
 /* `limits` holds StackLimits. Fails with FAILURE_GATE if a bound is over one, and else if a
  * limited stack has none. */

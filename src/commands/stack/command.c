@@ -339,7 +339,7 @@ static bool run_static(StackRun *run, GError **error)
         worst_case_find(run->worst_case, cli_session_image(run->session), run->outputs, error);
     if (!bounds)
         return false;
-    g_autoptr(Table) table = bound_table_new(bounds);
+    g_autoptr(Table) table = bound_table_new(bounds, cli_session_image(run->session));
     return outputs_write_table(run->outputs, table, error) &&
            bound_limits_hold(run->limits, bounds, error);
 }

@@ -1,7 +1,7 @@
 #include "commands/stack/table.h"
 
-#include "output/display.h"
 #include "output/number.h"
+#include "profile/namesakes.h"
 
 static const TableColumn STACK_COLUMNS[] = {
     { "index", "#", ALIGN_RIGHT },       { "name", "Stack", ALIGN_LEFT },
@@ -110,20 +110,21 @@ static void add_stack(Table *table, guint index, const StackUsage *usage, int64_
     table_text(table, reason_unmeasured(usage));
 }
 
-static void add_sample(Table *table, guint index, const StackUsage *usage, const Profile *profile)
+static void add_sample(Table *table, guint index, const StackUsage *usage, const Profile *profile,
+                       const Labels *labels)
 {
     const ProfileStack *stack = profile_stack(profile, usage->path);
     json_t *names = json_array();
     g_autoptr(GString) path = g_string_new(NULL);
     for (size_t i = 0; i < stack->depth;) {
-        const char *name = profile_frame(profile, stack->frames[i])->name;
+        const ProfileFrame *frame = profile_frame(profile, stack->frames[i]);
         size_t calls = 0;
-        for (;
-             i < stack->depth && g_str_equal(profile_frame(profile, stack->frames[i])->name, name);
+        for (; i < stack->depth &&
+               frames_share_function(profile_frame(profile, stack->frames[i]), frame);
              i++, calls++)
-            json_array_append_new(names, json_string(name));
-        g_autofree char *brief = brief_name(name);
-        g_string_append_printf(path, "%s%s", path->len ? " > " : "", brief);
+            json_array_append_new(names, json_string(frame->name));
+        g_string_append_printf(path, "%s%s", path->len ? " > " : "",
+                               labels_of_frame(labels, frame));
         if (calls > 1)
             g_string_append_printf(path, " (x%zu)", calls);
     }
@@ -166,6 +167,7 @@ Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rt
 {
     Table *table = table_new("stacks", STACK_COLUMNS, G_N_ELEMENTS(STACK_COLUMNS));
     Table *samples = table_new("deepest_samples", SAMPLE_COLUMNS, G_N_ELEMENTS(SAMPLE_COLUMNS));
+    g_autoptr(Labels) labels = labels_new(profile, (Detail){ .inlines = true, .qualify = true });
     bool has_old_fill = false, lacks_size = false, has_tasks = false;
     for (guint i = 0; i < usages->len; i++) {
         const StackUsage *usage = usages->pdata[i];
@@ -179,7 +181,7 @@ Table *stack_table_new(const GPtrArray *usages, const Profile *profile, const Rt
         add_notes(table, usage);
         add_larger_region(table, usage);
         if (usage->lowest_sp)
-            add_sample(samples, i, usage, profile);
+            add_sample(samples, i, usage, profile, labels);
         has_old_fill |= usage->high_water && usage->fill.kind == FILL_FOUND;
         has_tasks |= usage->kind == STACK_TASK;
         lacks_size |= usage->kind == STACK_TASK && !usage->high;

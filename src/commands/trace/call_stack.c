@@ -106,7 +106,8 @@ static void pop(CallStack *stack, bool returned)
     g_array_set_size(stack->open, stack->open->len - 1);
     log_event(stack, CALL_END, &call, !returned);
     if (returned && call.is_timed)
-        call_counts_add_return(calls_of(stack->log->calls, call.function->name), call.cycles);
+        call_counts_add_return(calls_of(stack->log->calls, call.function->frames[false]),
+                               call.cycles);
     OpenCall *outer = innermost(stack);
     if (outer && outer->exception == call.exception)
         outer->cycles += call.cycles;
@@ -294,7 +295,7 @@ static void enter(CallStack *stack, const TraceEvent *event)
     if (is_direct)
         outer->lost_callee = false;
 
-    calls_of(stack->log->calls, event->function->name)->calls++;
+    calls_of(stack->log->calls, event->function->frames[false])->calls++;
     push(stack,
          (OpenCall){ .function = event->function,
                      .holder = event->hook ? site_holder(event->hook) : event->function,

@@ -32,12 +32,10 @@ static const Function *function_at(CountedTrace *trace, uint32_t address)
     Function *function = g_hash_table_lookup(trace->functions, GUINT_TO_POINTER(address));
     if (function)
         return function;
-    SourceFrame sources[SOURCE_MAX_FRAMES];
-    SourceFrame outermost = sources[image_source_at(trace->image, address, sources) - 1];
     function = g_new(Function, 1);
-    function->frame = profile_intern_frame(
-        trace->profile, (ProfileFrame){ .name = outermost.function ? outermost.function : "" });
-    function->counts = calls_of(trace->calls, profile_frame(trace->profile, function->frame)->name);
+    function->frame =
+        profile_intern_frame(trace->profile, symbolizer_function(trace->image, address));
+    function->counts = calls_of(trace->calls, function->frame);
     g_hash_table_insert(trace->functions, GUINT_TO_POINTER(address), function);
     return function;
 }

@@ -3,6 +3,7 @@
 #include "elf/code.h"
 #include "elf/source.h"
 #include "elf/symbols.h"
+#include "profile/namesakes.h"
 #include "unwind/analysis/call_graph.h"
 
 static const char *const ENTRY_HOOKS[] = { "__cyg_profile_func_enter", "__entry_hook" };
@@ -21,7 +22,7 @@ struct TraceSites {
     const Image *image;
     const Unwinder *unwinder;
     Symbolizer *symbolizer;
-    GHashTable *functions;    /* a name to a TracedFunction */
+    GHashTable *functions;    /* a name to a GPtrArray of TracedFunction */
     GHashTable *functions_at; /* an address to one of those */
     GHashTable *sites;        /* an address, odd if it is the last byte of a call, to a Site */
     GHashTable *callees;      /* a Symbol to its Callees */
@@ -50,7 +51,8 @@ TraceSites *trace_sites_new(const Image *image, const Unwinder *unwinder, Symbol
     sites->image = image;
     sites->unwinder = unwinder;
     sites->symbolizer = symbolizer;
-    sites->functions = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    sites->functions =
+        g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_ptr_array_unref);
     sites->functions_at = g_hash_table_new(NULL, NULL);
     sites->sites = g_hash_table_new_full(NULL, NULL, NULL, site_free);
     sites->callees = g_hash_table_new_full(NULL, NULL, NULL, callees_free);
@@ -80,15 +82,24 @@ static const TracedFunction *intern(TraceSites *sites, const SourceFrame *source
                                     size_t level)
 {
     const char *name = source->function ? source->function : "[unknown]";
-    TracedFunction *function = g_hash_table_lookup(sites->functions, name);
-    if (function)
-        return function;
-    function = g_new(TracedFunction, 1);
-    *function = (TracedFunction){ name, address, .level = level };
+    ProfileFrame identity = { .name = name,
+                              .definition = image_definition_at(sites->image, address, level) };
+    GPtrArray *namesakes = g_hash_table_lookup(sites->functions, name);
+    if (!namesakes) {
+        namesakes = g_ptr_array_new_with_free_func(g_free);
+        g_hash_table_insert(sites->functions, (void *)(uintptr_t)name, namesakes);
+    }
+    for (guint i = 0; i < namesakes->len; i++) {
+        const TracedFunction *known = namesakes->pdata[i];
+        if (frames_share_function(&known->identity, &identity))
+            return known;
+    }
+    TracedFunction *function = g_new(TracedFunction, 1);
+    *function = (TracedFunction){ identity, address, .level = level };
     for (int inlined = false; inlined <= true; inlined++)
         function->frames[inlined] =
             symbolizer_call(sites->symbolizer, address, (TracedCall){ level, inlined });
-    g_hash_table_insert(sites->functions, (void *)(uintptr_t)name, function);
+    g_ptr_array_add(namesakes, function);
     return function;
 }
 

@@ -5,12 +5,12 @@
 
 typedef struct TraceSites TraceSites;
 
-/* There is one for each name, so they are compared as pointers. */
+/* There is one for each function, with all its copies, so they are compared as pointers. */
 typedef struct {
-    const char *name;
-    uint32_t address;  /* where it was first seen, */
-    uint8_t level;     /* and how deeply it is inlined there */
-    FrameId frames[2]; /* by whether it is inlined */
+    ProfileFrame identity; /* its name and definition */
+    uint32_t address;      /* where it was first seen, */
+    uint8_t level;         /* and how deeply it is inlined there */
+    FrameId frames[2];     /* by whether it is inlined */
 } TracedFunction;
 
 /* A place in the code. Its functions are the innermost inlined one first, and the one that holds

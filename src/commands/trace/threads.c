@@ -178,7 +178,7 @@ static size_t find_permanent_frame(const TraceThreads *threads, const Stack *sta
         return stack->depth;
     for (size_t i = stack->depth; i-- > first;) {
         const Site *site = site_of(threads, &stack->frames[i]);
-        if (site && g_str_equal(site_holder(site)->name, "main"))
+        if (site && g_str_equal(site_holder(site)->identity.name, "main"))
             return i;
     }
     return stack->depth - 1;

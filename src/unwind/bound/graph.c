@@ -299,21 +299,25 @@ void graph_solve(GPtrArray *graph)
     }
 }
 
+static void add_function(GArray *path, const Node *node, int64_t bytes)
+{
+    g_array_append_val(path, ((PathStep){ g_strdup(node->name), bytes, true, node->entry }));
+}
+
 void graph_add_path(const Node *node, GArray *path)
 {
     for (const Node *caller = NULL; node;) {
         bool enters_component = !caller || caller->component != node->component;
         if (enters_component && node->last_active) {
             if (node != node->last_active)
-                path_add(path, g_strdup(node->name), 0);
+                add_function(path, node, 0);
             path_add(path, g_strdup("[recursion]"), node->bound - node->last_active->leaving);
             node = node->last_active;
         }
         if (node->deepest_in_circle != node)
-            path_add(path, g_strdup(node->name), 0);
+            add_function(path, node, 0);
         caller = node->deepest_in_circle;
-        path_add(path, g_strdup(caller->name),
-                 caller->way_out ? caller->way_out->depth : caller->frame);
+        add_function(path, caller, caller->way_out ? caller->way_out->depth : caller->frame);
         node = caller->way_out ? caller->way_out->to : NULL;
     }
 }

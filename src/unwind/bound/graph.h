@@ -57,5 +57,5 @@ static inline Edge *node_edge(const Node *node, guint index)
 /* Takes over `name`. */
 static inline void path_add(GArray *path, char *name, int64_t bytes)
 {
-    g_array_append_val(path, ((PathStep){ name, bytes }));
+    g_array_append_val(path, ((PathStep){ name, .bytes = bytes }));
 }
