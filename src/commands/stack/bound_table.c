@@ -263,9 +263,9 @@ bool bound_limits_hold(const GArray *limits, const Bounds *bounds, GError **erro
             return false;
     if (over->len)
         return fail(error, FAILURE_GATE, "over the limit:%s", over->str);
-    return !undecided->len ||
-           fail(error, FAILURE_NO_DATA,
-                "these stacks could not be checked:%s\n"
-                "hint: the table says what is missing; give sizes as --limit NAME=BYTES",
-                undecided->str);
+    return !undecided->len || fail(error, FAILURE_NO_DATA,
+                                   "these stacks could not be checked:%s\n"
+                                   "hint: see the table; a size can be given as --task ENTRY=BYTES "
+                                   "or --limit NAME=BYTES",
+                                   undecided->str);
 }

@@ -129,8 +129,7 @@ static void add_task(Work *work, const TaskRoot *root)
 {
     const Binary *binary = work->edges.binary;
     StackBound stack = stack_new(BOUND_TASK, root->entry->name, root->size);
-    bool is_zephyr_main = g_str_equal(root->entry->name, "bg_thread_main");
-    stack.task = g_strdup(is_zephyr_main ? "main" : root->name);
+    stack.task = g_strdup(root->name);
     add_code(work, &stack, root->root);
     add_exception_frame(work, &stack);
     path_add(stack.path, g_strdup("[context]"), context_bytes(binary) + TOP_ALIGNMENT_BYTES);

@@ -311,7 +311,8 @@ void graph_add_path(const Node *node, GArray *path)
         if (enters_component && node->last_active) {
             if (node != node->last_active)
                 add_function(path, node, 0);
-            path_add(path, g_strdup("[recursion]"), node->bound - node->last_active->leaving);
+            if (node->bound > node->last_active->leaving)
+                path_add(path, g_strdup("[recursion]"), node->bound - node->last_active->leaving);
             node = node->last_active;
         }
         if (node->deepest_in_circle != node)
