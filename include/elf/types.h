@@ -50,5 +50,8 @@ bool type_member_at(const Type *type, size_t index, TypeMember *member);
 /* For a Rust enum or future: the member that says which variant it holds. False for other types. */
 bool type_tag(const Type *type, TypeMember *tag);
 
+/* The members that such a type can hold, in turn. False past the last. */
+bool type_variant_at(const Type *type, size_t index, TypeMember *variant);
+
 /* The member that such a type holds when its tag is `tag`. False if there is none. */
 bool type_variant(const Type *type, uint32_t tag, TypeMember *variant);

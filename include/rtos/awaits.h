@@ -17,8 +17,18 @@ typedef struct {
     GArray *locks; /* the addresses of the mutexes whose guards it keeps across those */
 } AwaitingTask;
 
+typedef enum {
+    AWAITS_IN_FULL,
+    /* No locks and no object that it waits for. A chain that cannot be read is empty. */
+    AWAITS_CHAIN_ONLY
+} AwaitsDetail;
+
 /* Reads the instance of `task` whose storage is at `handle`. NULL only if the target fails. */
 AwaitingTask *awaiting_task_read(const AsyncTasks *tasks, const AsyncTask *task, uint32_t handle,
-                                 Target *target, GError **error);
+                                 AwaitsDetail detail, Target *target, GError **error);
 void awaiting_task_free(AwaitingTask *task);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(AwaitingTask, awaiting_task_free)
+
+/* Adds a Span for each word of that storage which AWAITS_CHAIN_ONLY may read, wherever the task
+ * waits. Only a future that lies elsewhere, as in a Box, needs others. */
+void awaits_add_deciding_words(const AsyncTask *task, uint32_t handle, GArray *spans);

@@ -5,7 +5,7 @@
 #include "arm/snapshot.h"
 #include "base/error.h"
 
-enum { PLAN_MAX_SPANS = 16, PLAN_MAX_GUARDS = 32, PLAN_MAX_GUESSES = 4 };
+enum { PLAN_MAX_SPANS = 48, PLAN_MAX_GUARDS = 32, PLAN_MAX_GUESSES = 4 };
 
 /* Holds if the word at `address` equals `value`. */
 typedef struct {

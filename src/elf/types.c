@@ -193,6 +193,12 @@ bool type_tag(const Type *type, TypeMember *tag)
     return describe_member(child_of_kind(variants_of(type), ENTRY_MEMBER, 0), tag);
 }
 
+bool type_variant_at(const Type *type, size_t index, TypeMember *variant)
+{
+    Node node = child_of_kind(variants_of(type), ENTRY_VARIANT, index);
+    return describe_member(child_of_kind(node, ENTRY_MEMBER, 0), variant);
+}
+
 bool type_variant(const Type *type, uint32_t tag, TypeMember *variant)
 {
     Node found = { 0 };

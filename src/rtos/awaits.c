@@ -3,7 +3,7 @@
 #include "target/memory.h"
 
 /* Damaged memory or debug information can make a value seem to hold itself. */
-enum { MAX_STEPS = 10000, MAX_NESTING = 64 };
+enum { MAX_STEPS = 10000, MAX_SURVEY_STEPS = 200000, MAX_NESTING = 64 };
 
 enum { STATE_SPAWNED = 1 << 0, STATE_RUN_QUEUED = 1 << 1 };
 
@@ -18,8 +18,11 @@ typedef struct {
     GError **error;
     bool has_failed;
     bool is_damaged;
-    unsigned steps;
+    unsigned steps_left;
+    unsigned survey_steps; /* taken so far on its behalf */
+    AwaitsDetail detail;
     AwaitingTask *result;
+    GArray *surveyed; /* in place of `target`: gets a Span for each read, which gives 0 */
 } Reader;
 
 static const struct {
@@ -36,7 +39,9 @@ static uint32_t read_number(Reader *reader, uint32_t address, uint32_t size)
 {
     uint32_t word = 0;
     bool readable = false;
-    if (!reader->has_failed && !is_device_address(address))
+    if (reader->surveyed)
+        g_array_append_vals(reader->surveyed, &(Span){ address & ~3u, 1 }, 1);
+    else if (!reader->has_failed && !is_device_address(address))
         reader->has_failed =
             !target_read_word(reader->target, address & ~3u, &word, &readable, reader->error);
     reader->is_damaged |= !readable;
@@ -46,8 +51,8 @@ static uint32_t read_number(Reader *reader, uint32_t address, uint32_t size)
 
 static bool take_step(Reader *reader)
 {
-    reader->is_damaged |= ++reader->steps > MAX_STEPS;
-    return reader->steps <= MAX_STEPS;
+    reader->is_damaged |= !reader->steps_left;
+    return reader->steps_left && reader->steps_left--;
 }
 
 static Object member_of(Object object, const char *name)
@@ -113,6 +118,42 @@ static Object unwrap(Reader *reader, Object object)
     return object;
 }
 
+/* Reads the tags and pointers on each way to a coroutine that an object can hold, in any variant.
+ * Returns whether there may be one. */
+static bool survey(Reader *reader, Object object, unsigned depth)
+{
+    if (depth == MAX_NESTING || !take_step(reader))
+        return true;
+    guint before = reader->surveyed->len;
+    bool is_pin = name_starts(object.type, "Pin<");
+    if (is_pin)
+        object = unwrap(reader, object);
+    TypeMember member;
+    bool found = is_coroutine(object.type);
+    bool (*part_at)(const Type *, size_t, TypeMember *) =
+        type_tag(object.type, &member) ? type_variant_at : type_member_at;
+    for (size_t i = 0; !is_pin && part_at(object.type, i, &member); i++) {
+        Object part = { member.type, object.address + member.offset };
+        bool is_awaited = g_strcmp0(member.name, "__awaitee") == 0;
+        if (is_awaited)
+            unwrap(reader, part);
+        found |= survey(reader, part, depth + 1) || is_awaited;
+    }
+    variant_of(reader, object, &member);
+    if (!found)
+        g_array_set_size(reader->surveyed, before);
+    return found;
+}
+
+static bool may_hold_coroutine(Reader *reader, const Type *type)
+{
+    g_autoptr(GArray) spans = g_array_new(FALSE, FALSE, sizeof(Span));
+    Reader surveyor = { .steps_left = MAX_SURVEY_STEPS - reader->survey_steps, .surveyed = spans };
+    bool found = survey(&surveyor, (Object){ type, 0 }, 0);
+    reader->survey_steps = MAX_SURVEY_STEPS - surveyor.steps_left;
+    return found;
+}
+
 /* Returns whether to go on into the object's parts. */
 typedef bool Visitor(Reader *reader, Object object, void *data);
 
@@ -138,6 +179,8 @@ typedef struct {
 static bool find_coroutines(Reader *reader, Object object, void *data)
 {
     Search *search = data;
+    if (!is_coroutine(object.type) && !may_hold_coroutine(reader, object.type))
+        return false;
     if (name_starts(object.type, "Pin<"))
         object = unwrap(reader, object);
     if (!is_coroutine(object.type))
@@ -201,7 +244,7 @@ static void add_leaf(Reader *reader, Object future)
                          1);
     if (is_in_module(future.type, "embassy_time::timer"))
         status->state = RUN_DELAYED;
-    for (size_t i = 0; i < G_N_ELEMENTS(WAITS); i++) {
+    for (size_t i = 0; reader->detail == AWAITS_IN_FULL && i < G_N_ELEMENTS(WAITS); i++) {
         Search search = { .module = WAITS[i].module };
         if (!is_in_module(future.type, search.module))
             continue;
@@ -221,7 +264,7 @@ static Object add_await(Reader *reader, Object coroutine)
         return state;
     SourceFrame frame = { path_of(coroutine.type), variant.file, variant.line, NULL };
     g_array_prepend_val(reader->result->chain, frame);
-    if (name_starts(state.type, "Suspend"))
+    if (reader->detail == AWAITS_IN_FULL && name_starts(state.type, "Suspend"))
         visit_parts(reader, state, note_guards, NULL, 0);
     return member_of(state, "__awaitee");
 }
@@ -235,7 +278,8 @@ static void follow_chain(Reader *reader, Object future)
         }
         /* A timeout or a select around one `async fn` has a chain still. One around two has not. */
         Search search = { 0 };
-        visit_parts(reader, future, find_coroutines, &search, 0);
+        if (may_hold_coroutine(reader, future.type))
+            visit_parts(reader, future, find_coroutines, &search, 0);
         if (search.count != 1) {
             add_leaf(reader, future);
             return;
@@ -263,11 +307,16 @@ static unsigned read_state(Reader *reader, Object storage)
            (read_flag(reader, queued) ? STATE_RUN_QUEUED : 0);
 }
 
+static Object future_of(Reader *reader, Object storage)
+{
+    Object future = member_of(storage, "future");
+    return unwrap(reader, future.type ? future : member_of(storage, "task"));
+}
+
 static void read_task(Reader *reader, Object storage)
 {
     TaskStatus *status = &reader->result->status;
-    Object future = member_of(storage, "future");
-    future = unwrap(reader, future.type ? future : member_of(storage, "task"));
+    Object future = future_of(reader, storage);
     unsigned state = read_state(reader, storage);
     if (!(state & STATE_SPAWNED)) {
         TypeMember variant;
@@ -276,13 +325,18 @@ static void read_task(Reader *reader, Object storage)
         return;
     }
     *status = (TaskStatus){ .state = RUN_BLOCKED, .wait = WAIT_OTHER };
+    bool knows_state = !reader->is_damaged;
     follow_chain(reader, future);
+    if (reader->detail == AWAITS_CHAIN_ONLY && knows_state && reader->is_damaged) {
+        g_array_set_size(reader->result->chain, 0);
+        reader->is_damaged = false;
+    }
     if (state & STATE_RUN_QUEUED)
         *status = (TaskStatus){ .state = RUN_READY };
 }
 
 AwaitingTask *awaiting_task_read(const AsyncTasks *tasks, const AsyncTask *task, uint32_t handle,
-                                 Target *target, GError **error)
+                                 AwaitsDetail detail, Target *target, GError **error)
 {
     g_autoptr(AwaitingTask) result = g_new(AwaitingTask, 1);
     *result = (AwaitingTask){ .task = { .handle = handle, .state = TASK_LISTED },
@@ -290,7 +344,11 @@ AwaitingTask *awaiting_task_read(const AsyncTasks *tasks, const AsyncTask *task,
                               .locks = g_array_new(FALSE, FALSE, sizeof(uint32_t)) };
     g_autofree char *name = async_instance_name(tasks, task, handle);
     task_set_name(&result->task, name, strlen(name));
-    Reader reader = { .target = target, .error = error, .result = result };
+    Reader reader = { .target = target,
+                      .error = error,
+                      .steps_left = MAX_STEPS,
+                      .detail = detail,
+                      .result = result };
     read_task(&reader, (Object){ task->storage, handle });
     if (reader.is_damaged)
         result->status = (TaskStatus){ .state = RUN_UNKNOWN };
@@ -301,6 +359,19 @@ AwaitingTask *awaiting_task_read(const AsyncTasks *tasks, const AsyncTask *task,
             frame->function = g_intern_string(task->path);
     }
     return reader.has_failed ? NULL : g_steal_pointer(&result);
+}
+
+void awaits_add_deciding_words(const AsyncTask *task, uint32_t handle, GArray *spans)
+{
+    g_autoptr(GArray) surveyed = g_array_new(FALSE, FALSE, sizeof(Span));
+    Reader reader = { .steps_left = MAX_SURVEY_STEPS, .surveyed = surveyed };
+    Object storage = { task->storage, handle };
+    read_state(&reader, storage);
+    survey(&reader, future_of(&reader, storage), 0);
+    /* The others are behind pointers, whose values a survey lacks. */
+    for (guint i = 0; i < surveyed->len; i++)
+        if (g_array_index(surveyed, Span, i).address - handle < type_size(task->storage))
+            g_array_append_val(spans, g_array_index(surveyed, Span, i));
 }
 
 void awaiting_task_free(AwaitingTask *task)

@@ -20,6 +20,9 @@ bool target_run_until(Target *target, double seconds, GError **error)
     return stop_suspend_if_asked(error);
 }
 
+/* A plan with this many spans gets no more for words that are only likely to be needed. */
+enum { ENOUGH_SPANS = 16 };
+
 void plan_add_word(Plan *plan, uint32_t address)
 {
     for (size_t i = 0; i < plan->span_count; i++)
@@ -31,7 +34,7 @@ void plan_add_word(Plan *plan, uint32_t address)
             return;
         }
     }
-    if (plan->span_count < PLAN_MAX_SPANS)
+    if (plan->span_count < ENOUGH_SPANS)
         plan->spans[plan->span_count++] = (Span){ address, 1 };
 }
 

@@ -1,7 +1,9 @@
 """Real futures, on an executor of our own that has the shape of embassy's."""
 
 import json
+import re
 from collections import Counter
+from statistics import median
 
 import pytest
 from harness import rust
@@ -18,9 +20,9 @@ BUILDS = {
 }
 
 
-def build(name):
+def build(name, *more_flags):
     cpu, flags = BUILDS[name]
-    elf = rust.build(cpu, flags, program="tasks.rs", crates=CRATES)
+    elf = rust.build(cpu, [*flags, *more_flags], program="tasks.rs", crates=CRATES)
     return elf, ["--cpu", cpu]
 
 
@@ -94,3 +96,41 @@ def test_wall_has_each_spawned_task_once_in_every_sample(tmp_path):
     assert_share(ready / 100, 0.6, 100)
     renamed = fpprof("report", tmp_path / "run", "--elf", elf, "--no-inline").stdout
     assert parse_folded(renamed) == stacks
+
+
+def awaits_in_turn(recording, task):
+    """For each halt, the functions at whose `.await` the task stood; None if it was not waiting."""
+    contexts, found = [], []
+    for line in recording.read_text().splitlines():
+        if line.startswith("raw "):
+            contexts.append(json.loads(line[line.index("{"):]) if "{" in line else {})
+        elif line.startswith("s "):
+            context = contexts[int(line.split()[1])]
+            if context.get("state") not in ("ready", "waiting"):
+                found.append(None)
+            elif context["task"]["name"] == task:
+                found[-1] = [frame["name"] for frame in context.get("awaits", [])]
+    return found
+
+
+@pytest.mark.parametrize("name", BUILDS)
+def test_wall_has_the_chain_of_the_very_halt_and_adds_no_wait_to_it(tmp_path, name):
+    elf, board = build(name, "--cfg=places")
+    board += ["--boot", 20000, "--gap", {"m0-small": 8009, "m4f-debug": 90001}.get(name, 3301)]
+    result = sample(elf, 300, "--wall", "--save", tmp_path / "run", board=board)
+    halts = [halt for halt in result.report["halts"] if halt["requested"]]
+    assert "wrapped" not in str(halts[:40])
+    seen, lost = Counter(), Counter()
+    for halt, chain in zip(halts, awaits_in_turn(tmp_path / "run", "walker"), strict=True):
+        if sees := re.search(r"\d(plain|wrapped|pinned|boxed)4sees", str(halt["stack"])):
+            (seen if chain else lost)[sees[1]] += 1
+            whole = ["tasks::yield_now", f"tasks::{sees[1]}::wait", "tasks::walker"]
+            assert chain == [] or chain[1:] == whole
+    assert len(seen) == 4 and min(seen.values()) > 10
+    # Only its first sight tells where a boxed future is, and then the task is still counted.
+    assert lost <= Counter(boxed=1)
+    truncated = result.stacks["[task walker]", "[truncated]", "[ready]"]
+    assert lost["boxed"] <= truncated <= 1
+
+    nested = sample(elf, 100, "--interrupts", "nested", board=board).report["halts"]
+    assert median(halt["waits"] for halt in halts) <= median(halt["waits"] for halt in nested)

@@ -29,7 +29,7 @@ void sampler_free(Sampler *sampler);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Sampler, sampler_free)
 
 /* What samples read besides, from now on. At most SAMPLER_MAX_EXTRAS spans, all readable. */
-enum { SAMPLER_MAX_EXTRAS = 4 };
+enum { SAMPLER_MAX_EXTRAS = PLAN_MAX_SPANS - 1 };
 void sampler_also_read(Sampler *sampler, const Span *spans, size_t count);
 void sampler_also_read_registers(Sampler *sampler, RegisterSet registers);
 

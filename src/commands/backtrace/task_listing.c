@@ -92,7 +92,7 @@ static TaskList *read_list(const TaskListing *listing, const Backtrace *backtrac
     Target *target = memory_cache_target(listing->cache);
     const Stack *stack = backtrace ? &backtrace->stack : NULL;
     if (listing->async)
-        return async_list_read(listing->async, target, stack, error);
+        return async_list_read(listing->async, AWAITS_IN_FULL, target, stack, error);
     return task_list_read(listing->rtos, target, listing->unwinder, listing->core, stack,
                           backtrace && registers_in_handler(&backtrace->dump->registers), error);
 }

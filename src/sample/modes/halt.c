@@ -10,6 +10,9 @@
 /* After a task whose name was not sure, this many samples read their task during the halt. */
 enum { CAUTIOUS_SAMPLES = 32 };
 
+/* What a halt reads to know its task. */
+enum { MAX_TASK_SPANS = 4 };
+
 typedef struct {
     Collector base;
     Sampler *sampler;
@@ -98,7 +101,7 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
 {
     const CollectorSetup *setup = &collector->base.setup;
     Sampler *sampler = collector->sampler;
-    Span spans[SAMPLER_MAX_EXTRAS] = { { rtos_current_word(setup->rtos, setup->core), 1 } };
+    Span spans[MAX_TASK_SPANS] = { { rtos_current_word(setup->rtos, setup->core), 1 } };
     size_t room = has_guards(setup->target) ? 0 : G_N_ELEMENTS(spans) - 1;
     sampler_also_read(sampler, spans, 1 + tasks_halt_spans(collector->tasks, spans + 1, room));
     if (collector->wall &&
@@ -112,13 +115,8 @@ static const Sample *take_with_task(HaltCollector *collector, const Task **task,
 
 static const Sample *take_without_kernel(HaltCollector *collector, GError **error)
 {
-    if (!collector->async_wall)
-        return sampler_take(collector->sampler, error);
-    const Sample *sample = sampler_hold(collector->sampler, error);
-    if (!sample || (sample_is_usable(sample) &&
-                    !async_wall_read(collector->async_wall, &sample->stack, error)))
-        return NULL;
-    return sampler_release(collector->sampler, error) ? sample : NULL;
+    return collector->async_wall ? async_wall_take(collector->async_wall, collector->sampler, error)
+                                 : sampler_take(collector->sampler, error);
 }
 
 static bool add_sample(HaltCollector *collector, const Sample *sample, const Task *task,

@@ -1,9 +1,8 @@
 #include "sample/waits/async_list.h"
 
-#include "rtos/awaits.h"
-
 typedef struct {
     const AsyncTasks *tasks;
+    AwaitsDetail detail;
     TaskList *list;
     GHashTable *holders; /* a mutex to the handle of the task that keeps its guard, or to 0 */
 } Reader;
@@ -27,8 +26,8 @@ static bool add_instances(Reader *reader, const AsyncTask *task, Target *target,
             reader->list->is_complete = false;
             return true;
         }
-        g_autoptr(AwaitingTask) read =
-            awaiting_task_read(reader->tasks, task, task->pool.address + offset, target, error);
+        g_autoptr(AwaitingTask) read = awaiting_task_read(
+            reader->tasks, task, task->pool.address + offset, reader->detail, target, error);
         if (!read)
             return false;
         ListedTask *listed = g_new0(ListedTask, 1);
@@ -111,12 +110,12 @@ static int compare_handles(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
-TaskList *async_list_read(const AsyncTasks *tasks, Target *target, const Stack *core_stack,
-                          GError **error)
+TaskList *async_list_read(const AsyncTasks *tasks, AwaitsDetail detail, Target *target,
+                          const Stack *core_stack, GError **error)
 {
     g_autoptr(TaskList) list = task_list_new();
     g_autoptr(GHashTable) holders = g_hash_table_new(NULL, NULL);
-    Reader reader = { tasks, list, holders };
+    Reader reader = { tasks, detail, list, holders };
     list->is_complete = async_task_at(tasks, 0);
     const AsyncTask *task;
     for (size_t i = 0; (task = async_task_at(tasks, i)); i++)
@@ -127,4 +126,13 @@ TaskList *async_list_read(const AsyncTasks *tasks, Target *target, const Stack *
         find_polled(&reader, core_stack);
     name_owners(&reader);
     return g_steal_pointer(&list);
+}
+
+void async_list_add_deciding_words(const AsyncTasks *tasks, GArray *spans)
+{
+    const AsyncTask *task;
+    for (size_t i = 0, count = 0; (task = async_task_at(tasks, i)); i++)
+        for (uint32_t offset = 0; offset < task->pool.size && count++ < RTOS_MAX_TASKS;
+             offset += type_size(task->storage))
+            awaits_add_deciding_words(task, task->pool.address + offset, spans);
 }

@@ -8,7 +8,8 @@ mod runtime;
 
 use core::future::poll_fn;
 use core::hint::black_box;
-use core::task::Poll;
+use core::pin::{Pin, pin};
+use core::task::{Context, Poll};
 use embassy_executor::raw::{Executor, Pool, TaskHeader, storage_size};
 use embassy_sync::mutex::Mutex;
 
@@ -98,11 +99,76 @@ async fn count(turns: u32) {
 task!(tick, __tick_task, __tick_task_inner_function, 1, |turns| count(turns).await);
 task!(tock, __tock_task, __tock_task_inner_function, 1, |turns| count(turns).await);
 
+/// `walker` waits in each of these in turn, and `witness` works in the `sees` that goes with it.
+macro_rules! places {
+    ($($place:ident $turns:literal),*) => {$(
+        mod $place {
+            pub async fn wait() {
+                unsafe { crate::SEES = sees };
+                crate::yield_now().await
+            }
+
+            #[inline(never)]
+            fn sees() {
+                crate::burn($turns)
+            }
+        }
+    )*};
+}
+
+places!(plain 300, wrapped 301, pinned 302, boxed 303);
+static mut SEES: fn() = || ();
+static mut HEAP: [u64; 8] = [0; 8];
+
+/// As a `select` or a timeout holds its future.
+enum Maybe<F> {
+    Done(u64),
+    Waiting(F),
+}
+
+impl<F: Future<Output = ()>> Future for Maybe<F> {
+    type Output = ();
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context) -> Poll<()> {
+        match unsafe { self.get_unchecked_mut() } {
+            Self::Waiting(future) => unsafe { Pin::new_unchecked(future) }.poll(context),
+            Self::Done(_) => Poll::Ready(()),
+        }
+    }
+}
+
+fn on_heap<F>(future: F) -> Pin<&'static mut F> {
+    let place = (&raw mut HEAP).cast::<F>();
+    unsafe {
+        place.write(future);
+        Pin::new_unchecked(&mut *place)
+    }
+}
+
+// Most places come late, so that no earlier sample has shown their words.
+task!(walker, __walker_task, __walker_task_inner_function, 1, |_| for round in 0u32.. {
+    plain::wait().await;
+    if round > 550 {
+        Maybe::Waiting(wrapped::wait()).await;
+        pin!(pinned::wait()).await;
+    }
+    if round > 630 {
+        on_heap(boxed::wait()).await;
+    }
+});
+
+task!(witness, __witness_task, __witness_task_inner_function, 1, |_| loop {
+    unsafe { SEES() };
+    yield_now().await;
+});
+
 fn __cortex_m_rt_SysTick() {}
 
 fn __cortex_m_rt_main() -> ! {
     #[cfg(twins)]
     Executor(&[tick(0, 0), tock(0, 1)]).run();
-    #[cfg(not(twins))]
+    #[cfg(places)]
+    Executor(&[walker(0, 0), witness(0, 0)]).run();
+    #[cfg(not(any(twins, places)))]
     Executor(&[dsp(0, 0), blink(0, 0), blink(1, 1), left(0, 0), right(0, 0), once(0, 0)]).run()
 }
