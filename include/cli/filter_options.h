@@ -13,7 +13,8 @@ typedef struct {
     double from, until;
     char *slowest_text;
     double slowest_percent;
-    Filter *filter; /* once parsed; it has no text if no option was given */
+    Filter *filter;       /* once parsed; it has no text if no option was given */
+    const Profile *whole; /* before it is cut */
     TimeSpan *span;
     Slowest *slowest;
     FilterStage *stage;

@@ -79,6 +79,7 @@ static Profile *cut_span(FilterOptions *filters, Profile *source)
 
 Profile *filter_options_cut(FilterOptions *filters, Profile *source, GError **error)
 {
+    filters->whole = source;
     source = cut_span(filters, source);
     if (!filters->slowest_text)
         return source;
@@ -113,6 +114,9 @@ static bool check_function(const Profile *profile, const char *typed, GError **e
 
 static bool check_effect(const FilterOptions *filters, const Profile *source, GError **error)
 {
+    /* A pattern that matches only outside the span or the slowest passes is no slip. */
+    if (filters->span || filters->slowest)
+        profile_free(filter_view(filters->filter, filters->whole));
     filter_warn_of_unmatched(filters->filter, command_warn);
     if (filters->rules.no_idle && !profile_knows_idle(source))
         command_warn("--no-idle: no sample is idle\n"

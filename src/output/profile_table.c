@@ -4,6 +4,7 @@
 
 #include "output/number.h"
 #include "output/summary.h"
+#include "output/wall_notes.h"
 #include "output/writers.h"
 #include "profile/call_costs.h"
 #include "profile/tally.h"
@@ -199,6 +200,8 @@ Table *profile_table_new(const Profile *profile, TableStyle style)
     g_autofree char *title = summary_title(run);
     g_autofree char *summary = summary_line(profile);
     table_caption(table, "%s: %s", title, summary);
+    if (run->wall)
+        wall_notes_add(table, profile);
     table_set(table, "run", summary_to_json(profile));
 
     table_append(table, tabulate(&layout, "interrupts", "Interrupt", tally_interrupts(view)));

@@ -241,3 +241,10 @@ def test_a_recording_loses_no_sample_to_a_filter(command, focus, status, tmp_pat
     truth = true_stacks(result.report)
     assert report(tmp_path / "run") == truth and truth.total() == 30
     assert parse_folded(result.stdout) == filtered(truth, focus)
+
+
+def test_a_pattern_that_matches_only_in_another_part_of_the_run_is_not_called_a_slip(tmp_path):
+    path = write_recording(tmp_path / "a", ["early"] * 10 + [10] + ["late"] * 10 + [90])
+    text = fpprof("report", path, "--time=15ms..", "--focus=early", status=4).stderr
+    assert "matches no frame" not in text and "no sample is left after" in text
+    assert "matches no frame" in fpprof("report", path, "--time=15ms..", "--ignore=erly").stderr

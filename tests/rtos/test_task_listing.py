@@ -82,3 +82,11 @@ def test_firmware_with_no_kernel_is_refused(deadlocked):
     elf = firmware.build("shallow.c", cpu="m4")
     result = fpprof("backtrace", "--tasks", "--elf", elf, "--dump", deadlocked[1], status=2)
     assert "found no kernel" in result.stderr and "hint:" in result.stderr
+
+
+def test_a_table_of_wall_time_names_the_tasks_that_never_left_a_wait():
+    elf = rtos.build("rtos/deadlock.c")
+    table = board.on_board(elf, "sample", "--wall", "--samples", 20, "--format", "table").stdout
+    _, scale, still = table.splitlines()[:3]
+    assert scale.startswith("100% is") and "backtrace --tasks" in still
+    assert still.count("[task ") == 5 and "and 1 more" in still and "busy" not in still
