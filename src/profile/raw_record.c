@@ -79,16 +79,16 @@ static bool take_number(const char **text, char prefix, unsigned base, uint32_t 
     return value <= max;
 }
 
-/* `call` is NULL unless the frames are a trace's. */
-static bool take_frame(const char **text, StackFrame *frame, TracedCall *call)
+/* Only a trace's frames fill in `call`. */
+static bool take_frame(const char **text, bool is_trace, StackFrame *frame, TracedCall *call)
 {
-    const char *letters = call ? CALL_LETTERS : KIND_LETTERS;
+    const char *letters = is_trace ? CALL_LETTERS : KIND_LETTERS;
     const char *letter = **text ? strchr(letters, **text) : NULL;
     uint32_t level;
     if (!letter || !take_number(text, *letter, 16, UINT32_MAX, &frame->address) ||
-        (call && !take_number(text, '/', 10, UINT8_MAX, &level)))
+        (is_trace && !take_number(text, '/', 10, UINT8_MAX, &level)))
         return false;
-    if (call)
+    if (is_trace)
         *call = (TracedCall){ level, letter != letters };
     else
         frame->kind = (FrameKind)(letter - letters);
@@ -155,14 +155,14 @@ RawSample *raw_record_parse(const char *text)
                                         depth * (sizeof(StackFrame) + sizeof(TracedCall)));
     StackFrame *frames = (StackFrame *)&block->awaits[await_count];
     bool is_trace = depth > 0 && strchr(CALL_LETTERS, text[1]);
-    TracedCall *calls = is_trace ? (TracedCall *)&frames[depth] : NULL;
+    TracedCall *calls = (TracedCall *)&frames[depth];
     block->sample = (RawSample){ .depth = depth,
                                  .frames = frames,
-                                 .calls = calls,
+                                 .calls = is_trace ? calls : NULL,
                                  .await_count = await_count,
                                  .awaits = block->awaits };
     for (size_t i = 0; i < depth; i++)
-        if (*text++ != ' ' || !take_frame(&text, &frames[i], calls ? &calls[i] : NULL))
+        if (*text++ != ' ' || !take_frame(&text, is_trace, &frames[i], &calls[i]))
             return NULL;
     if (*text && (text + strspn(text, " ") != brace || !parse_awaits(awaits, block->awaits) ||
                   !parse_context(context, &block->sample, &block->task)))

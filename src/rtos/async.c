@@ -210,7 +210,9 @@ static void find_rtic_idle(AsyncTasks *tasks, uint32_t init)
 {
     const Image *image = tasks->image;
     const Symbol *entry = image_find_symbol(image, "main");
-    for (Sweep sweep = sweep_new(image, entry ? entry->range : (Range){ 0 }); sweep_next(&sweep);) {
+    if (!entry)
+        return;
+    for (Sweep sweep = sweep_new(image, entry->range); sweep_next(&sweep);) {
         if (sweep.instruction.operation != THUMB_CALL)
             continue;
         uint32_t callee = sweep.instruction.immediate & ~1u;

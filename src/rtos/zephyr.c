@@ -288,6 +288,7 @@ static bool read_status(const Rtos *rtos, Target *target, const Task *task, Task
     for (size_t i = 0; i < G_N_ELEMENTS(watched); i++)
         watch_add(&status->unchanged, &thread, watched[i]);
     bool has_timeout = structure_get(&thread, layout->timeout_link);
+    /* NOLINTNEXTLINE(bugprone-signed-char-misuse): cooperative priorities are negative. */
     status->priority = (int8_t)structure_get(&thread, layout->priority);
     status->state = run_state_of(structure_get(&thread, layout->state), has_timeout);
     if (status->state != RUN_BLOCKED)

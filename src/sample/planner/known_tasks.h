@@ -50,7 +50,7 @@ static inline bool task_proof_is_done(const TaskProof *proof)
 Guess task_proof_guess(const TaskProof *proof, Span window);
 
 /* For a guess that is made before the halt. Only its stack shows that a permanent task runs. */
-TaskProof known_tasks_proof(const KnownTasks *known, KnownTask *task);
+TaskProof known_tasks_proof(const KnownTasks *known, KnownTask *entry);
 
 /* Gives up to PLAN_MAX_GUESSES tasks that `snapshot` does not rule out, the likeliest first, each
  * with what its proof still needs. Returns how many; one that needs no guard stands alone. */

@@ -31,7 +31,7 @@ NOINLINE static void spin(void)
     {                                       \
         (void)argument;                     \
         for (;;)                            \
-            body;                           \
+            (body);                         \
     }
 
 TASK(left, take_both(lock_a, lock_b))
