@@ -14,6 +14,6 @@ typedef struct CrashWatch CrashWatch;
 CrashWatch *crash_watch_start(Cores *cores, const Image *image, Expectation expectation);
 
 /* Takes a last look at a run that has gone well so far, and fails if that finds a crash. If the
- * firmware has failed, now or before, sets `firmware_failed` and adds the backtrace to `error`.
- * Frees `watch`. */
-bool crash_watch_finish(CrashWatch *watch, bool *firmware_failed, GError **error);
+ * firmware has failed, now or before, sets `firmware_failed` and adds the backtrace to `error`,
+ * and after a timeout every task's. `rtos` may be NULL. Frees `watch`. */
+bool crash_watch_finish(CrashWatch *watch, const Rtos *rtos, bool *firmware_failed, GError **error);

@@ -5,6 +5,7 @@
 #include "arm/exception.h"
 #include "cli/command.h"
 #include "cli/stack_listing.h"
+#include "cli/task_listing.h"
 #include "cli/values.h"
 #include "elf/code.h"
 
@@ -68,6 +69,36 @@ static void add_backtrace(const CrashWatch *watch, size_t index, GError *error)
     error->message = g_string_free(message, FALSE);
 }
 
+static void replace_hint(GError *error, const char *hint)
+{
+    const char *old = g_strrstr(error->message, "\nhint: ");
+    int kept = (int)(old ? (size_t)(old - error->message) : strlen(error->message));
+    char *message = g_strdup_printf("%.*s\nhint: %s", kept, error->message, hint);
+    g_free(error->message);
+    error->message = message;
+}
+
+/* A task that is stuck is not running, so the core's own stack shows only the idle loop. */
+static void add_tasks(const CrashWatch *watch, size_t index, const Rtos *rtos, GError *error)
+{
+    const Core *core = &watch->cores->core[index];
+    BacktraceOptions options = crash_monitor_backtrace_options(watch->monitors[index]);
+    TaskListing *tasks = task_listing_new(watch->image, rtos, options.unwinder);
+    if (!tasks)
+        return;
+    g_autoptr(Backtrace) backtrace = NULL;
+    g_autoptr(StackListing) listing = stack_listing_new(watch->image);
+    if (task_listing_prepare(tasks, core->target, core->number, &options.hook, NULL) &&
+        backtrace_try(core->target, &options, &backtrace, NULL) && backtrace &&
+        task_listing_add_to(tasks, core->target, listing, NULL)) {
+        if (task_listing_has_deadlock(tasks))
+            replace_hint(error, "no --timeout outlasts a deadlock; let those tasks take their "
+                                "mutexes in the same order");
+        stack_listing_add_to_error(listing, error);
+    }
+    task_listing_free(tasks);
+}
+
 static bool conclude(const CrashWatch *watch, size_t index, GError **error)
 {
     CrashMonitor *monitor = watch->monitors[index];
@@ -80,7 +111,7 @@ static bool conclude(const CrashWatch *watch, size_t index, GError **error)
     return true;
 }
 
-bool crash_watch_finish(CrashWatch *watch, bool *firmware_failed, GError **error)
+bool crash_watch_finish(CrashWatch *watch, const Rtos *rtos, bool *firmware_failed, GError **error)
 {
     const Cores *cores = watch->cores;
     bool is_alive = true;
@@ -92,6 +123,8 @@ bool crash_watch_finish(CrashWatch *watch, bool *firmware_failed, GError **error
                        halt_handler_has_failed(core->halt_handler);
         if (is_dead)
             add_backtrace(watch, i, *error);
+        if (watch->image && crash_monitor_has_timed_out(watch->monitors[i]))
+            add_tasks(watch, i, rtos, *error);
         *firmware_failed |= is_dead || core->target->ended;
     }
     for (size_t i = 0; i < cores->count; i++)

@@ -230,9 +230,9 @@ void cli_session_describe(const CliSession *session, Run *run)
 
 bool cli_session_close(CliSession *session, GError **error)
 {
-    bool is_alive =
-        !session->crash_watch || crash_watch_finish(g_steal_pointer(&session->crash_watch),
-                                                    &session->firmware_failed, error);
+    bool is_alive = !session->crash_watch ||
+                    crash_watch_finish(g_steal_pointer(&session->crash_watch), session->rtos,
+                                       &session->firmware_failed, error);
     bool has_read_rtt = session->inner.cores.rtt;
     bool closed = session_close(&session->inner, error);
     console_settle();

@@ -90,3 +90,20 @@ def test_a_table_of_wall_time_names_the_tasks_that_never_left_a_wait():
     _, scale, still = table.splitlines()[:3]
     assert scale.startswith("100% is") and "backtrace --tasks" in still
     assert still.count("[task ") == 5 and "and 1 more" in still and "busy" not in still
+
+
+@pytest.mark.parametrize("mode", ["halt", "count"])
+def test_a_timeout_shows_the_task_that_is_stuck_in_the_pass_and_names_its_deadlock(mode):
+    elf = rtos.build("rtos/deadlock.c", "mps2-an385")
+    options = ["--qemu", "mps2-an385", "--elf", elf, "--mode", mode, "--timeout", "0.2s"]
+    text = fpprof("sample", *options, "--call", "take_both", "--passes", 5, status=4).stderr
+    assert "timed out" in text and "\nDeadlock: left waits for the mutex lock_b" in text
+    assert " take_both at " in text.split("\nTask left ")[1].split("\n\n")[0]
+    assert "longer --timeout" not in text
+
+
+def test_a_timeout_on_a_board_lists_the_tasks_and_leaves_the_chip_as_it_was():
+    options = ["--call", "take_both", "--passes", 5, "--timeout", "0.2s"]
+    result = board.on_board(rtos.build("rtos/deadlock.c"), "sample", *options, status=4)
+    assert "\nDeadlock: left" in result.stderr
+    board.assert_unharmed(result.report)

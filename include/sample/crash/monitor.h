@@ -38,5 +38,11 @@ bool crash_monitor_is_suspicious(const CrashMonitor *monitor);
 /* Whether it has failed for a crash or a hang. */
 bool crash_monitor_has_failed(const CrashMonitor *monitor);
 
+/* Whether that was for a timeout. */
+bool crash_monitor_has_timed_out(const CrashMonitor *monitor);
+
+/* Those of its own backtraces. They borrow from it. */
+BacktraceOptions crash_monitor_backtrace_options(CrashMonitor *monitor);
+
 /* Borrows the backtrace that made it fail, or else takes one now. NULL if that cannot be done. */
 const Backtrace *crash_monitor_backtrace(CrashMonitor *monitor);

@@ -444,8 +444,12 @@ bool counter_check_last_pass(const InstructionCounter *counter, GError **error)
     bool is_overdue = counter->is_late && counter->longest_pass && open > counter->executed / 2 &&
                       open > LONGEST_PASSES_UNTIL_OVERDUE * counter->longest_pass;
     return !is_overdue ||
-           fail(error, FAILURE_NO_DATA,
-                "the last pass had not ended after %" G_GUINT64_FORMAT " instructions\n"
-                "hint: if it is only slow, give a longer --duration",
-                open);
+           fail(
+               error, FAILURE_NO_DATA,
+               "the last pass had not ended after %" G_GUINT64_FORMAT " instructions\n"
+               "hint: if it is only slow, give a longer --duration%s",
+               open,
+               counter->setup.rtos
+                   ? "\nhint: `fpprof backtrace --tasks --after TIME` shows whether a task is stuck"
+                   : "");
 }

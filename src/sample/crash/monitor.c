@@ -72,6 +72,7 @@ struct CrashMonitor {
     Backtrace *backtrace;
     Suspicion suspicion;
     bool has_failed;
+    bool has_timed_out;
 };
 
 CrashMonitor *crash_monitor_new(const Core *core, const Image *image, Expectation expectation)
@@ -183,13 +184,18 @@ static bool check_cheaply(CrashMonitor *monitor, bool is_end, CrashEvidence *evi
     return true;
 }
 
-/* Leaves `backtrace` NULL if resets or the firmware's exit got in the way. */
-static bool take_backtrace(CrashMonitor *monitor, Backtrace **backtrace, GError **error)
+BacktraceOptions crash_monitor_backtrace_options(CrashMonitor *monitor)
 {
     UnwindOptions unwind = { monitor->image ? UNWIND_AUTO : UNWIND_FP, .through_interrupts = true };
     if (!monitor->unwinder)
         monitor->unwinder = unwinder_new(monitor->image, unwind);
-    BacktraceOptions options = { monitor->image, monitor->unwinder, .unwind = unwind };
+    return (BacktraceOptions){ monitor->image, monitor->unwinder, .unwind = unwind };
+}
+
+/* Leaves `backtrace` NULL if resets or the firmware's exit got in the way. */
+static bool take_backtrace(CrashMonitor *monitor, Backtrace **backtrace, GError **error)
+{
+    BacktraceOptions options = crash_monitor_backtrace_options(monitor);
     return backtrace_try(monitor->target, &options, backtrace, error);
 }
 
@@ -322,6 +328,7 @@ static bool check_progress(CrashMonitor *monitor, bool is_end, GError **error)
     if (hangs && !monitor->is_in_closed_loop)
         return true;
     monitor->has_failed = true;
+    monitor->has_timed_out = !hangs;
     if (hangs)
         return fail(error, FAILURE_NO_DATA,
                     "the firmware hangs: it is in an endless loop with no interrupt enabled, so "
@@ -330,9 +337,10 @@ static bool check_progress(CrashMonitor *monitor, bool is_end, GError **error)
                     "to see it from the start",
                     what);
     return fail(error, FAILURE_NO_DATA,
-                "timed out: no %s has come for %.1f s\n"
+                "timed out: no %s has %s for %.1f s\n"
                 "hint: if the firmware is only slow, give a longer --timeout%s",
-                what, waited, is_end ? "" : ", or a --duration");
+                what, monitor->activity->in_pass ? "ended" : "come", waited,
+                is_end ? "" : ", or a --duration");
 }
 
 /* A panic handler may spend its time in ordinary functions, so a pc cannot rule one out. */
@@ -416,6 +424,11 @@ bool crash_monitor_conclude(CrashMonitor *monitor, const Cores *cores, GError **
 bool crash_monitor_has_failed(const CrashMonitor *monitor)
 {
     return monitor->has_failed;
+}
+
+bool crash_monitor_has_timed_out(const CrashMonitor *monitor)
+{
+    return monitor->has_timed_out;
 }
 
 const Backtrace *crash_monitor_backtrace(CrashMonitor *monitor)

@@ -1,4 +1,4 @@
-/* `backtrace --tasks`: every task's state and stack, and any deadlock. */
+/* For `backtrace --tasks` and a timeout: every task's state and stack, and any deadlock. */
 #pragma once
 
 #include "cli/stack_listing.h"
@@ -17,3 +17,6 @@ bool task_listing_prepare(TaskListing *listing, Target *target, unsigned core, B
 /* After the backtraces. `target` is any core's. */
 bool task_listing_add_to(const TaskListing *listing, Target *target, StackListing *output,
                          GError **error);
+
+/* After the backtraces: whether tasks wait for each other with no timeout. */
+bool task_listing_has_deadlock(const TaskListing *listing);

@@ -1,4 +1,4 @@
-#include "commands/backtrace/object_names.h"
+#include "cli/object_names.h"
 
 #include "elf/types.h"
 #include "target/cache.h"

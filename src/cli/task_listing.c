@@ -1,7 +1,7 @@
-#include "commands/backtrace/task_listing.h"
+#include "cli/task_listing.h"
 
 #include "cli/command.h"
-#include "commands/backtrace/object_names.h"
+#include "cli/object_names.h"
 #include "sample/outside_reader.h"
 #include "sample/waits/async_list.h"
 #include "target/cache.h"
@@ -253,19 +253,29 @@ static void add_task(Writer *writer, const ListedTask *listed)
     table_cell(table, frames, "%s%s", functions, complete ? "" : " [truncated]");
 }
 
+static bool cycle_has_timeout(const TaskList *list, const ListedTask *head)
+{
+    const ListedTask *listed = head;
+    do {
+        if (listed->status.has_timeout)
+            return true;
+        listed = task_list_blocker(list, listed);
+    } while (listed != head);
+    return false;
+}
+
 /* Returns a new object. */
 static json_t *add_deadlock(Writer *writer, const ListedTask *head)
 {
     g_autoptr(GString) cycle = g_string_new(NULL);
     json_t *tasks = json_array();
-    bool has_timeout = false;
+    bool has_timeout = cycle_has_timeout(writer->list, head);
     const ListedTask *listed = head;
     do {
         g_autofree char *wait = describe_wait(writer, listed);
         g_string_append_printf(cycle, "%s%s waits for %s", cycle->len ? "; " : "",
                                listed->task.name, wait);
         json_array_append_new(tasks, json_string(listed->task.name));
-        has_timeout |= listed->status.has_timeout;
         listed = task_list_blocker(writer->list, listed);
     } while (listed != head);
     const char *title = has_timeout ? "Deadlock until a timeout" : "Deadlock";
@@ -310,4 +320,14 @@ bool task_listing_add_to(const TaskListing *listing, Target *target, StackListin
     stack_listing_append(output, text->str, writer.table);
     warn_of_missing_tasks(listing->rtos, list);
     return true;
+}
+
+bool task_listing_has_deadlock(const TaskListing *listing)
+{
+    const TaskList *list = listing->list;
+    for (guint i = 0; i < list->tasks->len; i++)
+        if (task_list_heads_deadlock(list, list->tasks->pdata[i]) &&
+            !cycle_has_timeout(list, list->tasks->pdata[i]))
+            return true;
+    return false;
 }
