@@ -51,6 +51,24 @@ static void parent(void *argument)
 int main(void) { task_create(parent, "parent", NULL, 128, NULL, 2); vTaskStartScheduler(); }
 """
 
+# Hardly two samples have the same stack, and its frames are too large to be read whole.
+MANY_CALLERS = """
+#include "cortex_m.h"
+static volatile unsigned sink;
+NOINLINE void leaf(void) { for (unsigned i = 0; i < 200; i++) sink--; }
+NOINLINE void work(void)
+{
+    volatile char frame[1000];
+    for (unsigned i = 0; i < 400; i++) frame[i] = sink++;
+    leaf();
+    sink = frame[0];
+}
+""" + "".join(
+    f"NOINLINE void caller_{n}(void) {{ volatile char frame[{1000 + 8 * n}]; frame[0] = 0;"
+    " work(); sink = frame[0]; }\n"
+    for n in range(50)
+) + f"int main(void) {{ for (;;) {{ {''.join(f'caller_{n}();' for n in range(50))} }} }}"
+
 # `b .` in the first word of RAM, which is code that no ELF has.
 LOOPS_AT_START_OF_RAM = """
 int main(void) { *(volatile unsigned *)0x20000000 = 0xE7FEE7FE; ((void (*)(void))0x20000001)(); }
@@ -78,6 +96,13 @@ def test_two_paths_through_large_frames_are_guessed_in_one_burst():
     result = sample(build("twin_paths.c"), 40)
     assert_every_halt_gave_its_stack(result)
     assert statistics.mean(later_waits(result)) < 1.3
+
+
+def test_a_stack_that_was_never_seen_is_guessed_from_lr_and_the_code():
+    result = sample(build(source_file(MANY_CALLERS)), 40, board=["--gap", 100000])
+    assert_every_halt_gave_its_stack(result)
+    halts = [halt for halt in result.report["halts"] if halt["stack"][0]["function"] == "work"]
+    assert len(halts) > 10 and statistics.mean(halt["waits"] for halt in halts) < 1.5
 
 
 @pytest.mark.parametrize("kernel", ["freertos", "rtx"])

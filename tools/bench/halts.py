@@ -241,6 +241,14 @@ def compare(probe: Probe, workload: Workload, methods: list[Method]) -> list[str
     return [f"{probe.name}/{workload.name}: {text}" for is_met, text in verdicts if not is_met]
 
 
+def sampling_trips(report: dict[str, Any], samples: int) -> float:
+    """Leaves out the checks for a crash. They go by the host's clock, so a busy host makes more of
+    them in a run. Each reads pcs that are not samples."""
+    pcs_in_a_check, trips_in_a_check = 8, 2
+    checks = (int(report["pc_reads"]) - samples) / pcs_in_a_check
+    return int(report["waits"]) - trips_in_a_check * checks
+
+
 def pcs_in_a_round_trip(probe: Probe) -> float:
     """The difference of two runs leaves out the traffic of attaching."""
     counts = (1000, 22000)
@@ -250,7 +258,7 @@ def pcs_in_a_round_trip(probe: Probe) -> float:
             taken = parse_folded(run_fpprof(board, SHALLOW, samples, "--mode", "pc")).total()
         if taken != samples:
             raise RuntimeError(f"--mode pc gave {taken} of {samples} samples")
-        waits.append(int(board.report["waits"]))
+        waits.append(sampling_trips(board.report, samples))
     return (counts[1] - counts[0]) / (waits[1] - waits[0])
 
 

@@ -15,26 +15,42 @@ static void add_proof_words(Plan *plan, const TaskProof *proof)
         plan_add_word(plan, proof->guards[i].address);
 }
 
+static bool is_whole(const Chain *chain)
+{
+    return chain->after[chain->length - 1].end != END_NEEDS_WORD;
+}
+
 /* Or else the likeliest of any, or NULL. */
 static const Chain *likeliest_whole_chain(const NextRead *next)
 {
     for (const Chain *chain = next->chains; chain < next->chains + next->chain_count; chain++)
-        if (chain->after[chain->length - 1].end != END_NEEDS_WORD)
+        if (is_whole(chain))
             return chain;
     return next->chain_count > 0 ? next->chains : NULL;
+}
+
+/* A word is needed if those before it are right, and spares a wait about half of the time. */
+static void add_likely_words(const NextRead *next, Plan *plan)
+{
+    double least = 2 * next->costs->span / next->costs->wait;
+    for (const Chain *chain = next->chains; chain < next->chains + next->chain_count; chain++)
+        for (size_t i = 1; i < chain->length && chain->probability[i - 1] > least; i++)
+            plan_add_word(plan, chain->words[i].address);
 }
 
 Plan next_read_cautious(const NextRead *next)
 {
     Plan plan = { 0 };
+    const Chain *chain = likeliest_whole_chain(next);
+    /* Words that may finish the walk take the place of half of those that are read blindly. */
+    uint32_t window = chain && is_whole(chain) ? next->window / 2 : next->window;
     if (next->walk.end == END_NEEDS_WORD)
-        plan.spans[plan.span_count++] =
-            stack_map_ahead(next->map, next->walk.missing, next->window);
+        plan.spans[plan.span_count++] = stack_map_ahead(next->map, next->walk.missing, window);
     if (next->proof_count > 0)
         add_proof_words(&plan, &next->proofs[0]);
-    const Chain *chain = likeliest_whole_chain(next);
     for (size_t i = 0; chain && i < chain->length; i++)
         plan_add_word(&plan, chain->words[i].address);
+    add_likely_words(next, &plan);
     return plan;
 }
 

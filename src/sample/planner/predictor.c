@@ -12,6 +12,8 @@ enum {
 };
 
 static const double MIN_PROBABILITY = 0.01;
+/* That a function has saved the value that lr still has, if that is one of its return addresses. */
+static const double LR_IS_SAVED = 0.95;
 static const float MIN_COMMON_SHARE = 0.75F;
 static const float SHARE_RATE = 1.0F / 32;
 
@@ -41,7 +43,7 @@ Predictor *predictor_new(const Image *image, const Unwinder *unwinder)
     Predictor *predictor = g_new0(Predictor, 1);
     predictor->image = image;
     predictor->unwinder = unwinder;
-    predictor->cache = word_cache_new();
+    predictor->cache = word_cache_new(unwinder);
     return predictor;
 }
 
@@ -123,13 +125,14 @@ void predictor_add_common_words(const Predictor *predictor, Plan *plan)
 typedef struct {
     const Predictor *predictor;
     const Snapshot *snapshot;
+    uint32_t lr; /* if the first word may be a copy of it; or 0 */
     size_t node_count;
     Node nodes[MAX_NODES];
     size_t open_count;
     const Node *open[MAX_NODES];
 } Search;
 
-/* Goes on through words that have been read. False if one holds what was never seen there. */
+/* Goes on through words that have been read. False if one holds what the cache cannot follow. */
 static bool pass_known_words(const Search *search, Position *position)
 {
     uint32_t value;
@@ -137,13 +140,8 @@ static bool pass_known_words(const Search *search, Position *position)
         if (position->walk.end != END_NEEDS_WORD ||
             !snapshot_word(search->snapshot, position->walk.missing, &value))
             return true;
-        WordValue values[MAX_WORD_VALUES];
-        size_t count = word_cache_values(search->predictor->cache, *position, values);
-        while (count > 0 && values[count - 1].value != value)
-            count--;
-        if (count == 0)
+        if (!word_cache_follow(search->predictor->cache, *position, value, position))
             return false;
-        *position = values[count - 1].next;
     }
     return false;
 }
@@ -152,6 +150,16 @@ static bool is_memory(const Predictor *predictor, Position position)
 {
     return word_cache_has(predictor->cache, position) ||
            (predictor->image && image_ram_at(predictor->image, position.walk.missing));
+}
+
+static size_t values_after(const Search *search, const Node *node, WordValue *values)
+{
+    const WordCache *cache = search->predictor->cache;
+    values[0] = (WordValue){ search->lr, .probability = LR_IS_SAVED };
+    if (!node->parent && search->lr &&
+        word_cache_follow(cache, node->word.next, search->lr, &values[0].next))
+        return 1;
+    return word_cache_values(cache, node->word.next, values);
 }
 
 /* False if nothing follows `node`. */
@@ -163,7 +171,7 @@ static bool expand(Search *search, const Node *node)
         return false;
     size_t nodes_before = search->node_count;
     WordValue values[MAX_WORD_VALUES];
-    size_t count = word_cache_values(search->predictor->cache, position, values);
+    size_t count = values_after(search, node, values);
     for (WordValue *word = values; word < values + count && search->node_count < MAX_NODES;
          word++) {
         word->probability *= node->word.probability;
@@ -196,10 +204,23 @@ static void trace_chain(const Node *node, Chain *chain)
     }
 }
 
+/* Until the innermost function makes a call, lr is its return address. After one, lr points into
+ * the function itself or into one that it called. */
+static uint32_t unchanged_lr(const Predictor *predictor, const Snapshot *snapshot,
+                             const Stack *stack)
+{
+    uint32_t lr = snapshot->registers.value[CPU_LR];
+    const Image *image = predictor->image;
+    if (!image || stack->depth != 1 || !registers_has(&snapshot->registers, CPU_LR))
+        return 0;
+    return image_function_at(image, lr) != image_function_at(image, stack->frames->address) ? lr
+                                                                                            : 0;
+}
+
 size_t predictor_follow(Predictor *predictor, const Snapshot *snapshot, const Stack *stack,
                         Chain *chains)
 {
-    Search search = { predictor, .snapshot = snapshot };
+    Search search = { predictor, snapshot, .lr = unchanged_lr(predictor, snapshot, stack) };
     const Node root = { .word = { .probability = 1, .next = position_of(predictor, stack) } };
     size_t count = 0;
     expand(&search, &root);

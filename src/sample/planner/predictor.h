@@ -1,4 +1,4 @@
-/* Predicts the stack words that unwinding needs, from their values in earlier samples. */
+/* Predicts the stack words that unwinding needs, from earlier samples, the code and lr. */
 #pragma once
 
 #include "target/target.h"
@@ -37,7 +37,7 @@ typedef struct {
     WalkState after[PLAN_MAX_GUARDS];    /* as it was in earlier samples */
 } Chain;
 
-enum { MAX_CHAINS = 6 };
+enum { MAX_CHAINS = 10 };
 
 /* `stack` needs a word that `snapshot` lacks. Gives up to MAX_CHAINS ways on, the likeliest first,
  * and returns how many. All their words are known to be memory. */

@@ -18,8 +18,8 @@ typedef struct {
 
 typedef struct WordCache WordCache;
 
-/* Free with g_free(). */
-WordCache *word_cache_new(void);
+/* `unwinder` must outlive it. Free with g_free(). */
+WordCache *word_cache_new(const Unwinder *unwinder);
 
 /* At `position` the missing word held `value`, which led to `next`. */
 void word_cache_add(WordCache *cache, Position position, uint32_t value, Position next);
@@ -27,8 +27,13 @@ void word_cache_add(WordCache *cache, Position position, uint32_t value, Positio
 /* Whether a walk has stood here. */
 bool word_cache_has(const WordCache *cache, Position position);
 
-enum { MAX_WORD_VALUES = 12 };
+enum { MAX_WORD_VALUES = 20 };
 
-/* Gives the values seen here, and those seen in the same function at other depths of the stack.
- * Returns how many. Their probabilities leave room for a new one. */
+/* Gives the values seen here, those seen in the same function at other depths of the stack, and the
+ * likelier of the calls to that function. Returns how many. Their probabilities leave room for a
+ * new one. */
 size_t word_cache_values(const WordCache *cache, Position position, WordValue *values);
+
+/* Where `value` leads from `position`. False unless it was seen in that function, or is the return
+ * address of a call to it. */
+bool word_cache_follow(const WordCache *cache, Position position, uint32_t value, Position *next);
