@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import rtos
 from harness.bounds import judge_bounds, main_depth, observe, stacks, static
-from harness.firmware import build, build_for_qemu, source_file, symbols
+from harness.firmware import Layout, build, build_for_qemu, source_file, symbols
 from harness.frame_sizes import usage_folder
 from harness.run import fpprof
 from harness.unwinding import Build
@@ -137,6 +137,30 @@ def test_a_pointer_that_gets_out_of_sight_is_still_counted(compiler, cpu, opt):
         assert bounds(static(elf))[f"via_{way}"] >= 2000, way
 
 
+@pytest.mark.parametrize(
+    "compiler, cpu, opt, flags",
+    [
+        ("gcc", "m4f", "-O2", []),
+        ("gcc", "m0", "-O2", ["-mpure-code"]),
+        pytest.param("gcc", "m0", "-O0", [], marks=pytest.mark.long),
+        pytest.param("gcc", "m4f", "-O3", ["-flto", "-fno-data-sections"], marks=pytest.mark.long),
+        pytest.param("clang", "m0", "-Oz", [], marks=pytest.mark.long),
+        pytest.param("clang", "m33", "-O2", ["-fno-data-sections"], marks=pytest.mark.long),
+    ],
+)
+def test_no_callback_goes_past_a_bound(compiler, cpu, opt, flags):
+    elf = build("bound/callbacks.c", compiler, cpu, opt, flags, layout=Layout(flash=0))
+    found, seen = bounds(static(elf)), depths(elf, cpu)
+    ways = [name for name in found if name.startswith("via_")]
+    assert sum(found[name] is not None for name in ways) >= len(ways) - 2 >= 19
+    for name in ways:
+        assert seen[name] >= 200 and (found[name] is None or found[name] >= seen[name]), name
+    # These lead to any function that is out of sight, so another could stand in for the right one.
+    for way in ("queue", "integer", "offset"):
+        bound = bounds(static(elf, f"--assume=in_{way}=9000"))[f"via_{way}"]
+        assert bound is None or bound >= 9000, way
+
+
 @pytest.mark.parametrize("compiler, cpu, opt", TOOLCHAINS)
 def test_a_virtual_call_leads_only_to_its_slot(compiler, cpu, opt):
     elf = build("bound/virtuals.cpp", compiler, cpu, opt, ["-fno-exceptions", "-fno-rtti"])
@@ -185,6 +209,57 @@ def test_a_handler_in_a_vector_table_in_ram_is_counted(way):
     rows = stacks(static(elf, "--nesting=3"))
     assert rows["[installed]"]["path"] == ["[interrupt]", "[installed]", "installed"]
     assert rows["main"]["bound"] >= main_depth(elf, observe(elf, "--cpu", "m4f", *BRIEF_RUN)) > 1300
+
+
+PICO_LAYOUT = Layout(flash=0x10000100)
+
+
+def test_the_pico_sdk_calls_only_what_it_is_given():
+    elf = build("bound/pico_sdk.c", cpu="m0", layout=PICO_LAYOUT, link_flags=["-Wl,-u,fadd_shim"])
+    asked = gate(elf, "--limit=100%", status=4).stdout
+    assert "by adding: --assume '[outside]=BYTES'\n" in asked and "add --nesting 2" in asked
+    report = static(elf, "--assume=[outside]=40")
+    rows, found = stacks(report), bounds(report)
+    assert rows["[installed]"]["path"][2:4] == ["alarm_pool_irq_handler", "on_alarm"]
+    assert rows["[installed]"]["bound"] == BASIC_FRAME + 8 + found["alarm_pool_irq_handler"]
+    assert found["on_alarm"] < found["alarm_pool_irq_handler"] < found["unrelated"]
+    assert found["write_lcd"] < found["stdio_flush"] < found["on_alarm"]
+    assert found["fadd_shim"] <= found["add_floats"] < found["write_lcd"]
+    # Four priorities, HardFault and NMI.
+    assert rows["main"]["path"].count("[interrupt]") == 6
+
+
+def test_a_callback_that_is_not_known_may_be_any_function():
+    elf = build("bound/pico_sdk.c", cpu="m0", flags=["-DHIDDEN"], layout=PICO_LAYOUT)
+    report = static(elf, "--assume=[outside]=40", "--recursion=alarm_pool_irq_handler=1")
+    assert bounds(report)["alarm_pool_irq_handler"] > bounds(report)["unrelated"]
+
+
+def test_the_options_that_a_bound_needs_are_named(shapes):
+    tasks = ["--task=recurses", "--task=by_alloca", "--task=computed_call"]
+    options = "--recursion 'recurses=N' --assume 'by_alloca=BYTES' --calls 'computed_call=CALLEE"
+    assert options in gate(shapes, *tasks, status=0).stdout
+
+
+SPLIT = """
+volatile char sink;
+static void split(int rare) {
+    if (__builtin_expect(!rare, 1)) return;
+    volatile char bytes[400];
+    for (int i = 0; i < 400; i++) sink = bytes[i] = sink / rare + bytes[sink] % rare;
+}
+void (*volatile pointer)(int) = split;
+void other(void) { split(sink); split(sink); }
+int main(void) { pointer(1); sink = 0; }
+"""
+
+
+def test_a_function_that_gcc_splits_is_one_step_of_a_path():
+    elf = build(source_file(SPLIT), link_flags=["-Wl,--no-gc-sections"])
+    assert "split.part.0" in symbols(elf)
+    main = stacks(static(elf))["main"]
+    assert main["path"].count("split") == 1
+    assert main["path_bytes"][main["path"].index("split")] == depths(elf, "m4f")["split.part.0"]
 
 
 def test_secure_code_has_room_for_all_its_registers():
@@ -318,6 +393,25 @@ def test_each_kernel_has_its_tasks_found():
     assert rows["defined"]["path"][:2] == ["z_thread_entry", "defined"]
     assert rows["defined"]["bound"] >= rows["of_cmsis"]["bound"] + 200
     assert any("inlined never returns" in note for note in report["notes"])
+
+
+INLINED_CREATION = """
+#include "cortex_m.h"
+volatile char sink;
+NOINLINE void vTaskSwitchContext(void) { __asm__("msr psp, r0"); }
+NOINLINE void vTaskDelete(void) {}
+NOINLINE void xTaskCreate(Vector entry, const char *name, uintptr_t words) {}
+void prvIdleTask(void) { static volatile int uxIdleTaskStack[70]; uxIdleTaskStack[sink]++; }
+void shifted(void) { for (;;) sink++; }
+void once(void) { sink++; vTaskDelete(); }
+int main(void) { xTaskCreate(shifted, "", (uintptr_t)&sink); *(Vector *)SCB_ICSR = once; }
+"""
+
+
+def test_tasks_whose_creation_was_optimized():
+    report = static(build(source_file(INLINED_CREATION), link_flags=["-Wl,--no-gc-sections"]))
+    assert (stacks(report)["prvIdleTask"]["size"], stacks(report)["shifted"]["size"]) == (280, None)
+    assert any("once deletes a task" in note for note in report["notes"])
 
 
 ASYNC_TASKS = """

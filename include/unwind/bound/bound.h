@@ -64,6 +64,7 @@ typedef struct {
     GArray *functions;
     GPtrArray *assumptions; /* each completes "It is assumed that" */
     GPtrArray *unlisted;    /* sentences on tasks that `stacks` may lack */
+    GArray *wanted; /* Claims, with only a kind and a function, that stacks lack for a bound */
 } Bounds;
 
 /* Whether a kernel calls its tasks' entries from the function of this name. */

@@ -23,7 +23,7 @@ static const char *const KIND_NAMES[] = {
     [BOUND_MAIN] = "main", [BOUND_HANDLER] = "handler", [BOUND_TASK] = "task"
 };
 
-enum { MAX_CAUSES_SHOWN = 40, MAX_NAMES_SHOWN = 3 };
+enum { MAX_CAUSES_SHOWN = 40, MAX_NAMES_SHOWN = 3, MAX_OPTIONS_SHOWN = 12 };
 
 typedef struct {
     const Image *image;
@@ -160,6 +160,25 @@ static void add_cause(Table *table, const Bounds *bounds, const char *cause)
     table_text(table, cause);
 }
 
+static void note_options(Table *table, const GArray *wanted)
+{
+    static const char *const FORMS[][2] = {
+        [CLAIM_CALLS] = { "--calls", "CALLEE,..." },
+        [CLAIM_RECURSION] = { "--recursion", "N" },
+        [CLAIM_DEPTH] = { "--assume", "BYTES" },
+    };
+    g_autoptr(GString) options = g_string_new(NULL);
+    for (guint i = 0; i < MIN(wanted->len, MAX_OPTIONS_SHOWN); i++) {
+        const Claim *claim = &g_array_index(wanted, Claim, i);
+        g_autofree char *value = g_strdup_printf("%s=%s", claim->function, FORMS[claim->kind][1]);
+        g_autofree char *quoted = g_shell_quote(value);
+        g_string_append_printf(options, " %s %s", FORMS[claim->kind][0], quoted);
+    }
+    if (wanted->len > MAX_OPTIONS_SHOWN)
+        g_string_append_printf(options, " and %u more", wanted->len - MAX_OPTIONS_SHOWN);
+    table_note(table, "Say what the ELF does not show by adding:%s", options->str);
+}
+
 /* Each once, however many stacks it concerns. */
 static Table *causes_table_new(const Bounds *bounds)
 {
@@ -175,9 +194,8 @@ static Table *causes_table_new(const Bounds *bounds)
     if (g_hash_table_size(seen) > MAX_CAUSES_SHOWN)
         table_note(causes, "There are %u causes in all, which JSON has in `unresolved`.",
                    g_hash_table_size(seen));
-    if (g_hash_table_size(seen))
-        table_note(causes, "Say what the ELF does not show with --recursion FUNCTION=N, "
-                           "--calls FUNCTION=CALLEE,... or --assume FUNCTION=BYTES.");
+    if (bounds->wanted->len)
+        note_options(causes, bounds->wanted);
     return causes;
 }
 

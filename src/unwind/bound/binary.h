@@ -64,12 +64,18 @@ typedef struct {
     uint32_t name, size; /* its arguments, or 0 where they are not constant */
 } Creation;
 
+/* A call that hands a library a function for later. */
+typedef struct {
+    const struct Registrar *registrar;
+    CellId function;
+} Registration;
+
 typedef struct {
     const Image *image;
     Objects *objects;
     Cells *cells;
     GHashTable *routines; /* by entry */
-    GArray *creations;
+    GArray *creations, *registrations;
     GHashTable *literals;   /* a set of the addresses of words that only code reads */
     GHashTable *anchors;    /* an address from which code reaches other objects, to their Range */
     uint32_t saved_context; /* the most that a handler puts below the PSP */
@@ -77,6 +83,7 @@ typedef struct {
     bool sets_psp;
     bool has_fpu; /* some code uses its registers */
     bool is_secure;
+    bool exceeds_armv6m; /* some instruction is not of that architecture */
 
     /* For routine.c. */
     struct Library *library;

@@ -59,12 +59,36 @@ static StackBound stack_new(BoundKind kind, const char *name, uint32_t size)
                          .unresolved = g_ptr_array_new_with_free_func(g_free) };
 }
 
+static void wanted_clear(void *claim)
+{
+    g_free(((Claim *)claim)->function);
+}
+
+static void want(GArray *wanted, ClaimKind kind, const char *function)
+{
+    for (guint i = 0; i < wanted->len; i++) {
+        const Claim *known = &g_array_index(wanted, Claim, i);
+        if (known->kind == kind && g_str_equal(known->function, function))
+            return;
+    }
+    g_array_append_val(wanted, ((Claim){ .kind = kind, .function = g_strdup(function) }));
+}
+
+static void add_wanted(GArray *wanted, const Node *node)
+{
+    if (node->wants_outside)
+        want(wanted, CLAIM_DEPTH, OUTSIDE_NAME);
+    for (unsigned rest = node->wanted; rest; rest &= rest - 1)
+        want(wanted, __builtin_ctz(rest), node->name);
+}
+
 static void add_code(Work *work, StackBound *stack, const Node *node)
 {
     g_autoptr(GPtrArray) reach = graph_reach(node);
     for (guint i = 0; i < reach->len; i++) {
         add_new_sentences(stack->unresolved, ((const Node *)reach->pdata[i])->unresolved);
         add_new_sentences(work->bounds->assumptions, ((const Node *)reach->pdata[i])->assumptions);
+        add_wanted(work->bounds->wanted, reach->pdata[i]);
     }
     if (node->bound == NO_BOUND)
         stack->bound = NO_BOUND;
@@ -83,8 +107,27 @@ static void add_handler(Work *work, StackBound *stack, const Node *handler)
     add_code(work, stack, handler);
 }
 
+/* GCC splits `f` into `f` and `f.part.0`, which show under one name. */
+static bool is_part_of(const Image *image, const PathStep *part, const PathStep *whole)
+{
+    const Symbol *function = part->is_function ? image_function_at(image, part->entry) : NULL;
+    return function && strstr(function->raw_name, ".part.") && g_str_equal(part->name, whole->name);
+}
+
+static void join_parts(const Image *image, GArray *path)
+{
+    for (guint i = path->len; i-- > 1;) {
+        PathStep *step = &g_array_index(path, PathStep, i);
+        if (is_part_of(image, step, step - 1)) {
+            step[-1].bytes += step->bytes;
+            g_array_remove_index(path, i);
+        }
+    }
+}
+
 static void finish_stack(Work *work, StackBound stack)
 {
+    join_parts(work->edges.binary->image, stack.path);
     if (stack.bound == NO_BOUND)
         g_array_set_size(stack.path, 0);
     for (guint i = 0; i < stack.path->len; i++)
@@ -186,7 +229,8 @@ Bounds *bounds_new(const Image *image, const BoundSetup *setup, GError **error)
         *work.bounds = (Bounds){ array_new(sizeof(StackBound), stack_bound_clear),
                                  array_new(sizeof(FunctionBound), function_bound_clear),
                                  g_ptr_array_new_with_free_func(g_free),
-                                 g_ptr_array_new_with_free_func(g_free) };
+                                 g_ptr_array_new_with_free_func(g_free),
+                                 array_new(sizeof(Claim), wanted_clear) };
         g_autoptr(GArray) tasks = tasks_find(&work.edges, work.bounds->unlisted);
         graph_solve(work.edges.graph);
         g_ptr_array_add(work.bounds->assumptions, nesting_assumption(&work.edges));
@@ -203,5 +247,6 @@ void bounds_free(Bounds *bounds)
     g_array_unref(bounds->functions);
     g_ptr_array_unref(bounds->assumptions);
     g_ptr_array_unref(bounds->unlisted);
+    g_array_unref(bounds->wanted);
     g_free(bounds);
 }

@@ -1,5 +1,13 @@
 #include "unwind/bound/calls.h"
 
+static Term argument_of(Walker *walker, Machine *machine, int number)
+{
+    return number < ARGUMENT_REGISTERS
+               ? machine->registers[number]
+               : machine_load(walker->scope, machine, machine->registers[CPU_SP],
+                              4 * (number - ARGUMENT_REGISTERS), 4);
+}
+
 static Term creator_argument(Walker *walker, Machine *machine, const TaskCreator *creator,
                              int number)
 {
@@ -7,10 +15,7 @@ static Term creator_argument(Walker *walker, Machine *machine, const TaskCreator
         return term_cell(NO_VALUE);
     if (creator->takes_structure)
         return machine_load(walker->scope, machine, machine->registers[0], 4 * number, 4);
-    return number < ARGUMENT_REGISTERS
-               ? machine->registers[number]
-               : machine_load(walker->scope, machine, machine->registers[CPU_SP],
-                              4 * (number - ARGUMENT_REGISTERS), 4);
+    return argument_of(walker, machine, number);
 }
 
 static uint32_t constant_or_zero(Term term)
@@ -36,7 +41,25 @@ static unsigned note_creation(Walker *walker, Machine *machine, uint32_t address
     return creator->takes_structure ? 0 : 1u << creator->entry;
 }
 
-/* The same for memcpy and memset, which keep no pointer to what they are given. */
+/* What one registrar passes on to another of its kind was noted where the first was called. */
+static void note_registration(Walker *walker, Machine *machine, uint32_t entry)
+{
+    Scope scope = walker->scope;
+    const Registrar *registrar = library_registrar(scope.binary->library, entry);
+    const Registrar *caller = library_registrar(scope.binary->library, scope.routine->entry);
+    if (!registrar || (caller && caller->kind == registrar->kind))
+        return;
+    Term term = argument_of(walker, machine, registrar->argument);
+    for (unsigned i = 0; i < MAX(registrar->fields, 1); i++) {
+        Term function = !registrar->fields           ? term
+                        : term.kind == TERM_CONSTANT ? machine_load(scope, machine, term, 4 * i, 4)
+                                                     : term_cell(ANY_POINTER);
+        Registration registration = { registrar, machine_cell_of(scope, machine, function) };
+        g_array_append_val(scope.binary->registrations, registration);
+    }
+}
+
+/* Returns the same as note_creation(): memcpy and memset keep no pointer to what they get. */
 static unsigned note_copy(Walker *walker, Machine *machine, uint32_t entry)
 {
     Scope scope = walker->scope;
@@ -53,6 +76,7 @@ static unsigned note_copy(Walker *walker, Machine *machine, uint32_t entry)
 static void pass_arguments(Walker *walker, Machine *machine, uint32_t address, uint32_t entry)
 {
     Cells *cells = walker->scope.binary->cells;
+    note_registration(walker, machine, entry);
     unsigned withheld =
         note_creation(walker, machine, address, entry) | note_copy(walker, machine, entry);
     /* Assembly and outlined code take them in any register. */

@@ -11,6 +11,8 @@ static const char ADDRESS_TAKEN[] =
 static const char AS_RECORDED[] =
     "such a pointer leads to no recursion, and out of no ELF, unless the recording shows it";
 
+static const char CALLS_OUTSIDE[] = "a call to code outside the ELF";
+
 static const char *const OBSTACLES[] = {
     [OBSTACLE_ALLOCA] = "alloca or a variable-length array",
     [OBSTACLE_GROWS] = "alloca or a push in a loop",
@@ -83,10 +85,12 @@ static void add_nodes(Edges *edges)
         Node *node = graph_add(edges->graph, name_of(binary->image, routine->entry), routine->entry,
                                MAX(routine->frame, routine->helper_frame));
         g_hash_table_insert(edges->by_entry, entry->data, node);
-        if (routine->obstacle != OBSTACLE_NONE)
-            g_ptr_array_add(node->unresolved,
-                            g_strdup_printf("%s in %s, at 0x%08x", OBSTACLES[routine->obstacle],
-                                            node->name, routine->obstacle_address));
+        if (routine->obstacle == OBSTACLE_NONE)
+            continue;
+        g_ptr_array_add(node->unresolved,
+                        g_strdup_printf("%s in %s, at 0x%08x", OBSTACLES[routine->obstacle],
+                                        node->name, routine->obstacle_address));
+        node->wanted |= 1 << CLAIM_DEPTH;
     }
     edges->outside = graph_add(edges->graph, g_strdup(OUTSIDE_NAME), 0, 0);
     edges->installed = graph_add(edges->graph, g_strdup(NEW_VECTORS_NAME), 0, 0);
@@ -103,6 +107,8 @@ typedef struct {
     GPtrArray *claimed; /* by the user; NULL if nothing is */
     GPtrArray *known;   /* by its library; likewise */
     const char *assumption;
+    bool calls_outside;  /* as well as `known` */
+    bool ignores_fields; /* `known` has all that is stored in the structures that it reads */
     bool is_depth_claimed;
     bool is_by_pattern; /* `claimed` is, so it is only for functions that call a pointer */
 } Knowledge;
@@ -153,10 +159,12 @@ static void add_unresolved(Node *node, const char *what, uint32_t address)
 static void call_outside(Builder *builder, Node *node, const Call *call, const char *what)
 {
     Node *outside = builder->edges->outside;
-    if (builder->knowledge[outside->index].is_depth_claimed)
+    if (builder->knowledge[outside->index].is_depth_claimed) {
         add_edge(builder, node, (Edge){ .to = outside, .depth = call->depth });
-    else
-        add_unresolved(node, what, call->address);
+        return;
+    }
+    add_unresolved(node, what, call->address);
+    node->wants_outside = true;
 }
 
 /* The functions that a recording shows under `node`, other than those that it calls directly. */
@@ -192,9 +200,14 @@ static void add_targets(Builder *builder, Node *node, const Call *call, const Ta
         return;
     g_autoptr(GPtrArray) seen = seen_by_pointer(builder, node);
     add_edges(builder, node, seen, edge);
-    if (knowledge->known && targets->is_open) {
+    if (knowledge->known && (targets->is_open || knowledge->calls_outside)) {
+        if (knowledge->calls_outside)
+            call_outside(builder, node, call, CALLS_OUTSIDE);
         add_edges(builder, node, knowledge->known, edge);
-        add_set(builder, node, targets->in_field, edge);
+        /* The pico-sdk's alarm handler keeps its own address there, as a mark. */
+        g_hash_table_remove(targets->in_field, GUINT_TO_POINTER(node->entry));
+        if (!knowledge->ignores_fields)
+            add_set(builder, node, targets->in_field, edge);
         assume(node, knowledge->assumption);
         return;
     }
@@ -205,11 +218,13 @@ static void add_targets(Builder *builder, Node *node, const Call *call, const Ta
     if (targets->is_outside)
         call_outside(builder, node, call,
                      targets->is_open ? "a pointer that may lead to code outside the ELF"
-                                      : "a call to code outside the ELF");
-    if (targets->is_computed && seen->len)
+                                      : CALLS_OUTSIDE);
+    if (targets->is_computed && seen->len) {
         assume(node, AS_RECORDED);
-    else if (targets->is_computed)
+    } else if (targets->is_computed) {
         add_unresolved(node, "a call through an unknown pointer", call->address);
+        node->wanted |= 1 << CLAIM_CALLS;
+    }
 }
 
 /* As with a radio stack in flash, which takes every SVC and passes the other vectors on. */
@@ -260,7 +275,8 @@ static void link_installed(Builder *builder)
     g_auto(Targets) targets = pointers_new_vectors(builder->edges->pointers);
     g_hash_table_remove(targets.proven,
                         GUINT_TO_POINTER(image_file(builder->edges->binary->image, 0)->entry));
-    add_targets(builder, builder->edges->installed, &(Call){ .kind = CALL_POINTER }, &targets);
+    Call call = { CALL_POINTER, .depth = library_dispatch_bytes(builder->edges->binary->image) };
+    add_targets(builder, builder->edges->installed, &call, &targets);
 }
 
 static void extend(GPtrArray **nodes, GPtrArray *more)
@@ -284,26 +300,89 @@ static bool is_called(const Edges *edges, Trait trait)
     return false;
 }
 
-static void learn_libraries(Builder *builder)
+/* False if some are not known. A library's structure is always out of sight once it has it. */
+static bool add_registered(const Edges *edges, CallbackKind kind, GPtrArray *callees)
 {
-    for (const KnownCalls *known = KNOWN_CALLS; known->callers; known++) {
-        const Image *image = builder->edges->binary->image;
-        if (!image_find_symbol(image, known->if_linked) ||
-            is_called(builder->edges, known->unless_called))
+    const GArray *registrations = edges->binary->registrations;
+    for (guint i = 0; i < registrations->len; i++) {
+        const Registration *each = &g_array_index(registrations, Registration, i);
+        if (each->registrar->kind != kind)
             continue;
-        g_autoptr(GPtrArray) callees = g_ptr_array_new();
-        for (const char *const *name = known->callees; *name; name++)
-            g_ptr_array_extend_and_steal(callees, edges_find(builder->edges, *name));
-        for (const char *const *name = known->callers; *name; name++) {
-            g_autoptr(GPtrArray) callers = edges_find(builder->edges, *name);
-            for (guint i = 0; i < callers->len; i++) {
-                Knowledge *knowledge = &builder->knowledge[((Node *)callers->pdata[i])->index];
-                extend(&knowledge->known, callees);
-                knowledge->assumption = known->assumption;
-            }
+        g_auto(Targets) targets = pointers_resolve(edges->pointers, each->function, 0);
+        if (each->registrar->fields ? each->function == ANY_POINTER
+                                    : targets.is_open || targets.is_outside || targets.is_computed)
+            return false;
+        g_ptr_array_extend_and_steal(callees, edges_nodes_of(edges, targets.proven));
+    }
+    return true;
+}
+
+static bool calls_through(const Edges *edges, const Node *node, Range variable)
+{
+    const Cells *cells = edges->binary->cells;
+    const GArray *calls = binary_routine(edges->binary, node->entry)->calls;
+    for (guint i = 0; i < calls->len; i++) {
+        const Call *call = &g_array_index(calls, Call, i);
+        for (const GSList *source = call_is_by_pointer(call) ? cells_sources(cells, call->target)
+                                                             : NULL;
+             source; source = source->next) {
+            const Cell *cell = cells_get(cells, GPOINTER_TO_UINT(source->data));
+            if (cell->kind == CELL_LOAD && range_contains(variable, cell->range.address))
+                return true;
         }
     }
+    return false;
+}
+
+/* As edges_find(), and a variable stands for the functions that call through it. */
+static GPtrArray *find_callers(const Edges *edges, const char *name)
+{
+    GPtrArray *callers = edges_find(edges, name);
+    g_autoptr(GPtrArray) symbols = image_find_symbols(edges->binary->image, name);
+    for (guint i = 0; i < symbols->len; i++) {
+        const Symbol *symbol = symbols->pdata[i];
+        Range variable =
+            objects_extent(edges->binary->objects, symbol->range.address, symbol->range);
+        for (guint j = 0; j < edges->outside->index; j++)
+            if (calls_through(edges, edges->graph->pdata[j], variable))
+                g_ptr_array_add(callers, edges->graph->pdata[j]);
+    }
+    return callers;
+}
+
+static void learn_calls(Builder *builder, const KnownCalls *known)
+{
+    const Edges *edges = builder->edges;
+    g_autoptr(GPtrArray) callees = g_ptr_array_new();
+    if (!image_find_symbol(edges->binary->image, known->if_linked) ||
+        is_called(edges, known->unless_called) ||
+        !add_registered(edges, known->registered, callees))
+        return;
+    for (const char *const *name = known->callees; *name; name++)
+        g_ptr_array_extend_and_steal(callees, edges_find(edges, *name));
+    bool calls_outside = g_ptr_array_remove(callees, edges->outside);
+    /* Firmware may set a repeating timer's callback itself. */
+    bool ignores_fields =
+        calls_outside || (known->registered && known->registered != CALLBACK_ALARM);
+    for (const char *const *name = known->callers; *name; name++) {
+        g_autoptr(GPtrArray) callers = find_callers(edges, *name);
+        for (guint i = 0; i < callers->len; i++) {
+            Knowledge *knowledge = &builder->knowledge[((Node *)callers->pdata[i])->index];
+            extend(&knowledge->known, callees);
+            knowledge->calls_outside |= calls_outside;
+            knowledge->ignores_fields = ignores_fields;
+            knowledge->assumption = known->assumption;
+        }
+    }
+}
+
+static void learn_libraries(Builder *builder)
+{
+    for (const KnownCalls *known = KNOWN_CALLS; known->callers; known++)
+        learn_calls(builder, known);
     for (const KnownRecursion *known = KNOWN_RECURSIONS; known->function; known++) {
+        if (!image_find_symbol(builder->edges->binary->image, known->if_linked))
+            continue;
         g_autoptr(GPtrArray) nodes = edges_find(builder->edges, known->function);
         for (guint i = 0; i < nodes->len; i++) {
             ((Node *)nodes->pdata[i])->max_active = known->times;
@@ -336,6 +415,7 @@ static void apply_claim(Builder *builder, const Claim *claim, Node *node, GPtrAr
         knowledge->is_depth_claimed = true;
         node->frame = claim->number;
         g_ptr_array_set_size(node->unresolved, 0);
+        node->wanted = 0;
     }
 }
 

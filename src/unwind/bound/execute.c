@@ -5,6 +5,7 @@
 #include "arm/encoding.h"
 #include "elf/code.h"
 #include "elf/rom.h"
+#include "unwind/bound/memory.h"
 
 /* A number that was not relocated, and is below this, is no address. */
 enum { MIN_UNRELOCATED_ADDRESS = 1 << 16 };
@@ -110,6 +111,15 @@ static Term add(const Step *step, Term a, Term b)
     Term known = a.kind == TERM_CONSTANT ? a : b, other = a.kind == TERM_CONSTANT ? b : a;
     /* Beside anything but sp, a relocated constant may be the pointer, and the other an offset. */
     return known.id && !is_on_stack(other) ? mix(step, a, b) : plus(step, other, known.value);
+}
+
+/* With no literals, Armv6-M builds an address byte by byte, and a low one looks like a number. */
+static Term add_immediate(const Step *step, Term term, uint32_t addend)
+{
+    Term sum = plus(step, term, addend);
+    bool is_function = sum.kind == TERM_CONSTANT && !sum.id && addend && term.value % 256 == 0 &&
+                       points_to_function(step->scope.binary->image, sum.value | 1);
+    return is_function ? constant(sum.value, sum.value) : sum;
 }
 
 static Term subtract(const Step *step, Term a, Term b)
@@ -356,7 +366,7 @@ static Term compute(const Step *step)
         immediate = immediate << 16 | (n.value & 0xFFFF);
         return n.kind == TERM_CONSTANT ? constant(immediate, immediate) : mix(step, n, n);
     case THUMB_ADD_IMMEDIATE:
-        return plus(step, n, immediate);
+        return add_immediate(step, n, immediate);
     case THUMB_ADD:
         return add(step, n, m);
     case THUMB_SUBTRACT:
@@ -395,6 +405,7 @@ Effect execute(Scope scope, Machine *machine, const ThumbInstruction *instructio
     if (instruction->length == 4)
         step.code = step.code << 16 | code_halfword(image, address + 2);
     scope.binary->has_fpu |= uses_fpu(&step);
+    scope.binary->exceeds_armv6m |= instruction->length == 4 && !is(&step, 0xF8008000, 0xF0008000);
     switch (instruction->operation) {
     case THUMB_LOAD:
         load(&step);

@@ -145,6 +145,7 @@ static void report_cycle(Node *node, const Edge *edge, EdgeTest *test)
                                         ? "possible recursion through a pointer in %s: %s%s"
                                         : "recursion in %s: %s%s",
                                     node->name, node->name, way->str));
+    node->wanted |= 1 << (edge->is_guess ? CLAIM_CALLS : CLAIM_RECURSION);
 }
 
 /* A cycle of tail calls takes no stack, so it is no recursion. */

@@ -19,6 +19,8 @@ struct Node {
     GArray *edges;
     GPtrArray *unresolved;  /* its own */
     GPtrArray *assumptions; /* that its edges and limits rest on; static strings */
+    unsigned wanted;        /* a bit for each ClaimKind about it that would settle `unresolved` */
+    bool wants_outside;     /* so would the depth of code in no ELF */
     unsigned max_active;    /* 0 unless it is known how deep it recurses */
 
     /* Set by graph_solve(). */

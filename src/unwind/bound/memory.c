@@ -151,10 +151,11 @@ static void note_leaked_constant(Memory *memory, const Cell *constant)
     const Binary *binary = memory->binary;
     if (!constant->origin)
         return;
-    if (points_to_function(binary->image, constant->value)) {
-        g_hash_table_add(memory->leaked, GUINT_TO_POINTER(constant->value - 1));
+    /* Code may set the Thumb bit only when it calls. */
+    if (points_to_function(binary->image, constant->value | 1))
+        g_hash_table_add(memory->leaked, GUINT_TO_POINTER(constant->value & ~1u));
+    if (points_to_function(binary->image, constant->value))
         return;
-    }
     if (!memory_is_known(memory, constant->value) && !memory_is_known(memory, constant->origin))
         return;
     if (is_vtable(memory, constant->value))

@@ -1,6 +1,7 @@
 #include "unwind/bound/nesting.h"
 
 #include "arm/exception.h"
+#include "elf/rom.h"
 
 enum { ALIGNMENT_BYTES = 4 };
 
@@ -109,6 +110,15 @@ static void add_vector(const Edges *edges, GPtrArray *handlers, size_t number)
         g_ptr_array_add(handlers, handler);
 }
 
+/* 0 if there is none. Other chips are not known by their firmware. */
+static unsigned nesting_limit(const Edges *edges)
+{
+    enum { RP2040_LEVELS = 4, RP2350_LEVELS = 16 };
+    if (edges->setup->nesting || !image_expects_rom(edges->binary->image))
+        return edges->setup->nesting;
+    return edges->binary->exceeds_armv6m ? RP2350_LEVELS : RP2040_LEVELS;
+}
+
 GPtrArray *nesting_worst(const Edges *edges)
 {
     GPtrArray *handlers = g_ptr_array_new();
@@ -116,8 +126,8 @@ GPtrArray *nesting_worst(const Edges *edges)
         add_vector(edges, handlers, number);
     g_ptr_array_sort(handlers, deepest_first);
     drop_equals(edges, handlers);
-    if (edges->setup->nesting && handlers->len > edges->setup->nesting)
-        g_ptr_array_set_size(handlers, (int)edges->setup->nesting);
+    if (nesting_limit(edges) && handlers->len > nesting_limit(edges))
+        g_ptr_array_set_size(handlers, (int)nesting_limit(edges));
     /* These two have fixed priorities, above all others. */
     for (size_t number = EXCEPTION_HARD_FAULT; number >= EXCEPTION_NMI; number--) {
         g_autoptr(GPtrArray) fixed = g_ptr_array_new();
@@ -136,10 +146,12 @@ char *nesting_assumption(const Edges *edges)
     GString *text = g_string_new(has_priorities ? "a handler may interrupt any of another priority"
                                                 : "any handler may interrupt any other, whatever "
                                                   "their priorities");
-    if (edges->setup->nesting)
+    if (nesting_limit(edges))
         g_string_append_printf(text, ", but at most %u are active beside HardFault and NMI",
-                               edges->setup->nesting);
-    else if (!has_priorities)
+                               nesting_limit(edges));
+    if (nesting_limit(edges) != edges->setup->nesting)
+        g_string_append(text, " (add --nesting 2 if they keep the pico-sdk's default priorities)");
+    else if (!has_priorities && !edges->setup->nesting)
         g_string_append(text, " (--priority and --nesting say more)");
     return g_string_free(text, FALSE);
 }

@@ -85,6 +85,9 @@ Objects *objects_new(const Image *image)
             g_ptr_array_add(markers, (void *)(uintptr_t)symbol);
     }
     g_ptr_array_sort(objects->sized, by_address);
+    const VectorTable *vectors = image_file(image, 0)->vectors;
+    if (vectors && !objects_at(objects, vectors->address))
+        add_array(objects, vectors->address, vectors->address + 4 * vectors->count);
     add_markers(objects, markers);
     return objects;
 }

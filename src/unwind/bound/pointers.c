@@ -70,6 +70,13 @@ static void add_constant(Search *search, uint32_t value, bool is_mixed)
                                               : &search->targets.is_outside) = true;
 }
 
+/* Code may set it only when it calls. */
+static uint32_t with_thumb_bit(const Search *search, const Cell *constant)
+{
+    bool is_function = constant->origin && points_to_function(search->image, constant->value | 1);
+    return constant->value | is_function;
+}
+
 /* Its functions come as sources. If it holds nothing but code's addresses, the others count too. */
 static void add_initial_words(Search *search, Range range)
 {
@@ -175,8 +182,11 @@ static void examine(Search *search, CellId id, bool is_mixed)
         for (guint i = 0; i < search->pointers->vector_loads->len; i++)
             visit(search, g_array_index(search->pointers->vector_loads, CellId, i), true);
     }
+    /* It is likely another field, but what it was computed from has leaked, and may be code. */
+    if (id == COMPUTED_VALUE && is_mixed)
+        open_up(search, false);
     if (cell->kind == CELL_CONSTANT)
-        add_constant(search, cell->value, is_mixed);
+        add_constant(search, with_thumb_bit(search, cell), is_mixed);
     else if (cell->kind == CELL_LOAD)
         add_load(search, cell);
     else if (cell->kind == CELL_FIELD || cell->kind == CELL_SLOT)

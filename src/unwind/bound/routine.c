@@ -185,6 +185,7 @@ Binary *binary_new(const Image *image)
                         .cells = cells_new(),
                         .routines = g_hash_table_new_full(NULL, NULL, NULL, routine_free),
                         .creations = g_array_new(FALSE, FALSE, sizeof(Creation)),
+                        .registrations = g_array_new(FALSE, FALSE, sizeof(Registration)),
                         .literals = g_hash_table_new(NULL, NULL),
                         .anchors = g_hash_table_new_full(NULL, NULL, NULL, g_free),
                         .has_throws = throw_is_linked(image),
@@ -207,6 +208,7 @@ void binary_free(Binary *binary)
     g_hash_table_unref(binary->anchors);
     g_hash_table_unref(binary->literals);
     g_array_unref(binary->creations);
+    g_array_unref(binary->registrations);
     g_hash_table_unref(binary->routines);
     cells_free(binary->cells);
     objects_free(binary->objects);

@@ -76,6 +76,13 @@ static bool is_part_of_kernel(const Edges *edges, const Creation *creation)
            g_str_equal(edges_node(edges, creation->caller)->name, "z_init_static_threads");
 }
 
+/* Clang's LTO drops constant arguments, and then an address may stand where the size did. */
+static uint32_t stack_bytes(const Creation *creation)
+{
+    enum { MAX_UNITS = 1 << 22 };
+    return creation->size < MAX_UNITS ? creation->size * creation->creator->size_unit : 0;
+}
+
 static void add_created(Edges *edges, GArray *roots, Creation creation, GPtrArray *unlisted)
 {
     const TaskCreator *creator = creation.creator;
@@ -84,7 +91,7 @@ static void add_created(Edges *edges, GArray *roots, Creation creation, GPtrArra
     for (guint i = 0; i < entries->len; i++)
         add_root(edges, roots, entries->pdata[i], creator->wrapper,
                  (TaskRoot){ .name = string_at(edges->binary->image, creation.name),
-                             .size = creation.size * creator->size_unit,
+                             .size = stack_bytes(&creation),
                              .is_core = creator->starts_core });
     if (!targets.is_open && !targets.is_outside && !targets.is_computed)
         return;
@@ -136,6 +143,30 @@ static bool is_listed(GArray *roots, const Node *entry, uint32_t size)
     return is_found;
 }
 
+/* In a function, GCC names a static variable `name.0` and Clang `function.name`. */
+static bool is_named(const Symbol *variable, const char *const *names)
+{
+    g_auto(GStrv) parts = g_strsplit(variable->raw_name, ".", 3);
+    for (char **part = parts; *part; part++)
+        if (g_strv_contains(names, *part))
+            return true;
+    return false;
+}
+
+/* 0 unless there is just one. */
+static uint32_t size_of_array(const Image *image, const char *const *names)
+{
+    size_t count, found = 0;
+    uint32_t size = 0;
+    const Symbol *symbols = image_symbols(image, &count);
+    for (const Symbol *symbol = symbols; names && symbol < symbols + count; symbol++)
+        if (!symbol->is_function && is_named(symbol, names)) {
+            size = symbol->range.size;
+            found++;
+        }
+    return found == 1 ? size : 0;
+}
+
 static void add_kernel_tasks(Edges *edges, GArray *roots)
 {
     const Image *image = edges->binary->image;
@@ -144,13 +175,25 @@ static void add_kernel_tasks(Edges *edges, GArray *roots)
         Node *entry = symbol ? edges_node(edges, symbol->range.address) : NULL;
         if (!entry || !image_find_symbol(image, task->if_linked))
             continue;
-        TaskRoot *known = find_root(roots, entry);
-        if (!known)
-            add_root(edges, roots, entry, library_task_wrapper(image),
-                     (TaskRoot){ .name = g_strdup(task->name) });
-        else if (!known->name)
-            known->name = g_strdup(task->name);
+        if (!find_root(roots, entry))
+            add_root(edges, roots, entry, library_task_wrapper(image), (TaskRoot){ 0 });
+        TaskRoot *root = find_root(roots, entry);
+        if (!root->name)
+            root->name = g_strdup(task->name);
+        if (!root->size)
+            root->size = size_of_array(image, task->stacks);
     }
+}
+
+static bool may_end_itself(const Edges *edges, const Node *function)
+{
+    for (guint i = 0; i < function->edges->len; i++) {
+        const Edge *edge = node_edge(function, i);
+        if (!edge->is_pointer &&
+            library_has_trait(edges->binary->library, edge->to->entry, TRAIT_ENDS_TASK))
+            return true;
+    }
+    return false;
 }
 
 /* Link-time optimization can inline the call that creates a task. */
@@ -160,11 +203,13 @@ static void add_suspects(Edges *edges, GArray *roots, GPtrArray *unlisted)
     g_autoptr(GPtrArray) functions = edges_nodes_of(edges, any.possible);
     for (guint i = 0; i < functions->len; i++) {
         const Node *function = functions->pdata[i];
-        if (edges_is_trap(edges, function->entry) && !find_root(roots, function) &&
+        bool is_endless = edges_is_trap(edges, function->entry);
+        if ((is_endless || may_end_itself(edges, function)) && !find_root(roots, function) &&
             !is_task_wrapper(function->name) &&
             !library_has_trait(edges->binary->library, function->entry, TRAIT_TASK_EXIT))
-            g_ptr_array_add(unlisted, g_strdup_printf("%s never returns, and its address is taken",
-                                                      function->name));
+            g_ptr_array_add(unlisted,
+                            g_strdup_printf("%s %s, and its address is taken", function->name,
+                                            is_endless ? "never returns" : "deletes a task"));
     }
 }
 

@@ -5,19 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cortex_m.h"
+#include "bound/leaf.h"
 
 typedef void (*Action)(void);
 
-static volatile unsigned zero, one = 1;
-
-#define LEAF(name, size)            \
-    NOINLINE static void name(void) \
-    {                               \
-        volatile char bytes[size];  \
-        bytes[zero] = 1;            \
-        zero = bytes[zero] - 1;     \
-    }
+static volatile unsigned one = 1;
 
 /* The call is no tail call. */
 #define CALL(pointer) ((pointer)(), zero = zero)
