@@ -173,11 +173,12 @@ int main(void)
 
 
 def test_coverage_recovers_once_tasks_have_come_and_gone():
-    """The ring overflows among the short-lived tasks. Each stack must then be copied, and copies
-    that do not end where the stacks do overflow it again. The board's time is modelled."""
+    """The ring overflows among the short-lived tasks, and again whenever their stacks are listed,
+    so the listing must come to an end. The board's time is modelled."""
     board = [*stub.chip("m4"), "--probe", "mcu-link", "--gap", 2000]
     traced = stub.trace(churn(source=BURST, tick=24007), "--events", 4000, board=board)
     gaps = [event for event in traced.events if event.get("name") == "[not recorded]"]
     half = max(event["ts"] for event in traced.events if event.get("name") == "work") / 2
-    assert gaps and sum(gap["dur"] for gap in gaps if gap["ts"] > half) < 0.1 * half
+    # The last listing comes late, and can cost an eighth of that.
+    assert gaps and sum(gap["dur"] for gap in gaps if gap["ts"] > half) < 0.25 * half
     assert task_names(traced.stacks)["steady"] == {"[task steady]"}

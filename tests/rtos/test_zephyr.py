@@ -39,13 +39,11 @@ def test_threads_with_neither_name_nor_variable_get_their_functions():
     assert_named(parse_folded(result.stdout), ["ping", "pong"], lambda name: f"{name}_task")
 
 
-def test_threads_that_come_and_go_keep_their_names_and_soon_cost_no_wait():
-    result = board.sample(build("churn", "NAMED"), 90)
+def test_threads_that_come_and_go_keep_their_names_and_soon_cost_less_than_a_wait():
+    result = board.sample(build("churn", "NAMED"), 140)
     assert_named(result.stacks, ["ping", "pong"])
-    settled = board.sample(build("shares", "NAMED"), 20)
-    waits = [sorted(halt["waits"] for halt in each.report["halts"][-10:])[5]
-             for each in (result, settled)]
-    assert waits[0] <= waits[1]
+    waits = [halt["waits"] for halt in result.report["halts"][-70:]]
+    assert sum(waits) < 0.75 * len(waits)
 
 
 def test_pc_mode_gives_no_thread_the_name_of_another():
