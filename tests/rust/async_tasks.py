@@ -117,7 +117,7 @@ def awaits_in_turn(recording, task):
 def test_wall_has_the_chain_of_the_very_halt_and_adds_no_wait_to_it(tmp_path, name):
     elf, board = build(name, "--cfg=places")
     board += ["--boot", 20000, "--gap", {"m0-small": 8009, "m4f-debug": 90001}.get(name, 3301)]
-    result = sample(elf, 300, "--wall", "--save", tmp_path / "run", board=board)
+    result = sample(elf, 450, "--wall", "--save", tmp_path / "run", board=board)
     halts = [halt for halt in result.report["halts"] if halt["requested"]]
     assert "wrapped" not in str(halts[:40])
     seen, lost = Counter(), Counter()

@@ -62,7 +62,8 @@ void sampler_free(Sampler *sampler)
 void sampler_also_read(Sampler *sampler, const Span *spans, size_t count)
 {
     g_assert(count <= SAMPLER_MAX_EXTRAS);
-    memcpy(sampler->extras.spans, spans, count * sizeof *spans);
+    for (size_t i = 0; i < count; i++)
+        sampler->extras.spans[i] = spans[i];
     sampler->extras.span_count = count;
 }
 
