@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections import Counter
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from harness.firefox import RUNS
@@ -32,8 +33,11 @@ def loaded(path):
         with subprocess.Popen([*CLI, "--daemon", path, *session], env=environment) as daemon:
             try:
                 deadline = time.monotonic() + TIMEOUT_SECONDS
-                while (reply := ask("thread", "list", status=None)).returncode:
-                    assert daemon.poll() is None and time.monotonic() < deadline, reply.stderr
+                # A client that finds no socket yet deletes the session.
+                socket = Path(folder, "test.sock")
+                while not socket.exists() or ask("thread", "list", status=None).returncode:
+                    assert daemon.poll() is None and time.monotonic() < deadline
+                    time.sleep(0.01)
                 yield lambda *words: json.loads(ask(*words).stdout)
             finally:
                 daemon.kill()
