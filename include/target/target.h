@@ -100,7 +100,7 @@ typedef struct {
 /* What was read just before and just after a pc, in the same batch. */
 typedef struct {
     uint32_t word[2];
-    bool in_handler[2];
+    unsigned exception[2]; /* 0 in Thread mode */
 } PcContext;
 
 /* What a back end can do. Callers ask this, and never whether an operation is NULL. */

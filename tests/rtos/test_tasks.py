@@ -103,6 +103,23 @@ def test_pc_mode_never_gives_a_task_the_name_of_another(life):
     assert life == 3 or share(stacks, "[task ping]") + share(stacks, "[task pong]") > 0.4
 
 
+YIELDERS = r"""
+#include "rtos/kernel.h"
+static void yield_task(void *unused) { for (;;) *(volatile unsigned *)0xE000ED04 = 1 << 28; }
+int main(void)
+{
+    for (int i = 0; i < 2; i++) task_create(yield_task, "yield", NULL, 128, NULL, 1);
+    vTaskStartScheduler();
+}
+"""
+
+
+def test_pc_mode_takes_no_task_between_two_switches_for_a_handler():
+    stacks = board.sample(rtos.build(source_file(YIELDERS)), 1500, "--mode=pc").stacks
+    assert tasks.roots_by_task(stacks)["yield"] <= {"yield", "?"}
+    assert stacks["[interrupt]", "PendSV_Handler"]
+
+
 def test_a_hostile_name_stays_one_frame_of_text():
     elf = rtos.build("rtos/shares.c", MACHINE, r'FIRST_NAME="a;b\n\033[2J\377 1"')
     stacks = parse_folded(sample(elf, samples=100).stdout)

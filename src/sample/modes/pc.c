@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "arm/debug_registers.h"
+#include "arm/exception.h"
 #include "elf/code.h"
 #include "elf/symbols.h"
 #include "sample/collector.h"
@@ -97,19 +98,26 @@ static bool shows_sleep(const Image *image, uint32_t pc, CoreState state)
     return sleep_starts_at(image, pc & ~1u) || sleep_ends_at(image, pc & ~1u);
 }
 
+/* A task can run for a moment between two handlers, or between two visits to the kernel. */
+static bool stayed_in_handler(PcContext seen)
+{
+    unsigned exception = seen.exception[0];
+    return exception && exception == seen.exception[1] && exception != EXCEPTION_PENDSV &&
+           exception != EXCEPTION_SVCALL;
+}
+
 /* Returns the handle of the task that is still to be named, or 0. */
 static uint32_t find_root(const PcCollector *collector, uint32_t pc, PcContext seen, Root *root)
 {
     const CollectorSetup *setup = &collector->base.setup;
-    bool stayed_in_handler = seen.in_handler[0] && seen.in_handler[1];
     const Task *idle = rtos_idle_task_at(setup->rtos, pc & ~1u, seen.word[0] | seen.word[1]);
     /* A short handler can come and go between the two reads of the core's mode. */
     const Symbol *function = image_function_at(setup->image, pc);
     if (idle)
         root->task = *idle;
-    else if (stayed_in_handler || g_hash_table_contains(collector->handler_code, function))
+    else if (stayed_in_handler(seen) || g_hash_table_contains(collector->handler_code, function))
         root->in_handler = true;
-    else if (seen.in_handler[0] || seen.in_handler[1] || seen.word[0] != seen.word[1])
+    else if (seen.exception[0] || seen.exception[1] || seen.word[0] != seen.word[1])
         root->task = TASK_UNKNOWN;
     else
         return seen.word[0];

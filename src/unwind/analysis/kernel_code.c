@@ -3,7 +3,7 @@
 #include "arm/exception.h"
 #include "unwind/analysis/flow.h"
 
-enum { VECTOR_SVCALL = 11, ARGUMENT_REGISTERS = 4, MAX_TABLE_WORDS = 1024 };
+enum { ARGUMENT_REGISTERS = 4, MAX_TABLE_WORDS = 1024 };
 
 typedef enum {
     BUILDS_FRAME = 1 << 0, /* makes up an exception frame, which is how a thread starts */
@@ -175,7 +175,7 @@ void kernel_code_add_flow(KernelCode *kernel, const Flow *flow)
     bool sets_psp = function->role.sets_psp;
     kernel->facts.starts_on_psp |=
         sets_psp && selects_stack && is_vector(kernel, flow->entry, VECTOR_RESET);
-    bool serves_calls = sets_psp && is_vector(kernel, flow->entry, VECTOR_SVCALL);
+    bool serves_calls = sets_psp && is_vector(kernel, flow->entry, EXCEPTION_SVCALL);
     for (size_t i = 0; i < flow->nodes->len; i++) {
         if (function->abilities & BUILDS_FRAME)
             note_builders_pointers(kernel, flow->nodes->pdata[i]);

@@ -1,10 +1,9 @@
 #include "unwind/bound/edges.h"
 
+#include "arm/exception.h"
 #include "base/error.h"
 #include "unwind/bound/library.h"
 #include "unwind/bound/routine.h"
-
-enum { VECTOR_SVCALL = 11 };
 
 static const char ADDRESS_TAKEN[] =
     "a pointer that is not followed all the way leads to a function whose address the ELF takes";
@@ -231,7 +230,7 @@ static void add_targets(Builder *builder, Node *node, const Call *call, const Ta
 static bool has_foreign_supervisor(const Edges *edges)
 {
     const VectorTable *vectors = image_file(edges->binary->image, 0)->vectors;
-    uint32_t handler = vectors->count > VECTOR_SVCALL ? vectors->handlers[VECTOR_SVCALL] : 0;
+    uint32_t handler = vectors->count > EXCEPTION_SVCALL ? vectors->handlers[EXCEPTION_SVCALL] : 0;
     return (!handler || edges_is_trap(edges, handler)) && !edges->installed->edges->len;
 }
 
