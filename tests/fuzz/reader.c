@@ -9,11 +9,16 @@ static void ignore_warning(const char *format, ...)
     (void)format;
 }
 
-static void write_profile(const Profile *profile, Timeline *timeline, FILE *sink)
+static void write_profile(const Profile *profile, Timeline *timeline, Timeline *whole, FILE *sink)
 {
-    for (Format format = 0; FORMATS[format].name; format++)
-        if (PROFILE_FORMATS & FORMAT_BIT(format))
-            FORMATS[format].write(&(WriteRequest){ format, profile, timeline, true, true }, sink);
+    WriteRequest request = { .profile = profile,
+                             .timeline = timeline,
+                             .inlines = true,
+                             .whole = profile,
+                             .whole_timeline = whole };
+    for (; FORMATS[request.format].name; request.format++)
+        if (PROFILE_FORMATS & FORMAT_BIT(request.format))
+            FORMATS[request.format].write(&request, sink);
 }
 
 static void write_comparison(const GPtrArray *runs, FILE *sink)
@@ -32,10 +37,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     BatchedRun *run = batched_run_new("input");
     g_ptr_array_add(runs, run);
     g_autoptr(Timeline) timeline = timeline_new(batched_run_profile(run), NULL);
+    g_autoptr(Timeline) whole = timeline_new(batched_run_profile(run), NULL);
     Reader reader = { .profile = batched_run_profile(run), .warn = ignore_warning };
     if (reader_read(&reader, fuzz_file(data, size), NULL)) {
         FILE *sink = fopen("/dev/null", "w");
-        write_profile(batched_run_profile(run), timeline, sink);
+        write_profile(batched_run_profile(run), timeline, whole, sink);
         write_comparison(runs, sink);
         fclose(sink);
     }

@@ -204,8 +204,9 @@ static Search search_new(Pointers *pointers, uint32_t site)
     return (Search){ .pointers = pointers,
                      .image = image,
                      .site = site ? image_function_at(image, site) : NULL,
-                     .targets = { g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL),
-                                  g_hash_table_new(NULL, NULL) },
+                     .targets = { .proven = g_hash_table_new(NULL, NULL),
+                                  .possible = g_hash_table_new(NULL, NULL),
+                                  .in_field = g_hash_table_new(NULL, NULL) },
                      .seen = g_hash_table_new(NULL, NULL) };
 }
 
