@@ -8,6 +8,11 @@
 #include "output/number.h"
 #include "output/table.h"
 
+static const char *filter_options(const Comparison *comparison)
+{
+    return comparison->rules.filter ? filter_text(comparison->rules.filter) : NULL;
+}
+
 static const struct {
     const char *name;
     const char *of_share; /* shown where there is no total, and so no speed */
@@ -138,7 +143,7 @@ static void add_json_keys(Table *table, const Comparison *comparison, const char
               number_json(short_of_samples ? comparison_samples_needed(comparison) : NAN));
     table_set(table, "threshold_percent", number_json(comparison->rules.total_threshold));
     table_set(table, "share_threshold_points", number_json(comparison->rules.share_threshold));
-    table_set(table, "filter", json_pack("s?", filter_text(comparison->rules.filter)));
+    table_set(table, "filter", json_pack("s?", filter_options(comparison)));
     table_set(table, "total", total_to_json(comparison));
     table_set(table, "worst", worst_to_json(&comparison->worst));
     table_set(table, "base", run_to_json(run_group_run(comparison->before)));
@@ -159,8 +164,8 @@ static void add_captions(Table *table, const Comparison *comparison, const char 
 {
     g_autofree char *total = comparison_total_line(comparison);
     table_caption(table, "%s", headline);
-    if (filter_text(comparison->rules.filter))
-        table_caption(table, "Of what is left after %s", filter_text(comparison->rules.filter));
+    if (filter_options(comparison))
+        table_caption(table, "Of what is left after %s", filter_options(comparison));
     if (total)
         table_caption(table, "Total: %s", total);
     g_autofree char *worst = worst_line(&comparison->worst);
@@ -295,7 +300,7 @@ static void write_flame_graph(const Comparison *comparison, FILE *stream)
     g_autofree double *after = comparison_stack_costs(comparison, comparison->after);
     g_autofree char *title = comparison_headline(comparison);
     g_autofree char *total = comparison_total_line(comparison);
-    const char *filter = filter_text(comparison->rules.filter);
+    const char *filter = filter_options(comparison);
     g_autofree char *subtitle =
         g_strconcat("Total: ", total ? total : "unknown, and taken as equal",
                     filter ? "; after " : "", filter, NULL);

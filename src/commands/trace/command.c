@@ -167,7 +167,7 @@ static bool count(Trace *trace, CliSession *session, GError **error)
     CounterSetup counter = { .cores = cli_session_cores(session),
                              .image = setup->image,
                              .unwinder = setup->unwinder,
-                             .unwind = { UNWIND_AUTO },
+                             .unwind = { .method = UNWIND_AUTO },
                              .rtos = setup->rtos,
                              .profile = setup->profile,
                              .duration = setup->duration,
