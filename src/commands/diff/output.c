@@ -8,11 +8,6 @@
 #include "output/number.h"
 #include "output/table.h"
 
-static const char *filter_options(const Comparison *comparison)
-{
-    return comparison->rules.filter ? filter_text(comparison->rules.filter) : NULL;
-}
-
 static const struct {
     const char *name;
     const char *of_share; /* shown where there is no total, and so no speed */
@@ -127,6 +122,11 @@ static json_t *total_to_json(const Comparison *comparison)
                      "change_percent", number_json(total.after - total.before), "margin_percent",
                      number_json(total.margin), "verdict",
                      VERDICTS[comparison->total_verdict].name);
+}
+
+static const char *filter_options(const Comparison *comparison)
+{
+    return comparison->rules.filter ? filter_text(comparison->rules.filter) : NULL;
 }
 
 static void add_json_keys(Table *table, const Comparison *comparison, const char *headline)
