@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "arm/exception.h"
 #include "base/clock.h"
 #include "os/signals.h"
 #include "sample/crash/evidence.h"
@@ -45,6 +46,7 @@ typedef struct {
     uint64_t thread_count;
     size_t depth;
     StackFrame frames[STACK_MAX_FRAMES];
+    uint64_t peek_until; /* a count; a fault's handler was sampled shortly before it */
 } LatestSample;
 
 struct CrashMonitor {
@@ -144,6 +146,16 @@ static bool find_evidence(CrashMonitor *monitor, const StackFrame *frames, size_
     return true;
 }
 
+static bool is_fault_handler(const Image *image, uint32_t address)
+{
+    const VectorTable *vectors = image ? image_file(image, 0)->vectors : NULL;
+    const Symbol *function = vectors ? image_function_at(image, address) : NULL;
+    for (size_t i = EXCEPTION_HARD_FAULT; function && i <= EXCEPTION_SECURE_FAULT; i++)
+        if (i < vectors->count && range_contains(function->range, vectors->handlers[i]))
+            return true;
+    return false;
+}
+
 void crash_monitor_add_sample(void *data, const RawSample *sample)
 {
     CrashMonitor *monitor = data;
@@ -153,6 +165,10 @@ void crash_monitor_add_sample(void *data, const RawSample *sample)
     latest->count++;
     if (sample->extent == EXTENT_WHOLE && !sample->is_handler_root && !sample->exception)
         latest->thread_count = latest->count;
+    /* A fault that is not cured lets the thread run too, for one instruction at a time. */
+    for (size_t i = 0; i < sample->depth; i++)
+        if (is_fault_handler(monitor->image, sample->frames[i].address))
+            latest->peek_until = latest->count + SAMPLES_BEFORE_A_PEEK;
     latest->depth = sample->depth;
     memcpy(latest->frames, sample->frames, sample->depth * sizeof *sample->frames);
 }
@@ -166,6 +182,7 @@ static bool check_cheaply(CrashMonitor *monitor, bool is_end, CrashEvidence *evi
     double max_age = is_end ? POLL_INTERVAL : MAX_SAMPLE_AGE;
     bool has_sample = monitor->now - monitor->stack.time <= max_age;
     bool has_thread = monitor->now - monitor->thread.time <= max_age &&
+                      sample->count >= sample->peek_until &&
                       sample->count - sample->thread_count < (is_end ? 1 : SAMPLES_BEFORE_A_PEEK);
     bool no_pcs = false;
     Peek peek = { 0 };
